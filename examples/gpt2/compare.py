@@ -15,23 +15,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import compiled
 import torch
 import transformers
 
 PROMPT = [464, 266, 835, 284, 193, 257, 303, 318]
 TEMPERATURE = 0.8
 TOP_K = 50
-DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 SIZES: dict[str, dict[str, Any]] = {
     # Wider weights than the default, or so shallow a model would all but ignore its context.
     "small": {"n_layer": 2, "n_embd": 128, "n_head": 4, "initializer_range": 0.1},
     "124M": {},
 }
+
+logging: Any = transformers.utils.logging
+logging.set_verbosity_error()
+logging.disable_progress_bar()
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,11 @@ class Job:
 
     folder: Path
     device: str
-    dtype: str
     tokens: int
     seeds: list[int]
 
     def __str__(self) -> str:
-        return f"{self.folder.name} model, {self.device}, {self.dtype}, {self.tokens} tokens"
+        return f"{self.folder.name} model, {self.device}, {self.tokens} tokens"
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,10 @@ class Clock:
         return (rest[-1] - start) / len(rest) * 1e6
 
 
-def save_model(size: str, folder: Path) -> None:
+def save_model(size: dict[str, Any], folder: Path) -> None:
     """Save a seeded model. It has no end-of-text token, so every sample is full length."""
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model("gpt2", eos_token_id=None, **SIZES[size])
+    config = transformers.AutoConfig.for_model("gpt2", eos_token_id=None, **size)
     model_class: Any = transformers.GPT2LMHeadModel
     model = model_class(config)
     for name, parameter in model.named_parameters():
@@ -90,7 +91,7 @@ def save_model(size: str, folder: Path) -> None:
 
 def theirs(job: Job) -> list[Sample]:
     """Sample with transformers' `generate`."""
-    model: Any = transformers.GPT2LMHeadModel.from_pretrained(job.folder, dtype=DTYPES[job.dtype])
+    model: Any = transformers.GPT2LMHeadModel.from_pretrained(job.folder)
     model.to(job.device)
     prompt = torch.tensor([PROMPT], device=job.device)
     samples = []
@@ -115,7 +116,7 @@ def ours(binary: Path, job: Job, *, eager: bool = False, emulated: bool = False)
     command = [str(binary.resolve()), "--model", str(job.folder), "--ids"]
     command += ["--prompt-ids", " ".join(map(str, PROMPT)), "--tokens", str(job.tokens)]
     command += ["--temperature", str(TEMPERATURE), "--top-k", str(TOP_K)]
-    command += ["--device", job.device, "--dtype", job.dtype] + ["--eager"] * eager
+    command += ["--device", job.device] + ["--eager"] * eager
     env = dict(os.environ) | ({"HIP_RT_BACKEND": "emulated"} if emulated else {})
     samples = []
     for seed in job.seeds:
@@ -158,18 +159,6 @@ def compare(binary: Path, job: Job, *, emulated: bool) -> bool:
     return same
 
 
-def time_only(binary: Path, job: Job) -> None:
-    """Time both sides, and PyTorch at its best. transformers' first sample only warms it up."""
-    print(f"{job}, times only")
-    report("transformers", theirs(replace(job, seeds=[0, 1]))[1:])
-    report("gpt2", ours(binary, replace(job, seeds=[0, 1, 2])))
-    context = len(PROMPT) + job.tokens
-    best = compiled.microseconds_per_token(
-        job.folder, DTYPES[job.dtype], context, TEMPERATURE, TOP_K
-    )
-    report("PyTorch, compiled", [Sample(0, [], best)])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("binary", type=Path, help="the built gpt2 example")
@@ -186,9 +175,6 @@ def main() -> None:
     if on_gpu and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
 
-    logging: Any = transformers.utils.logging
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     hardware = f"{torch.get_num_threads()} CPU threads"
     hardware += f", {torch.cuda.get_device_name()}" if on_gpu else ""
     print(f"torch {torch.__version__}, transformers {transformers.__version__}; {hardware}")
@@ -196,12 +182,10 @@ def main() -> None:
     same = True
     with tempfile.TemporaryDirectory() as folder:
         for size in [args.size] if args.size else SIZES:
-            save_model(size, Path(folder, size))
+            save_model(SIZES[size], Path(folder, size))
             for device in args.device:
-                job = Job(Path(folder, size), device, "f32", args.tokens, args.seeds)
+                job = Job(Path(folder, size), device, args.tokens, args.seeds)
                 same &= compare(args.binary, job, emulated=size == "small")
-                if device == "cuda" and size == "124M":
-                    time_only(args.binary, replace(job, dtype="bf16", tokens=256 - len(PROMPT)))
     sys.exit(0 if same else 1)
 
 

@@ -16,6 +16,7 @@ pub(super) struct Case {
     pub(super) limit: Option<(Limit, Option<f64>)>,
     /// Whether it counts towards the geometric mean.
     pub(super) in_mean: bool,
+    pub(super) in_chart: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +31,8 @@ pub(super) enum Limit {
 
 impl Case {
     pub(super) fn new(op: &'static str, shape: &[i64], dtype: ScalarType) -> Self {
-        Self { op, shape: shape.to_vec(), dtype, ratio: None, limit: None, in_mean: false }
+        let shape = shape.to_vec();
+        Self { op, shape, dtype, ratio: None, limit: None, in_mean: false, in_chart: true }
     }
 
     fn ratio(self, ratio: f64) -> Self {
@@ -50,7 +52,7 @@ impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shape: Vec<_> = self.shape.iter().map(i64::to_string).collect();
         let dtype = if self.dtype == Float { "f32" } else { "bf16" };
-        f.pad(&format!("{} {dtype} {}", self.op, shape.join("x")))
+        f.pad(&format!("{} {dtype} {}", self.op, shape.join("×")))
     }
 }
 
@@ -78,14 +80,16 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
         cases.push(Case::new(op, &large, BFloat16).limit(Limit::Fill, None).ratio(1.5));
     }
     for dtype in [Float, BFloat16] {
-        let case = |op, shape: &[i64]| Case::new(op, shape, dtype);
+        let in_chart = dtype == BFloat16;
+        let case = |op, shape: &[i64]| Case { in_chart, ..Case::new(op, shape, dtype) };
         cases.push(case("normal_", &large).limit(Limit::Fill, None).ratio(1.25));
         cases.push(case("dropout", &large).limit(Limit::Copy(2), None).ratio(1.25));
         for (op, passes) in STREAMING {
             let main = case(op, &large).limit(Limit::Copy(passes), Some(0.85)).ratio(0.97);
             cases.push(Case { in_mean: true, ..main });
             for shape in [[256, 4096], [1 << 19, 100], [1 << 16, 777], [1 << 10, 50_257]] {
-                cases.push(case(op, &shape).limit(Limit::Copy(passes), None).ratio(0.95));
+                let other = case(op, &shape).limit(Limit::Copy(passes), None).ratio(0.95);
+                cases.push(Case { in_chart: false, ..other });
             }
         }
         for op in ["matmul", "linear"] {
@@ -102,6 +106,9 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
         Case::new("small_empty", &[16], Float).ratio(4.0),
         Case::new("small_view", &[16], Float).ratio(4.0),
         Case::new("replay", &[16], Float).ratio(3.0),
+        Case::new("gpt2", &[12, 256], BFloat16).ratio(1.3),
+        // Against transformers, which gives the ids to compare with.
+        Case { in_chart: false, ..Case::new("gpt2", &[12, 40], Float) },
     ]);
     (cases, 1.3)
 }
@@ -124,6 +131,7 @@ pub(super) fn cpu() -> (Vec<Case>, f64) {
         Case::new("matmul", &[1024, 1024, 1024], Float).ratio(0.95),
         Case::new("linear", &[1, 768, 50_257], Float).ratio(0.95),
         Case::new("small_add", &[16], Float).ratio(5.0),
+        Case::new("gpt2", &[6, 40], Float).ratio(1.3),
     ]);
     (cases, 1.5)
 }

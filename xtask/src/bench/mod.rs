@@ -1,16 +1,27 @@
-//! `bench`: our public API against PyTorch, on the same data in the same run.
+//! `bench`: our public API against PyTorch and candle, on the same data in the same run.
 
 mod cases;
+mod chart;
+mod gpt2;
 mod peer;
+mod report;
+mod scaling;
+mod timing;
 mod work;
+
+use std::{env, fs, os::unix::process::CommandExt, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use aten::{Device, ScalarType, cuda};
 
 use self::{
-    cases::{Case, Limit},
+    cases::Case,
+    gpt2::Gpt2,
     peer::Peer,
+    report::{Limits, Report, Row},
+    timing::Measurement,
 };
+use crate::cargo;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,117 +31,126 @@ pub(crate) struct Args {
     /// Fail if a target is missed. Results that disagree always fail
     #[arg(long)]
     check: bool,
-    /// Run only the rows whose name has one of these in it
+    /// How many turns each side gets at a row. The median turn counts
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    turns: u8,
+    /// Leave out candle, which takes some minutes to build
+    #[arg(long)]
+    no_candle: bool,
+    /// Also draw the main rows, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Run only the rows whose name has one of these in it. "scaling" names those checks
     filters: Vec<String>,
 }
 
-/// What the hardware did in this run.
-struct Limits {
-    /// Bytes read and written in a microsecond.
-    copy: f64,
-    fill: f64,
-    /// Microseconds.
-    launch: f64,
+struct Sides {
+    device: Device,
+    gpt2: Option<Gpt2>,
+    pytorch: Peer,
+    candle: Option<Peer>,
 }
 
-impl Limits {
-    fn measure(peer: &mut Peer, device: Device) -> Result<Self> {
-        let mut best = |op| -> Result<f64> {
-            let len = if device.is_cuda() { 1 << 28 } else { 1 << 24 };
-            let case = Case::new(op, &[len], ScalarType::Float);
-            Ok(case.bytes()
-                / work::measure(&case, device)?.micros.min(peer.measure(&case, device)?.micros))
-        };
-        let launch = if device.is_cuda() { work::bare_launch()? } else { 0.0 };
-        Ok(Self { copy: 2.0 * best("copy")?, fill: best("fill")?, launch })
-    }
-
-    /// The time that a case would take at its limit.
-    fn floor(&self, case: &Case, limit: Limit) -> (f64, &'static str) {
-        match limit {
-            Limit::Copy(passes) => (f64::from(passes) * case.bytes() / self.copy, "copy"),
-            Limit::Fill => (case.bytes() / self.fill, "fill"),
-            Limit::Launch => (self.launch, "launch"),
+impl Sides {
+    /// The sides take turns, so that a change of clock speed or of load falls on all alike.
+    fn measure(&mut self, case: &Case, turns: u8) -> Result<Row> {
+        let (mut ours, mut pytorch, mut candle) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..turns {
+            pytorch.push(self.pytorch.measure(case, self.device)?);
+            ours.push(match &self.gpt2 {
+                Some(gpt2) if case.op == "gpt2" => gpt2.measure(case, self.device)?,
+                _ => work::measure(case, self.device)?,
+            });
+            if let Some(peer) = &mut self.candle {
+                candle.push(peer.measure(case, self.device)?);
+            }
         }
+        let median = |mut turns: Vec<Measurement>| {
+            turns.sort_by(|a, b| a.micros.total_cmp(&b.micros));
+            turns.swap_remove(turns.len() / 2)
+        };
+        let candle = self.candle.is_some().then(|| median(candle));
+        Ok(Row { ours: median(ours), pytorch: median(pytorch), candle })
+    }
+
+    fn limits(&mut self, turns: u8) -> Result<Limits> {
+        let on_gpu = self.device.is_cuda();
+        let mut best = |op| -> Result<f64> {
+            let case = Case::new(op, &[if on_gpu { 1 << 28 } else { 1 << 24 }], ScalarType::Float);
+            let Row { ours, pytorch, .. } = self.measure(&case, turns)?;
+            Ok(case.bytes() / ours.micros.min(pytorch.micros))
+        };
+        let launch = on_gpu.then(work::bare_launch).transpose()?;
+        Ok(Limits { copy: 2.0 * best("copy")?, fill: best("fill")?, launch })
     }
 }
 
-pub(crate) fn run(Args { device, check, filters }: Args) -> Result<()> {
+pub(crate) fn run(args: Args) -> Result<()> {
+    // Started by cargo, this may be a debug build. A bundle has both programs built already.
+    if env::var_os("CARGO").is_some() {
+        let programs = cargo::build(&["build", "--release", "--workspace", "--bins"])?;
+        let xtask = programs.iter().find(|program| program.name == "xtask").context("no xtask")?;
+        let mut optimised = Command::new(&xtask.path);
+        Err(optimised.args(env::args_os().skip(1)).env_remove("CARGO").exec())?;
+    }
+    let Report { missed, wrong } = measure(&args)?;
+    println!("\n{missed} targets missed, {wrong} results differ");
+    crate::exit_unless(wrong == 0 && !(args.check && missed > 0))
+}
+
+fn measure(args: &Args) -> Result<Report> {
+    let Args { device, turns, ref filters, .. } = *args;
+    let wanted = |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
     let (mut cases, mean_target) = if device.is_cuda() { cases::gpu() } else { cases::cpu() };
-    cases.retain(|case| {
-        filters.is_empty() || filters.iter().any(|part| case.to_string().contains(part))
-    });
-    ensure!(!cases.is_empty(), "no row has {filters:?} in its name");
+    cases.retain(|case| wanted(&case.to_string()));
+    ensure!(!cases.is_empty() || wanted("scaling"), "no row has {filters:?} in its name");
     let hardware = match device.is_cuda() {
         true => cuda::device_properties(device.index())?.name().to_owned(),
         false => format!("{} CPU threads", aten::num_threads()),
     };
-    let (mut peer, version) = Peer::start()?;
-    let limits = Limits::measure(&mut peer, device)?;
-    print!(
-        "{hardware}, against {version}: copy {:.0} GB/s, fill {:.0} GB/s",
-        limits.copy / 1e3,
-        limits.fill / 1e3
-    );
-    if device.is_cuda() {
-        print!(", bare launch {:.2} µs", limits.launch);
-    }
-    println!(
-        "\n\n| work | ours, µs | peer, µs | ratio | of the limit | target | |\n|{}",
-        " --- |".repeat(7)
-    );
 
-    let (mut missed, mut wrong, mut logs) = (0, 0, Vec::new());
+    let folder = tempfile::tempdir()?;
+    let model = folder.path().join("model");
+    let gpt2 = cases.iter().any(|case| case.op == "gpt2").then(|| Gpt2::new(&model)).transpose()?;
+    let candle = (device.is_cpu() && !args.no_candle).then(|| Peer::candle(&model)).transpose()?;
+    let pytorch = Peer::pytorch(folder.path(), &model)?;
+    let mut sides = Sides { device, gpt2, pytorch, candle: None };
+    let limits = sides.limits(turns)?;
+    sides.candle = candle;
+
+    let peers = Vec::from_iter([&sides.pytorch].into_iter().chain(&sides.candle).map(|p| &*p.name));
+    println!("{hardware}, against {}: {limits}", peers.join(" and "));
+    let times = &["ours, µs", "PyTorch, µs", "candle, µs"][..1 + peers.len()];
+    report::header(&[&["work"], times, &["ratio", "of the limit", "target"]].concat());
+    let (mut report, mut logs, mut bars) = (Report::default(), Vec::new(), Vec::new());
     for case in &cases {
-        let ours = work::measure(case, device).with_context(|| case.to_string())?;
-        let theirs = peer.measure(case, device)?;
-        let ratio = theirs.micros / ours.micros;
-        logs.extend(case.in_mean.then(|| ratio.ln()));
-        let mut targets =
-            Vec::from_iter(case.ratio.map(|least| (format!("{least}×"), ratio >= least)));
-        let share = case.limit.map_or(String::new(), |(limit, least)| {
-            let (floor, name) = limits.floor(case, limit);
-            let share = floor / ours.micros;
-            targets.extend(least.map(|least| (format!("{:.0}%", 100.0 * least), share >= least)));
-            format!("{:.0}% of {name}", 100.0 * share)
-        });
-        let (names, met): (Vec<_>, Vec<_>) = targets.into_iter().unzip();
-        let agrees =
-            ours.sample.zip(theirs.sample).is_none_or(|(ours, theirs)| agree(case, &ours, &theirs));
-        missed += usize::from(met.contains(&false));
-        wrong += usize::from(!agrees);
-        let verdict = if agrees { verdict(!met.contains(&false)) } else { "RESULTS DIFFER" };
-        let (ours, theirs, names) = (ours.micros, theirs.micros, names.join(", "));
-        println!(
-            "| {case} | {ours:.2} | {theirs:.2} | {ratio:.2}× | {share} | {names} | {verdict} |"
-        );
+        let row = sides.measure(case, turns).with_context(|| case.to_string())?;
+        report.case(case, &row, &limits);
+        logs.extend(case.in_mean.then(|| row.ratio().ln()));
+        bars.extend(case.in_chart.then(|| (case.to_string(), row.ratio())));
     }
+    if let Some(path) = &args.chart {
+        fs::write(path, chart::draw(&hardware, &bars)).context(path.display().to_string())?;
+    }
+
+    report::header(&["check", "measured", "target"]);
     if filters.is_empty() {
         let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
-        missed += usize::from(mean < mean_target);
-        println!(
-            "| geometric mean | | | {mean:.2}× | | {mean_target}× | {} |",
-            verdict(mean >= mean_target)
-        );
+        let name = "geometric mean of the ratios of memory-bound ops";
+        report.check(name, mean, "×", mean_target, mean >= mean_target);
     }
-    println!("\n{missed} targets missed, {wrong} results differ");
-    drop(peer);
-    crate::exit_unless(wrong == 0 && !(check && missed > 0))
-}
-
-fn verdict(met: bool) -> &'static str {
-    if met { "" } else { "missed" }
-}
-
-/// Draws, moves and indices are the same bits. Arithmetic may round in another order.
-fn agree(case: &Case, ours: &[f64], theirs: &[f64]) -> bool {
-    let rounds = ["sum", "exp", "gelu", "softmax", "layer_norm", "matmul", "linear", "attention"];
-    let tolerance = match case.dtype {
-        _ if !rounds.iter().any(|op| case.op.starts_with(op)) => 0.0,
-        ScalarType::Float => 1e-4,
-        _ => 2e-2,
-    };
-    let scale = theirs.iter().fold(0.0_f64, |most, value| most.max(value.abs()));
-    ours.len() == theirs.len()
-        && ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() <= tolerance * scale)
+    if let Some(gpt2) = sides.gpt2.as_ref().filter(|_| device.is_cuda()) {
+        let [cold, warm] = gpt2.start_up(device)?;
+        report.check("GPT-2's first token, empty kernel cache", cold, " s", 8.0, cold <= 8.0);
+        report.check("GPT-2's first token, full kernel cache", warm, " s", 1.5, warm <= 1.5);
+    }
+    if wanted("scaling") {
+        for (name, factors) in scaling::measure(device)? {
+            for (cost, factor) in ["time", "memory"].into_iter().zip(factors) {
+                let most = scaling::MOST;
+                report.check(&format!("{cost}, from {name}"), factor, "×", most, factor <= most);
+            }
+        }
+    }
+    Ok(report)
 }

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -105,7 +106,27 @@ def median(device: str, repeat: Callable[[int], object]) -> float:
     return statistics.median(batch(calls) for _ in range(7))
 
 
-def measure(op: str, shape: list[int], dtype: str, device: str) -> dict[str, object]:
+@cache
+def compiled_gpt2(model: Path, context: int) -> float:
+    """Measured once, since compiling takes a minute."""
+    compare, compiled = import_module("compare"), import_module("compiled")
+    settings = (torch.bfloat16, context, compare.TEMPERATURE, compare.TOP_K)
+    return compiled.microseconds_per_token(model, *settings)
+
+
+def gpt2(model: Path, layers: int, context: int, dtype: str, device: str) -> dict[str, object]:
+    compare = import_module("compare")  # only these rows need transformers
+    if not model.exists():
+        compare.save_model({"n_layer": layers}, model)
+    if dtype == "bfloat16":
+        return {"micros": compiled_gpt2(model, context), "sample": None}
+    [sample] = compare.theirs(compare.Job(model, device, context - len(compare.PROMPT), [0]))
+    return {"micros": sample.microseconds, "sample": sample.ids}
+
+
+def measure(op: str, shape: list[int], dtype: str, device: str, model: str) -> dict[str, object]:
+    if op == "gpt2":
+        return gpt2(Path(model), shape[0], shape[1], dtype, device)
     torch.manual_seed(0)
     work = prepare(op, shape, getattr(torch, dtype), device)
     torch.manual_seed(1)

@@ -1,8 +1,9 @@
-//! PyTorch, in a process of its own.
+//! PyTorch and candle, each in a process of its own.
 
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
 };
 
@@ -10,43 +11,68 @@ use anyhow::{Context, Result, ensure};
 use aten::{Device, ScalarType};
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use tempfile::TempDir;
 
-use super::{cases::Case, work::Measurement};
+use super::{cases::Case, timing::Measurement};
+use crate::cargo;
 
 pub(super) struct Peer {
+    /// With its version.
+    pub(super) name: String,
     process: Child,
     answers: BufReader<ChildStdout>,
-    _scripts: TempDir,
+    model: PathBuf,
 }
 
 impl Peer {
-    /// Starts it, and gives its name and version.
-    pub(super) fn start() -> Result<(Self, String)> {
-        let scripts = tempfile::tempdir()?;
-        fs::write(scripts.path().join("peer.py"), include_str!("peer.py"))?;
-        fs::write(scripts.path().join("peer.cc"), include_str!("peer.cc"))?;
+    /// Its scripts go in `folder`. Its first GPT-2 case saves a model at `model`.
+    pub(super) fn pytorch(folder: &Path, model: &Path) -> Result<Self> {
+        for (name, text) in [
+            ("peer.py", include_str!("peer.py")),
+            ("peer.cc", include_str!("peer.cc")),
+            ("compare.py", include_str!("../../../examples/gpt2/compare.py")),
+            ("compiled.py", include_str!("compiled.py")),
+        ] {
+            fs::write(folder.join(name), text)?;
+        }
         let mut python = Command::new("python3");
-        python.arg(scripts.path().join("peer.py")).arg(aten::num_threads().to_string());
-        let started = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut process = started.context("the peer needs python3 on the PATH, with PyTorch")?;
+        python.arg(folder.join("peer.py")).arg(aten::num_threads().to_string());
+        Self::start(python, model).context("the peer needs python3 on the PATH, with PyTorch")
+    }
+
+    /// candle chooses its SIMD when it is compiled, so it is built for this processor.
+    pub(super) fn candle(model: &Path) -> Result<Self> {
+        let mut cargo = cargo::cargo();
+        cargo.args(["run", "--quiet", "--release", "--locked", "--target-dir=target/candle"]);
+        cargo.arg("--manifest-path=xtask/candle/Cargo.toml");
+        cargo.env("RUSTFLAGS", "-C target-cpu=native");
+        cargo.env("RAYON_NUM_THREADS", aten::num_threads().to_string());
+        Self::start(cargo, model).context("cannot build candle; --no-candle leaves it out")
+    }
+
+    fn start(mut command: Command, model: &Path) -> Result<Self> {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(process.stdout.take().expect("it is piped"));
-        let mut peer = Self { process, answers, _scripts: scripts };
-        let version = peer.answer()?;
-        Ok((peer, version))
+        let mut peer = Self { name: "it".into(), process, answers, model: model.to_owned() };
+        peer.name = peer.answer()?;
+        Ok(peer)
     }
 
     pub(super) fn measure(&mut self, case: &Case, device: Device) -> Result<Measurement> {
-        let dtype = if case.dtype == ScalarType::Float { "float32" } else { "bfloat16" };
-        let device = device.device_type().to_string();
-        let request = json!({"op": case.op, "shape": case.shape, "dtype": dtype, "device": device});
+        let request = json!({
+            "op": case.op,
+            "shape": case.shape,
+            "dtype": if case.dtype == ScalarType::Float { "float32" } else { "bfloat16" },
+            "device": device.device_type().to_string(),
+            "model": self.model,
+        });
         writeln!(self.process.stdin.as_mut().expect("it is piped"), "{request}")?;
         self.answer()
     }
 
     fn answer<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut line = String::new();
-        ensure!(self.answers.read_line(&mut line)? > 0, "PyTorch stopped: see its message above");
+        let read = self.answers.read_line(&mut line)?;
+        ensure!(read > 0, "{} stopped: see its message above", self.name);
         Ok(serde_json::from_str(&line)?)
     }
 }

@@ -1,23 +1,17 @@
 //! Our side of each case, through the public API. `peer.py` has the same in PyTorch.
 
-use std::{hint::black_box, time::Instant};
+use std::hint::black_box;
 
 use anyhow::{Result, bail};
 use aten::{
     AttentionOptions, Causal, Device, LayerNormOptions, LinearOptions, ScalarType, Tensor, cuda,
 };
 use hip_rt::{Launch, compile::Source};
-use serde::Deserialize;
 
-use super::cases::Case;
-
-/// A case's median time, and some values of its first result.
-#[derive(Deserialize)]
-pub(super) struct Measurement {
-    pub(super) micros: f64,
-    /// `None` where the two sides are not meant to give the same.
-    pub(super) sample: Option<Vec<f64>>,
-}
+use super::{
+    cases::Case,
+    timing::{self, Measurement},
+};
 
 /// One call. In-place ops return nothing, and leave their result in the first input.
 type Work = Box<dyn Fn() -> aten::Result<Option<Tensor>>>;
@@ -102,9 +96,9 @@ pub(super) fn measure(case: &Case, device: Device) -> Result<Measurement> {
     let (first, work) = prepare(case, device)?;
     aten::manual_seed(1)?;
     let result = work()?.unwrap_or(first).reshape([-1])?;
-    let (len, count) = (result.numel(), result.numel().min(251));
-    let at: Vec<i64> = (0..count).map(|step| step * (len - 1) / (count - 1).max(1)).collect();
-    let sample = result.index_select(0, &Tensor::from_slice(&at, [count])?.to(device)?)?;
+    let at = Vec::from_iter(timing::places(result.numel() as usize).map(|at| at as i64));
+    let sample =
+        result.index_select(0, &Tensor::from_slice(&at, [at.len() as i64])?.to(device)?)?;
     let sample = Some(sample.to(ScalarType::Double)?.to_vec()?);
     drop(result);
     Ok(Measurement { sample, micros: median(device, || Ok(black_box(work()).map(drop)?))? })
@@ -120,21 +114,11 @@ pub(super) fn bare_launch() -> Result<f64> {
     median(Device::CUDA, || Ok(unsafe { stream.as_hip().launch(&launch) }?))
 }
 
-/// Microseconds a call: the median of seven batches of about 10 ms, each timed until it is done.
+/// Waits until the device is done.
+pub(super) fn finish(device: Device) -> Result<()> {
+    Ok(if device.is_cuda() { cuda::synchronize(device.index()) } else { Ok(()) }?)
+}
+
 fn median(device: Device, call: impl Fn() -> Result<()>) -> Result<f64> {
-    let batch = |calls: usize| -> Result<f64> {
-        let start = Instant::now();
-        (0..calls).try_for_each(|_| call())?;
-        if device.is_cuda() {
-            cuda::synchronize(None)?;
-        }
-        Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
-    };
-    let mut calls = 2;
-    for _ in 0..3 {
-        calls = ((1e4 / batch(calls)?) as usize).max(2);
-    }
-    let mut times = (0..7).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    Ok(times[3])
+    timing::median(call, || finish(device))
 }

@@ -1,0 +1,49 @@
+//! How a case is timed and sampled. The candle peer compiles this file too.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+/// How GPT-2 is sampled, as in `examples/gpt2/compare.py`.
+pub(crate) const PROMPT: [usize; 8] = [464, 266, 835, 284, 193, 257, 303, 318];
+pub(crate) const TEMPERATURE: f32 = 0.8;
+pub(crate) const TOP_K: usize = 50;
+
+/// A case's time, and some values of its first result.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Measurement {
+    pub(crate) micros: f64,
+    /// `None` where the sides are not meant to give the same.
+    pub(crate) sample: Option<Vec<f64>>,
+}
+
+/// The places in a result whose values are compared.
+pub(crate) fn places(len: usize) -> impl Iterator<Item = usize> {
+    let count = len.min(251);
+    (0..count).map(move |step| step * (len - 1) / (count - 1).max(1))
+}
+
+/// Microseconds a call: the median of seven batches of about 10 ms, each timed until `finish`.
+pub(crate) fn median(
+    call: impl Fn() -> Result<()>,
+    finish: impl Fn() -> Result<()>,
+) -> Result<f64> {
+    let batch = |calls: usize| -> Result<f64> {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| call())?;
+        finish()?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
+    };
+    let mut calls = 2;
+    for _ in 0..3 {
+        calls = ((1e4 / batch(calls)?) as usize).max(2);
+    }
+    Ok(middle((0..7).map(|_| batch(calls)).collect::<Result<_>>()?))
+}
+
+/// The median of some times.
+pub(crate) fn middle(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
