@@ -16,6 +16,13 @@ pub(crate) fn vectorize<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+/// Proof that [`vectorize`] uses AVX-512, for the rare loop that needs an intrinsic.
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+#[inline(always)]
+pub(crate) fn avx512() -> Option<pulp::x86::V4> {
+    if let pulp::Arch::V4(simd) = *ARCH { Some(simd) } else { None }
+}
+
 /// The best instruction set, unless `ATEN_CPU_CAPABILITY` lowers it to `default` or `avx2`.
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
 static ARCH: std::sync::LazyLock<pulp::Arch> =

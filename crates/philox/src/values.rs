@@ -20,12 +20,13 @@ macro_rules! erased {
         mod sealed {
             use c10_core::{bf16, f16};
 
+            #[derive(Debug)]
             pub enum Values<'a> {
                 $($Variant(&'a mut [$type]),)+
                 $($RealVariant(&'a mut [$real]),)+
             }
 
-            #[derive(Clone, Copy)]
+            #[derive(Clone, Copy, Debug)]
             pub enum Reals<'a> {
                 $($RealVariant(&'a [$real]),)+
             }

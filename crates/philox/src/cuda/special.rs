@@ -27,7 +27,7 @@ pub(super) fn logs(values: &[f32], out: &mut [f32]) {
         #[inline(always)]
         move || {
             let mut rows = [(0, 0); CHUNK];
-            read(&LOG2, values.iter().map(|value| value.to_bits()), &mut rows);
+            rows.iter_mut().zip(values).for_each(|(out, value)| *out = row(&LOG2, value.to_bits()));
             for i in 0..values.len().min(out.len()).min(CHUNK) {
                 out[i] = log2_from(rows[i], values[i]) * LN_2;
             }
@@ -40,20 +40,29 @@ pub(super) fn sines_and_cosines(angles: &[f32], sines: &mut [f32], cosines: &mut
     vectorize(
         #[inline(always)]
         move || {
-            let (mut steps, mut places, mut rows) = ([0; CHUNK], [0; CHUNK], [[0; 4]; CHUNK]);
             let len = angles.len().min(sines.len()).min(cosines.len()).min(CHUNK);
+            let (mut steps, mut places) = ([0; CHUNK], [0; CHUNK]);
+            let (mut squares, mut mirrored) = ([0; CHUNK], [0; CHUNK]);
             for i in 0..len {
                 steps[i] = to_steps(angles[i].abs());
                 // The second and fourth quarters mirror the first.
                 places[i] = steps[i] ^ (steps[i] >> 23 & 1).wrapping_neg();
+                squares[i] = top_of_x(places[i]);
             }
-            read(&SINE_AND_COSINE, places[..len].iter().copied(), &mut rows);
+            // A loop of 16-bit values alone gets twice the lanes.
             for i in 0..len {
-                let [a, b, c, d] = rows[i];
+                (squares[i], mirrored[i]) = (square(squares[i]), square(squares[i] ^ 0x7FFF));
+            }
+            let mut columns = [[0; CHUNK]; 4];
+            read_sines(&places, len, &mut columns);
+            let [a, b, c, d] = &columns;
+            for i in 0..len {
+                let sine = sine_from((a[i], b[i]), places[i], squares[i]);
                 let sign = (steps[i] >> 24) << 31 ^ angles[i].to_bits() & 1 << 31;
-                sines[i] = f32::from_bits(sine_from((a, b), places[i]).to_bits() | sign);
+                sines[i] = f32::from_bits(sine.to_bits() | sign);
+                let cosine = sine_from((c[i], d[i]), !places[i], mirrored[i]);
                 let sign = (steps[i].wrapping_add(QUARTER) >> 24) << 31;
-                cosines[i] = f32::from_bits(sine_from((c, d), !places[i]).to_bits() | sign);
+                cosines[i] = f32::from_bits(cosine.to_bits() | sign);
             }
         },
     );
@@ -70,9 +79,34 @@ const SINE_AND_COSINE: [[u32; 4]; 64] = {
     rows
 };
 
+/// The rows of [`SINE_AND_COSINE`] for the first `len` places, column by column.
 #[inline(always)]
-fn read<R: Copy>(table: &[R; 64], positions: impl Iterator<Item = u32>, rows: &mut [R; CHUNK]) {
-    rows.iter_mut().zip(positions).for_each(|(out, position)| *out = row(table, position));
+fn read_sines(places: &[u32; CHUNK], len: usize, columns: &mut [[u32; CHUNK]; 4]) {
+    // With AVX-512 a whole column fits in four registers.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(pulp::x86::V4 { avx512f: simd, .. }) = crate::simd::avx512() {
+        use {pulp::cast, std::arch::x86_64::__m512i};
+        for (column, out) in columns.iter_mut().enumerate() {
+            let [t0, t1, t2, t3]: [__m512i; 4] = cast(SINE_AND_COSINE.map(|row| row[column]));
+            let pairs = places.as_chunks::<16>().0.iter().zip(out.as_chunks_mut::<16>().0);
+            for (&places, out) in pairs.take(len.div_ceil(16)) {
+                let at = simd._mm512_srli_epi32::<17>(cast(places));
+                let upper = simd._mm512_test_epi32_mask(at, simd._mm512_set1_epi32(32));
+                let low = simd._mm512_permutex2var_epi32(t0, at, t1);
+                let high = simd._mm512_permutex2var_epi32(t2, at, t3);
+                *out = cast(simd._mm512_mask_blend_epi32(upper, low, high));
+            }
+        }
+        return;
+    }
+    let mut rows = [[0; 4]; CHUNK];
+    for i in 0..len.min(CHUNK) {
+        rows[i] = row(&SINE_AND_COSINE, places[i]);
+    }
+    let [a, b, c, d] = columns;
+    for i in 0..len.min(CHUNK) {
+        [a[i], b[i], c[i], d[i]] = rows[i];
+    }
 }
 
 /// An angle that is not negative in steps, rounded down.
@@ -87,8 +121,8 @@ fn to_steps(angle: f32) -> u32 {
 }
 
 #[inline(always)]
-fn sine_from((a, b_and_c): Row, position: u32) -> f32 {
-    let (x, square) = x_and_square(position);
+fn sine_from((a, b_and_c): Row, position: u32, square: u16) -> f32 {
+    let (x, square) = (x_of(position), u32::from(square));
     let rise =
         (b_and_c >> 16).wrapping_mul(x).wrapping_sub((b_and_c & 0xFFFF).wrapping_mul(square));
     // The sum has 37 bits. It is cut in two that each fit a float.
@@ -102,7 +136,7 @@ fn sine_from((a, b_and_c): Row, position: u32) -> f32 {
 #[inline(always)]
 fn log2_from((a, b_and_c): Row, value: f32) -> f32 {
     const STEPS: f64 = (1_u64 << 36) as f64;
-    let (x, square) = x_and_square(value.to_bits());
+    let (x, square) = (x_of(value.to_bits()), u32::from(square(top_of_x(value.to_bits()))));
     let real = |whole: u32| f64::from(whole as i32);
     let bend = real((b_and_c & 0xFFFF).wrapping_mul(square));
     let fraction = (real(a) * 4096.0 + real(b_and_c >> 16) * real(x) - bend + 837.0) / 4.0;
@@ -121,15 +155,26 @@ fn row<R: Copy>(table: &[R; 64], position: u32) -> R {
     table[(position >> 17 & 63) as usize]
 }
 
-/// The place within a segment, and the hardware's short square of it.
+/// The place within a segment.
 #[inline(always)]
-fn x_and_square(position: u32) -> (u32, u32) {
-    let x = position & 0x1_FFFF;
-    let mut square = (x >> 10).wrapping_mul((x >> 10).wrapping_add(x >> 9 & 1)) << 1;
-    for bit in 2..9 {
-        square = square.wrapping_add((x >> bit & 1).wrapping_neg() & x >> (18 - bit));
+fn x_of(position: u32) -> u32 {
+    position & 0x1_FFFF
+}
+
+/// The 15 bits of it that the squarer sees.
+#[inline(always)]
+fn top_of_x(position: u32) -> u16 {
+    (x_of(position) >> 2) as u16
+}
+
+/// The hardware's short square of those bits.
+#[inline(always)]
+fn square(top: u16) -> u16 {
+    let mut square = (top >> 8).wrapping_mul((top >> 8).wrapping_add(top >> 7 & 1)) << 1;
+    for bit in 0..7 {
+        square = square.wrapping_add((top >> bit & 1).wrapping_neg() & top >> (14 - bit));
     }
-    (x, square)
+    square
 }
 
 /// Turns rounding to the nearest into truncation, for a positive number that was `rounded_up`.
