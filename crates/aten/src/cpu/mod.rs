@@ -11,5 +11,5 @@ mod simd;
 pub(crate) use self::borrow::{Input, Locks, Shared, borrow};
 pub(crate) use self::copy::copy;
 pub use self::parallel::num_threads;
-pub(crate) use self::parallel::{GRAIN, parallel_chunks, parallel_for};
+pub(crate) use self::parallel::{GRAIN, has_helpers, parallel_chunks, parallel_for};
 pub(crate) use self::simd::vectorize;

@@ -37,6 +37,17 @@ pub fn num_threads() -> usize {
     POOL.as_ref().map_or(1, ThreadPool::current_num_threads)
 }
 
+/// The pool, if it has threads to spare for the calling one.
+fn helpers() -> Option<&'static ThreadPool> {
+    let pool = rayon::current_thread_index().is_none().then(|| POOL.as_ref())?;
+    pool.filter(|pool| pool.current_num_threads() > 1)
+}
+
+/// Whether a long enough loop would run on several threads.
+pub(crate) fn has_helpers() -> bool {
+    helpers().is_some()
+}
+
 /// Calls `body` on disjoint ranges that cover `0..len`, on several threads if each gets at least
 /// `grain` indices. Where the ranges are cut depends on the machine; results must not.
 #[inline]
@@ -45,9 +56,7 @@ pub(crate) fn parallel_for(len: usize, grain: usize, body: impl Fn(Range<usize>)
 }
 
 fn run(len: usize, grain: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
-    let worthwhile = len / 2 >= grain && rayon::current_thread_index().is_none();
-    let pool = if worthwhile { POOL.as_ref() } else { None };
-    let Some(pool) = pool.filter(|pool| pool.current_num_threads() > 1) else {
+    let Some(pool) = (len / 2 >= grain).then(helpers).flatten() else {
         if len > 0 {
             body(0..len);
         }

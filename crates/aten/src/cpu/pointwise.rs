@@ -16,6 +16,9 @@ use crate::{Result, ScalarType, Tensor};
 /// for that operand. The inputs must be valid, and the output must be the caller's to write.
 pub(crate) type Loop = unsafe fn([*mut u8; OPERANDS], &[Value; PARAMETERS], usize) -> bool;
 
+/// The fewest elements that any op gives a thread.
+const LEAST_GRAIN: usize = GRAIN / 8;
+
 /// Where an operand's elements are, and what the inner loop wants them to be.
 #[derive(Clone, Copy)]
 struct Operand {
@@ -41,7 +44,7 @@ pub(crate) unsafe fn try_short(
     inputs: &[Arg<'_>],
     constants: &Constants,
 ) -> Option<bool> {
-    let len = Some(out.numel() as usize).filter(|&len| len < GRAIN / 8)?;
+    let len = Some(out.numel() as usize).filter(|&len| len < 2 * LEAST_GRAIN)?;
     let mut pointers = [out.data_ptr().cast(); OPERANDS];
     let mut guards = [const { None }; OPERANDS - 1];
     for ((input, pointer), guard) in inputs.iter().zip(&mut pointers[1..]).zip(&mut guards) {
@@ -94,7 +97,8 @@ pub(crate) fn run(
         finished
     };
     // The functions that take only floats are the ones with much work in each element.
-    let grain = if (definition.cpu)(ScalarType::Long).is_none() { GRAIN / 8 } else { GRAIN / 4 };
+    let grain =
+        if (definition.cpu)(ScalarType::Long).is_none() { LEAST_GRAIN } else { 2 * LEAST_GRAIN };
     parallel_for(walk.len(), grain, |positions| {
         if operands.iter().all(|operand| operand.direct) {
             walk.for_each_run(positions, |offsets, len| {

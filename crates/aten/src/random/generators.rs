@@ -180,8 +180,10 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     /// Draws on the host, with the threads of CPU ops.
     pub(super) fn sampler(self) -> Sampler<'a> {
-        self.generator
-            .sampler()
-            .with_executor(&|count, task| cpu::parallel_for(count, 1, |_| task()))
+        let sampler = self.generator.sampler();
+        match cpu::has_helpers() {
+            true => sampler.with_executor(&|count, task| cpu::parallel_for(count, 1, |_| task())),
+            false => sampler,
+        }
     }
 }

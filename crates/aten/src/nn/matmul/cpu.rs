@@ -68,22 +68,24 @@ fn tiles<T: Wide>(op: Op, Product { c, a, b, alpha, beta }: &Product) -> Result<
     let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
     let ([a_batch, a_row, a_column], [b_batch, b_row, b_column]) =
         (dims(a.strides()), dims(b.strides()));
-    // Larger tiles are packed less often, as long as every thread has a few.
-    let is_plenty =
-        |side: &usize| batches * m.div_ceil(*side) * n.div_ceil(*side) > 3 * (num_threads() - 1);
-    let side = [1024, 512].into_iter().find(is_plenty).unwrap_or(256);
-    let (down, across) = (m.div_ceil(side), n.div_ceil(side));
-    let grain = 8 * GRAIN / (m.min(side) * n.min(side)) / k;
+    // Larger tiles are packed less often, taller ones above all, as long as every thread has a few.
+    let is_plenty = |&[height, width]: &[usize; 2]| {
+        batches * m.div_ceil(height) * n.div_ceil(width) > 3 * (num_threads() - 1)
+    };
+    let shapes = [[1024, 1024], [1024, 512], [1024, 256], [512, 256]];
+    let [height, width] = shapes.into_iter().find(is_plenty).unwrap_or([256, 256]);
+    let (down, across) = (m.div_ceil(height), n.div_ceil(width));
+    let grain = 8 * GRAIN / (m.min(height) * n.min(width)) / k;
     borrow(op, [c], [a, b], |[c], [a, b]| {
         let (c, a, b) = (Shared(c.slice::<T>().as_mut_ptr().cast()), a.slice::<T>(), b.slice());
         parallel_for(batches * down * across, grain, |tiles| {
             for tile in tiles {
-                let (batch, top) = (tile / across / down, tile / across % down * side);
-                let left = tile % across * side;
+                let (batch, top) = (tile / across / down, tile / across % down * height);
+                let left = tile % across * width;
                 let c = (c.at(((batch * m + top) * n + left) * size_of::<T>()).cast(), n);
                 let a = (&a[batch * a_batch + top * a_row..], [a_row, a_column]);
                 let b = (&b[batch * b_batch + left * b_column..], [b_row, b_column]);
-                let sizes = [side.min(m - top), side.min(n - left), k];
+                let sizes = [height.min(m - top), width.min(n - left), k];
                 // SAFETY: the tile lies inside `c`, and no other task has it.
                 unsafe { gemm(c, a, b, sizes, [alpha.cast(), beta.cast()]) };
             }
