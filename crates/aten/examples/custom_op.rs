@@ -3,7 +3,6 @@
 //!
 //! `cargo run --release --example custom_op` takes the GPU, or else the emulated device.
 
-use aten::cuda::hip_rt::{Config, Runtime};
 use aten::cuda::{Graph, Kernels, Launcher, Stream};
 use aten::{Device, Generator, Result, ScalarType, Tensor, TensorOptions};
 
@@ -36,7 +35,7 @@ fn stochastic_round(x: &Tensor, generator: &Generator) -> Result<Tensor> {
 }
 
 fn main() -> Result<()> {
-    Runtime::set_global(&Config::from_env()?.with_emulated_fallback(true))?;
+    aten::cuda::fall_back_to_emulation()?;
     let x = aten::linspace(0, 3, 13, Device::CUDA)?;
     println!("x:\n{x}");
 

@@ -2,8 +2,7 @@
 //!
 //! `cargo run --release --example quickstart` needs no GPU, no network and no set-up.
 
-use aten::cuda::hip_rt::{Config, Runtime};
-use aten::cuda::{Graph, Stream};
+use aten::cuda::{self, Graph, Stream};
 use aten::{Device, Result, ScalarType};
 
 fn main() -> Result<()> {
@@ -12,13 +11,13 @@ fn main() -> Result<()> {
     println!("randn on the CPU: {}", aten::randn([4], ScalarType::Float)?);
 
     // Take the GPU if there is one, else the emulated device, which runs the same kernels.
-    let runtime = Runtime::set_global(&Config::from_env()?.with_emulated_fallback(true))?;
-    let device = runtime.device(0)?;
-    if let Err(why) = device.properties().target().compiler() {
+    cuda::fall_back_to_emulation()?;
+    let device = cuda::device_properties(None)?;
+    if let Err(why) = device.target().compiler() {
         println!("\nThe rest runs kernels, which need a compiler: {why}");
         return Ok(());
     }
-    println!("\nOn {}:", device.properties().name());
+    println!("\nOn {}:", device.name());
 
     // The numbers of `torch.randn(4, device="cuda")`.
     let on_gpu = (ScalarType::Float, Device::CUDA);

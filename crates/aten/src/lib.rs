@@ -16,10 +16,19 @@
 //! - Sizes, strides, dimensions and indices are `i64`.
 //! - Whatever can fail returns a [`Result`], operators too. Bad input never panics.
 //! - A method takes an op's required arguments. Its twin `op_with` also takes a struct of the
-//!   optional ones, such as [`CopyOptions`].
+//!   optional ones, such as [`ReduceOptions`], or what converts to it: a dimension, a dtype or a
+//!   generator.
 //! - In-place ops end in `_`, take `&self`, and return it.
 //! - Factories take anything that converts to [`TensorOptions`]: a dtype, a device, or a pair.
 //! - GPU ops go to the calling thread's current stream, and return without waiting.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | make a tensor | [`zeros`], [`arange`], [`Tensor::from_slice`] |
+//! | compute | the methods of [`Tensor`], [`cat`], [`scaled_dot_product_attention`] |
+//! | draw PyTorch's numbers | [`manual_seed`], [`randn`], [`Generator`] |
+//! | read and write files | [`safetensors`], and `npy`, `pt` and `dlpack` with their features |
+//! | use streams and graphs, or write a kernel | `cuda`, with its feature |
 
 /// Evaluates the GPU side of an op. In a build without GPU support it is the op's error instead.
 macro_rules! on_gpu {
@@ -58,6 +67,7 @@ pub use c10_core::{
     TypeMeta, bf16, can_cast, default_complex_dtype, default_dtype, f16, options, promote_types,
     set_default_dtype,
 };
+pub use {c10_core, philox};
 
 pub use crate::cpu::num_threads;
 pub use crate::error::{Error, ErrorKind, Result};

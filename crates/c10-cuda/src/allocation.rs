@@ -20,6 +20,19 @@ use crate::{
 ///
 /// Dropping it never waits. Its memory is reused only after the work that was declared to use it,
 /// on whichever streams, and not while a graph that uses it is alive.
+///
+/// ```
+/// use c10_cuda::{Allocation, current_stream};
+/// # c10_cuda::fall_back_to_emulation()?;
+///
+/// let stream = current_stream(None)?;
+/// let (block, host) = (Allocation::new(&stream, 4)?, Allocation::pinned(4)?);
+/// stream.as_hip().fill(block.span(&stream, 0..4)?, 7)?;
+/// stream.as_hip().copy(host.span(&stream, 0..4)?, block.span(&stream, 0..4)?)?;
+/// drop(block);
+/// assert_eq!(*host.host_read()?, [7; 4]);
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 #[doc(alias = "DataPtr")]
 pub struct Allocation {
     memory: Memory,

@@ -82,6 +82,21 @@ pub fn runtime() -> Result<&'static Runtime> {
     Runtime::global()
 }
 
+/// Uses the emulated device if there is no GPU. Call it before anything else uses one: a runtime
+/// that has been chosen stays. For more control, see [`Runtime::set_global`].
+///
+/// ```
+/// c10_cuda::fall_back_to_emulation()?;
+/// assert!(c10_cuda::is_available());
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
+pub fn fall_back_to_emulation() -> Result<()> {
+    if Runtime::try_global().is_none() {
+        Runtime::set_global(&Config::from_env()?.with_emulated_fallback(true))?;
+    }
+    Ok(())
+}
+
 /// The chosen runtime, or the one that the environment would choose.
 fn probe() -> Result<Runtime> {
     Runtime::try_global().cloned().map_or_else(|| Runtime::new(&Config::from_env()?), Ok)

@@ -90,6 +90,18 @@ impl Drop for DeviceGuard {
 }
 
 /// Makes a stream and its device current until it is dropped.
+///
+/// ```
+/// use c10_cuda::{Stream, StreamGuard, current_stream, default_stream};
+/// # c10_cuda::fall_back_to_emulation()?;
+///
+/// let side = Stream::new()?;
+/// let guard = StreamGuard::new(&side);
+/// assert_eq!(current_stream(None)?, side);
+/// drop(guard);
+/// assert_eq!(current_stream(None)?, default_stream(None)?);
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 #[doc(alias = "CUDAStreamGuard")]
 #[derive(Debug)]
 #[must_use = "the stream before is restored when this is dropped"]

@@ -17,6 +17,19 @@ use crate::{
 /// A point in a stream. One that was never recorded counts as complete.
 ///
 /// `event.await` waits for it without blocking the thread, on any executor.
+///
+/// ```
+/// use c10_cuda::{Event, current_stream};
+/// # c10_cuda::fall_back_to_emulation()?;
+///
+/// let (stream, start, end) = (current_stream(None)?, Event::with_timing()?, Event::with_timing()?);
+/// start.record(&stream)?;
+/// // The work to time goes here.
+/// end.record(&stream)?;
+/// end.synchronize()?;
+/// println!("{:?}", start.elapsed_time(&end)?);
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 #[doc(alias = "CUDAEvent")]
 pub struct Event {
     hip: hip_rt::Event,

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The optional arguments of [`Graph::capture_with`].
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CaptureOptions {
     device: Option<DeviceIndex>,
 }
@@ -35,6 +35,20 @@ impl CaptureOptions {
 ///
 /// It holds all the memory that its work uses, and a replay is ordered against other streams like
 /// any op, so replaying is always safe.
+///
+/// ```
+/// use c10_cuda::{Allocation, Graph, current_stream};
+/// # c10_cuda::fall_back_to_emulation()?;
+///
+/// let (graph, block) = Graph::capture(|| {
+///     let stream = current_stream(None)?;
+///     let block = Allocation::new(&stream, 4)?;
+///     stream.as_hip().fill(block.span(&stream, 0..4)?, 7).map(|()| block)
+/// })?;
+/// drop(block); // the graph holds its memory
+/// graph.replay()?;
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 #[doc(alias = "CUDAGraph")]
 pub struct Graph {
     nodes: hip_rt::Graph,
@@ -57,10 +71,10 @@ impl Graph {
 
     /// [`capture`](Self::capture), with options.
     pub fn capture_with<T, E: From<Error>>(
-        options: CaptureOptions,
+        options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<(Self, T), E> {
-        let (origin, session) = Origin::begin(options)?;
+        let (origin, session) = Origin::begin(options.into())?;
         let value = origin.0.scope(work)?;
         Ok((Self::finish(&origin.0, session)?, value))
     }

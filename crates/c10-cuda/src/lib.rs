@@ -3,7 +3,7 @@
 //!
 //! ```
 //! use c10_cuda::{Allocation, Stream, current_stream};
-//! # hip_rt::Runtime::set_global(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+//! # c10_cuda::fall_back_to_emulation()?;
 //!
 //! let (main, side) = (current_stream(None)?, Stream::new()?);
 //! let block = Allocation::new(&main, 4)?;
@@ -43,8 +43,8 @@ mod fault;
 mod graph;
 mod stream;
 
-pub use c10_core::DeviceIndex;
-pub use hip_rt::{DeviceProperties, Error, ErrorCode, Result};
+pub use c10_core::{self, DeviceIndex};
+pub use hip_rt::{self, DeviceProperties, Error, ErrorCode, Result};
 
 pub use crate::{
     allocation::Allocation,
@@ -54,8 +54,9 @@ pub use crate::{
     },
     capture::{Attachment, Capture},
     context::{
-        MemoryInfo, check_available, device, device_count, device_properties, is_available,
-        memory_info, runtime, set_checking, synchronize, trace,
+        MemoryInfo, check_available, device, device_count, device_properties,
+        fall_back_to_emulation, is_available, memory_info, runtime, set_checking, synchronize,
+        trace,
     },
     current::{
         DeviceGuard, StreamGuard, current_device, current_stream, default_stream,

@@ -25,6 +25,16 @@ use crate::{
 ///
 /// Work on different streams runs at the same time, unless it uses the same bytes and one side
 /// writes them. Then the later work waits, whether or not you asked for that.
+///
+/// ```
+/// use c10_cuda::{Stream, current_stream};
+/// # c10_cuda::fall_back_to_emulation()?;
+///
+/// let side = Stream::new()?;
+/// assert_eq!(side.scope(|| current_stream(None))?, side);
+/// assert_ne!(current_stream(None)?, side);
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 #[doc(alias = "CUDAStream")]
 #[derive(Clone)]
 pub struct Stream(Arc<Shared>);
@@ -113,7 +123,8 @@ impl Stream {
     }
 
     /// [`new`](Self::new), with a device or a priority.
-    pub fn new_with(options: StreamOptions) -> Result<Self> {
+    pub fn new_with(options: impl Into<StreamOptions>) -> Result<Self> {
+        let options = options.into();
         let device = state(options.device)?;
         let priority = match options.priority {
             Priority::Normal => 0,
@@ -130,7 +141,8 @@ impl Stream {
     }
 
     /// [`pooled`](Self::pooled), with a device or a priority. Each pair has its own pool.
-    pub fn pooled_with(options: StreamOptions) -> Result<Self> {
+    pub fn pooled_with(options: impl Into<StreamOptions>) -> Result<Self> {
+        let options = options.into();
         let Pool { streams, next } = &state(options.device)?.pools[options.priority as usize];
         let slot = &streams[next.fetch_add(1, Ordering::Relaxed) % streams.len()];
         get_or_make(slot, || Self::new_with(options)).cloned()

@@ -73,6 +73,16 @@ impl<'a> Matrix<'a> {
         })
     }
 
+    /// Whether each dimension steps over all the inner ones. The extent must not overflow.
+    fn has_distinct_elements(&self, batch: usize, [rows, columns]: [usize; 2]) -> bool {
+        let mut dims =
+            [(self.batch_stride, batch), (self.strides[0], rows), (self.strides[1], columns)];
+        dims.sort_unstable();
+        let mut dims = dims.into_iter().filter(|&(_, size)| size > 1);
+        dims.try_fold(1, |len, (stride, size)| (stride >= len).then(|| len + (size - 1) * stride))
+            .is_some()
+    }
+
     /// How many elements lie from the first to the last.
     fn extent(&self, batch: usize, [rows, columns]: [usize; 2]) -> Option<usize> {
         let dims =
@@ -86,7 +96,25 @@ impl<'a> Matrix<'a> {
     }
 }
 
-/// `c = alpha * a @ b + beta * c`, for `a` of m × k, `b` of k × n and `c` of m × n.
+/// `c = alpha * a @ b + beta * c`, for `a` of m × k, `b` of k × n and `c` of m × n. `c` must
+/// overlap neither of the others, nor itself.
+///
+/// ```
+/// use hip_rt::{Config, DataType, Gemm, Matrix, Runtime};
+///
+/// let runtime = Runtime::new(&Config::from_env()?.with_emulated_fallback(true))?;
+/// let stream = runtime.device(0)?.stream()?;
+/// let (x, square) = (stream.to_device(&[1.0_f32, 1.0, 0.0, 1.0])?, stream.alloc::<f32>(4)?);
+/// let [a, c] = [&x, &square].map(|buffer| Matrix::new(buffer, [2, 1]));
+/// let product = Gemm::new(DataType::F32, [2, 2, 2], a, a, c);
+/// assert!(product.is_supported());
+/// // The emulated device has no BLAS.
+/// if runtime.check_blas().is_ok() {
+///     stream.gemm(&product)?;
+///     assert_eq!(stream.to_vec(&square)?, [1.0, 2.0, 0.0, 1.0]);
+/// }
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[doc(alias = "hipblasGemmStridedBatchedEx", alias = "cublasGemmEx")]
 #[derive(Clone, Copy, Debug)]
 pub struct Gemm<'a> {
@@ -244,6 +272,17 @@ impl<'a> Gemm<'a> {
         let call = self.call().ok_or_else(|| {
             error!(InvalidValue, "{name}: a BLAS cannot take these sizes and strides")
         })?;
+        let [a, b, c] = [0, 1, 2].map(|at| {
+            let (matrix, shape) = (self.matrices[at], [[m, k], [k, n], [m, n]][at]);
+            let len = matrix.extent(self.batch, shape).unwrap_or(0) * size;
+            matrix.span.address()..matrix.span.address() + len as u64
+        });
+        let apart = [a, b].iter().all(|input| input.start.max(c.start) >= input.end.min(c.end));
+        ensure!(
+            apart && self.matrices[2].has_distinct_elements(self.batch, [m, n]),
+            InvalidValue,
+            "{name}: matrix c overlaps a, b or itself"
+        );
         Ok((Some(call), device))
     }
 }

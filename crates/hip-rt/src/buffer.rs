@@ -64,6 +64,15 @@ buffer! {
 
 impl<T: Pod> PinnedBuffer<T> {
     /// Waits for the work that writes the buffer, and lends its elements.
+    ///
+    /// ```
+    /// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+    /// let device = runtime.device(0)?;
+    /// let (stream, host) = (device.stream()?, device.alloc_pinned::<i32>(2)?);
+    /// stream.copy(&host, &stream.to_device(&[1, 2])?)?; // returns at once
+    /// assert_eq!(*host.read()?, [1, 2]);
+    /// # Ok::<(), hip_rt::Error>(())
+    /// ```
     #[track_caller]
     pub fn read(&self) -> Result<HostRead<'_, T>> {
         self.memory.span().host_read_as()

@@ -13,6 +13,15 @@ use crate::{
 };
 
 /// One GPU of a [`Runtime`], or an emulated one.
+///
+/// ```
+/// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+/// let device = runtime.device(0)?;
+/// let buffer = device.alloc::<f32>(1024)?;
+/// assert_eq!(buffer.memory().len(), 4096);
+/// assert!(device.free_memory()? <= device.properties().total_memory());
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Device {
     runtime: Runtime,

@@ -1,8 +1,12 @@
 //! What this machine offers, for a person to read.
 
-use crate::{BackendKind, Config, Result, backend, compile::Target};
+use crate::{
+    BackendKind, Config, Result, backend,
+    compile::{Cache, Target},
+};
 
-/// Describes each back end: its devices, compiler and BLAS, or why one is missing and the fix.
+/// Describes the kernel cache and each back end: its devices, compiler and BLAS, or why one is
+/// missing and the fix.
 ///
 /// This loads the libraries that it finds, but does not choose the process's runtime.
 ///
@@ -16,6 +20,7 @@ pub fn diagnose() -> String {
         None => "the first back end with a GPU is used".into(),
     });
     let (mut report, config) = (line("settings", settings), config.unwrap_or_default());
+    report += &line("cache", Cache::describe_users());
     // The target only says which compiler to look for.
     for (kind, target) in [
         (BackendKind::Nvidia, "sm_90"),

@@ -41,6 +41,17 @@ impl EventFlags {
 /// recorded counts as complete.
 ///
 /// `(&event).await` waits for it without blocking, on any executor.
+///
+/// ```
+/// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+/// let device = runtime.device(0)?;
+/// let (stream, done) = (device.stream()?, device.event()?);
+/// stream.fill(&device.alloc::<u8>(1024)?, 0)?;
+/// stream.record(&done)?;
+/// done.synchronize()?;
+/// assert!(done.query()?);
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[doc(alias = "hipEvent_t")]
 #[derive(Debug)]
 pub struct Event {

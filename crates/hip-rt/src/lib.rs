@@ -29,6 +29,7 @@
 //! | capture or build a graph | [`Stream::capture`], [`Graph`], [`Work`] |
 //! | port C code, handle for handle | [`raw`] |
 
+mod access;
 mod backend;
 mod blas;
 mod buffer;
@@ -58,8 +59,10 @@ mod stream;
 mod trace;
 mod work;
 
+pub use access::Access;
 pub use blas::{DataType, Gemm, Matrix};
 pub use buffer::{DeviceBuffer, PinnedBuffer};
+pub use bytemuck;
 pub use capture::{CaptureMode, CaptureStatus};
 pub use config::{BackendKind, Config};
 pub use device::Device;
@@ -71,7 +74,7 @@ pub use future::EventFuture;
 pub use graph::{Graph, GraphExec, Node};
 pub use label::Label;
 pub use launch::Launch;
-pub use memory::{Access, Memory, Place};
+pub use memory::{Memory, Place};
 pub use module::{Kernel, Module};
 pub use order::History;
 pub use properties::DeviceProperties;

@@ -83,13 +83,13 @@ impl Vendor {
     /// The folders to try. The empty one stands for the loader's own search.
     fn folders(self) -> Vec<PathBuf> {
         let (variables, usual) = match self {
-            Self::Nvidia => (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda"),
-            Self::Amd => (["ROCM_PATH", "HIP_PATH"], "/opt/rocm"),
+            Self::Nvidia => (["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"][..]),
+            Self::Amd => (["ROCM_PATH", "HIP_PATH"], &["/opt/rocm"][..]),
         };
         let libraries = |root: PathBuf| [root.join("lib64"), root.join("lib")];
         let mut folders: Vec<_> = roots(variables).flat_map(libraries).collect();
         folders.push(PathBuf::new());
-        folders.extend(libraries(usual.into()));
+        folders.extend(usual.iter().map(PathBuf::from).flat_map(libraries));
         for lib in roots(["VIRTUAL_ENV", "CONDA_PREFIX"]).map(|root| root.join("lib")) {
             let packages =
                 children(&lib).flat_map(|python| children(&python.join("site-packages/nvidia")));

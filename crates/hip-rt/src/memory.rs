@@ -38,18 +38,37 @@ impl Place {
 /// A graph that uses the memory holds a clone. When the last clone is dropped, the memory is
 /// released as soon as its work has finished; the drop does not wait.
 #[derive(Clone)]
-pub struct Memory(Arc<Tracked>);
+pub struct Memory(Arc<Tracked<dyn Release>>);
 
-type Release = Box<dyn FnOnce(History) + Send + Sync>;
-
-struct Tracked {
+struct Tracked<R: Release + ?Sized> {
     core: Weak<Core>,
     runtime: Id,
     place: Place,
     address: u64,
     len: usize,
     usage: Mutex<Usage>,
-    release: Option<Release>,
+    release: R,
+}
+
+/// The owner's function, which lies in [`Tracked`] itself to save every tensor an allocation.
+trait Release: Send + Sync {
+    fn call(&mut self, history: History);
+
+    /// Moves it out, to be called later.
+    fn detach(&mut self) -> Box<dyn Release>;
+}
+
+impl<F: FnOnce(History) + Send + Sync + 'static> Release for Option<F> {
+    #[inline]
+    fn call(&mut self, history: History) {
+        if let Some(release) = self.take() {
+            release(history);
+        }
+    }
+
+    fn detach(&mut self) -> Box<dyn Release> {
+        Box::new(self.take())
+    }
 }
 
 #[derive(Default)]
@@ -97,7 +116,7 @@ impl Memory {
         history: History,
         release: impl FnOnce(History) + Send + Sync + 'static,
     ) -> Self {
-        Self::adopt(runtime.raw(), place, address, len, history, Box::new(release))
+        Self::adopt(runtime.raw(), place, address, len, history, release)
     }
 
     #[inline]
@@ -107,7 +126,7 @@ impl Memory {
         address: u64,
         len: usize,
         history: History,
-        release: Release,
+        release: impl FnOnce(History) + Send + Sync + 'static,
     ) -> Self {
         let usage = Mutex::new(Usage { history, ..Usage::default() });
         let (runtime, release) = (core.id, Some(release));
@@ -140,7 +159,7 @@ impl Memory {
                 state.retire(history.points(), (owner, entry));
             });
         };
-        Ok(Self::adopt(core, place, address, len, History::default(), Box::new(release)))
+        Ok(Self::adopt(core, place, address, len, History::default(), release))
     }
 
     /// Allocates, whatever is being captured.
@@ -226,29 +245,30 @@ impl Memory {
     }
 }
 
-impl Drop for Tracked {
+impl<R: Release + ?Sized> Drop for Tracked<R> {
+    #[inline]
     fn drop(&mut self) {
-        let Usage { mut history, exempt, recorded, .. } = mem::take(self.usage.get_mut());
-        history.free(exempt);
-        let mut freed = Freed { history, release: self.release.take() };
-        if !recorded.is_empty()
-            && let Some(core) = self.core.upgrade()
-        {
-            let (start, end) = (self.address, self.address + self.len as u64);
-            core.release(move |state| {
-                for (stream, label) in recorded {
-                    freed.add_unseen_use(state, stream, start..end, label);
-                }
-                state.discard(freed);
-            });
-        }
+        let Usage { history, exempt, recorded, .. } = self.usage.get_mut();
+        history.free(*exempt);
+        let Some(core) = (!recorded.is_empty()).then(|| self.core.upgrade()).flatten() else {
+            return self.release.call(mem::take(history));
+        };
+        let mut freed = Freed { history: mem::take(history), release: self.release.detach() };
+        let (recorded, start) = (mem::take(recorded), self.address);
+        let end = start + self.len as u64;
+        core.release(move |state| {
+            for (stream, label) in recorded {
+                freed.add_unseen_use(state, stream, start..end, label);
+            }
+            state.discard(freed);
+        });
     }
 }
 
 /// Gives a history to its memory's owner on drop.
 struct Freed {
     history: History,
-    release: Option<Release>,
+    release: Box<dyn Release>,
 }
 
 impl Freed {
@@ -277,83 +297,13 @@ impl Freed {
 }
 
 impl Drop for Freed {
-    #[inline]
     fn drop(&mut self) {
-        if let Some(release) = self.release.take() {
-            release(mem::take(&mut self.history));
-        }
+        self.release.call(mem::take(&mut self.history));
     }
 }
 
 impl fmt::Debug for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Memory({} bytes at {:#x}, {:?})", self.len(), self.address(), self.place())
-    }
-}
-
-/// A declaration that some work reads or writes a span.
-#[derive(Clone, Copy, Debug)]
-pub struct Access<'a> {
-    pub(crate) span: Span<'a>,
-    pub(crate) writes: bool,
-}
-
-impl<'a> Access<'a> {
-    /// The work only reads these bytes.
-    #[inline]
-    pub fn read(span: impl Into<Span<'a>>) -> Self {
-        Self { span: span.into(), writes: false }
-    }
-
-    /// The work writes these bytes, and may read them too.
-    #[inline]
-    pub fn write(span: impl Into<Span<'a>>) -> Self {
-        Self { span: span.into(), writes: true }
-    }
-
-    pub(crate) fn is_on_host(&self) -> bool {
-        self.span.memory().place() == Place::Pinned
-    }
-
-    #[inline]
-    pub(crate) fn check_runtime(&self, runtime: Id, label: Label) -> Result<()> {
-        let same = self.span.memory().runtime_id() == runtime;
-        ensure!(same, InvalidValue, "{}: the memory belongs to another runtime", label.name());
-        Ok(())
-    }
-
-    /// Checks that code running on `device` can reach the memory.
-    #[inline]
-    pub(crate) fn check_device(&self, device: usize, label: Label) -> Result<()> {
-        let on = self.span.memory().place().device().unwrap_or(device);
-        ensure!(
-            on == device,
-            InvalidDevice,
-            "{}: it runs on device {device}, and its memory is on {on}",
-            label.name()
-        );
-        Ok(())
-    }
-}
-
-/// An [`Access`] that keeps its memory alive.
-#[derive(Clone)]
-pub(crate) struct HeldAccess {
-    pub(crate) memory: Memory,
-    pub(crate) range: std::ops::Range<u64>,
-    pub(crate) writes: bool,
-}
-
-impl HeldAccess {
-    pub(crate) fn new(access: &Access<'_>) -> Self {
-        Self {
-            memory: access.span.memory().clone(),
-            range: access.span.range(),
-            writes: access.writes,
-        }
-    }
-
-    pub(crate) fn borrow(&self) -> Access<'_> {
-        Access { span: Span::within(&self.memory, self.range.clone()), writes: self.writes }
     }
 }

@@ -20,6 +20,19 @@ use crate::{
 /// A compiled object, loaded on one device. Clones share it.
 ///
 /// It stays loaded as long as one of its kernels is held, queued or in a graph.
+///
+/// ```
+/// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+/// let text = r#"__device__ int calls = 7; extern "C" __global__ void call() { ++calls; }"#;
+/// let device = runtime.device(0)?;
+/// let module = device.compile(&hip_rt::compile::Source::new("calls.hip", text))?;
+/// assert_eq!(module.kernel("call")?.name(), "call");
+///
+/// let mut calls = [0];
+/// device.stream()?.download(&mut calls, &module.global("calls")?)?;
+/// assert_eq!(calls, [7]);
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[doc(alias = "hipModule_t")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);

@@ -17,6 +17,14 @@ use crate::{
 ///
 /// Runtimes are independent: one's capture forbids nothing in another, and their objects do not
 /// mix. Libraries that want to work together use [`Runtime::global`].
+///
+/// ```
+/// use hip_rt::{Config, Runtime};
+///
+/// let runtime = Runtime::new(&Config::from_env()?.with_emulated_fallback(true))?;
+/// println!("{}: {}", runtime.backend(), runtime.device(0)?.properties().name());
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Runtime(Arc<Core>);
 
@@ -87,9 +95,10 @@ impl Runtime {
         Ok(Device::new(self.clone(), index))
     }
 
-    /// Whether [`Stream::gemm`](crate::Stream::gemm) works. The first call loads the library.
-    pub fn has_blas(&self) -> bool {
-        self.0.backend.blas().is_ok()
+    /// Whether [`Stream::gemm`](crate::Stream::gemm) works, and if not, why. The first call loads the
+    /// library.
+    pub fn check_blas(&self) -> Result<()> {
+        self.0.backend.blas()
     }
 
     /// The same runtime, through copyable handles.

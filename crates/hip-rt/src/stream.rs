@@ -55,6 +55,16 @@ impl TryFrom<i32> for SyncPolicy {
 ///
 /// Work that uses the same bytes as earlier work on another stream waits for it, unless both only
 /// read. No wait is added where there is one already.
+///
+/// ```
+/// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+/// let device = runtime.device(0)?;
+/// let (first, second) = (device.stream()?, device.stream()?);
+/// let bytes = first.to_device(&[1_u8, 2, 3, 4])?;
+/// second.fill(bytes.slice(2..)?, 0)?; // after the upload
+/// assert_eq!(first.to_vec(&bytes)?, [1, 2, 0, 0]); // after the fill
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[doc(alias = "hipStream_t")]
 #[derive(Clone)]
 pub struct Stream(Arc<Owned>);
@@ -186,6 +196,9 @@ impl Stream {
     ///
     /// The arguments have the kernel's types, and the kernel touches only the spans that the
     /// launch declares, as it declares them, or memory that the caller keeps alive and ordered.
+    ///
+    /// A library cannot count on what those spans hold: its users can write to them from another
+    /// thread, or capture the launch and remove the nodes before it.
     #[doc(alias = "hipModuleLaunchKernel", alias = "hipLaunchKernel")]
     #[inline]
     pub unsafe fn launch(&self, launch: &Launch<'_>) -> Result<()> {
@@ -203,7 +216,7 @@ impl Stream {
         }
     }
 
-    /// Computes a matrix product with the vendor's BLAS, if the runtime [has one](Runtime::has_blas).
+    /// Computes a matrix product with the vendor's BLAS, if the runtime [has one](Runtime::check_blas).
     pub fn gemm(&self, gemm: &Gemm<'_>) -> Result<()> {
         self.core().backend.blas()?;
         let (Some(call), device) = gemm.check()? else { return Ok(()) };

@@ -6,16 +6,25 @@ use smallvec::SmallVec;
 
 use crate::{
     Access, Event, Gemm, Graph, Label, Launch, Place, Runtime, Span,
+    access::HeldAccess,
     backend::{Command, CopyCall, FillCall},
     error::{Result, ensure, error},
     graph::GraphData,
-    memory::HeldAccess,
     raw::{Block, Core, EventHandle, Id},
 };
 
 /// A checked description of one piece of work, which keeps its memory alive.
 ///
 /// [Add it to a graph](Graph::add), or [submit it](crate::Stream::submit) any number of times.
+///
+/// ```
+/// # let runtime = hip_rt::Runtime::new(&hip_rt::Config::from_env()?.with_emulated_fallback(true))?;
+/// let stream = runtime.device(0)?.stream()?;
+/// let values = stream.alloc::<f32>(2)?;
+/// stream.submit(&hip_rt::Work::fill(&values, 1.5_f32)?)?;
+/// assert_eq!(stream.to_vec(&values)?, [1.5, 1.5]);
+/// # Ok::<(), hip_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Work {
     /// `None` for work that fits any runtime.

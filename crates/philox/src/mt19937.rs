@@ -11,6 +11,14 @@ const MIDDLE: usize = 397;
 
 /// The Mersenne Twister of Matsumoto and Nishimura (1998), which PyTorch uses on the CPU. It is
 /// not for cryptography.
+///
+/// ```
+/// use philox::{Mt19937, rand_core::Rng};
+///
+/// let mut engine = Mt19937::new(5489);
+/// engine.skip(9999);
+/// assert_eq!(engine.next_u32(), 4_123_659_995); // as the C++ standard requires
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Mt19937 {
     pub(crate) state: [u32; WORDS],

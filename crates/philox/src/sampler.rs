@@ -11,8 +11,8 @@ use crate::strided::{Strided, is_row_major};
 use crate::values::{Reals, Values};
 use crate::{Distribution, Generator, Real, Result, Sample, cpu, cuda};
 
-/// Runs a task a given number of times, on as many threads as it likes, and then returns.
-pub type Executor = dyn Fn(usize, &(dyn Fn() + Sync)) + Sync;
+/// Runs a task up to a given number of times, on as many threads as it likes, and then returns.
+pub type Executor<'a> = dyn Fn(usize, &(dyn Fn() + Sync)) + Sync + 'a;
 
 /// Fills slices with what PyTorch draws on a generator's device, and advances the generator as
 /// PyTorch does. It never needs that device.
@@ -31,7 +31,7 @@ pub type Executor = dyn Fn(usize, &(dyn Fn() + Sync)) + Sync;
 #[derive(Clone, Copy)]
 pub struct Sampler<'a> {
     pub(crate) generator: &'a Generator,
-    executor: Option<&'a Executor>,
+    executor: Option<&'a Executor<'a>>,
 }
 
 impl<'a> Sampler<'a> {
@@ -40,8 +40,20 @@ impl<'a> Sampler<'a> {
     }
 
     /// Shares the work among threads. The results stay the same.
+    ///
+    /// ```
+    /// use philox::{Device, Generator};
+    ///
+    /// let threads = |count: usize, task: &(dyn Fn() + Sync)| {
+    ///     std::thread::scope(|scope| (0..count.min(4)).for_each(|_| _ = scope.spawn(task)));
+    /// };
+    /// let (generator, mut order) = (Generator::new(Device::CUDA), vec![0; 100]);
+    /// generator.sampler().with_executor(&threads).permutation(&mut order)?;
+    /// assert_eq!(order.iter().sum::<i64>(), 4950);
+    /// # Ok::<(), philox::Error>(())
+    /// ```
     #[must_use]
-    pub fn with_executor(self, executor: &'a Executor) -> Self {
+    pub fn with_executor(self, executor: &'a Executor<'a>) -> Self {
         Self { executor: Some(executor), ..self }
     }
 

@@ -9,6 +9,7 @@ mod huge;
 mod layouts;
 mod rearranging;
 mod semantics;
+mod soundness;
 mod support;
 mod transfers;
 mod views;

@@ -67,7 +67,7 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
         );
     }
     if !(COMPUTE.contains(&out.dtype()) && COMPUTE.contains(&source.dtype())) {
-        return cast_any(op, plan, source);
+        return cast_any(op, out, source, &plan.walk);
     }
     let lanes = 16 / out.element_size().max(source.element_size());
     let packed = plan.is_vectors(0, out, lanes) && plan.is_vectors(1, source, lanes);
@@ -86,14 +86,14 @@ fn strided(op: Op, plan: &Plan<'_>) -> Result<()> {
     pointwise::run(op, &COPY, Signature::Arithmetic, plan.out.dtype(), &Constants::default(), plan)
 }
 
-fn cast_any(op: Op, plan: &Plan<'_>, source: &Tensor) -> Result<()> {
-    let (out, count) = (plan.out, plan.walk.len());
-    let gpu = op.launcher(out.device())?;
+/// Casts between any two dtypes. The output may be pinned.
+pub(super) fn cast_any(op: Op, out: &Tensor, source: &Tensor, walk: &Walk<OPERANDS>) -> Result<()> {
+    let (gpu, count) = (op.launcher(source.device())?, walk.len());
     let kernel = gpu.kernel(&CAST_ANY, "cast_any", out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(count, THREADS as usize), THREADS);
     launch.writes(out).arg(out.dtype() as i32).reads(source).arg(source.dtype() as i32);
     // SAFETY: the walk stays inside the two tensors.
-    unsafe { launch.arg(count as u64).arg(Offsets::new(&plan.walk)).run() }
+    unsafe { launch.arg(count as u64).arg(Offsets::new(walk)).run() }
 }
 
 /// Copies between tensors of one integer dtype, in tiles if they are packed along different axes.

@@ -3,10 +3,10 @@
 pub use c10_cuda::{
     CaptureOptions, DeviceGuard, DeviceProperties, Event, EventFuture, MemoryInfo, MemoryStats,
     Priority, Stat, Stream, StreamGuard, StreamOptions, check_available, current_device,
-    current_stream, default_stream, device_count, device_properties, empty_cache, is_available,
-    is_caching, memory_info, memory_stats, pinned_memory_stats, reset_peak_memory_stats, runtime,
-    set_caching, set_checking, set_current_stream, set_device, set_memory_limit, synchronize,
-    trace,
+    current_stream, default_stream, device_count, device_properties, empty_cache,
+    fall_back_to_emulation, is_available, is_caching, memory_info, memory_stats,
+    pinned_memory_stats, reset_peak_memory_stats, runtime, set_caching, set_checking,
+    set_current_stream, set_device, set_memory_limit, synchronize, trace,
 };
 pub use hip_rt;
 
@@ -17,8 +17,7 @@ use crate::{Device, Result};
 ///
 /// ```
 /// use aten::{ScalarType, cuda};
-/// # use cuda::hip_rt::{Config, Runtime};
-/// # Runtime::set_global(&Config::from_env()?.with_emulated_fallback(true))?;
+/// # cuda::fall_back_to_emulation()?;
 ///
 /// let x = aten::ones([2], (ScalarType::Float, aten::Device::CUDA))?;
 /// let (graph, y) = cuda::Graph::capture(|| &x * 2.0)?;
@@ -47,9 +46,10 @@ impl Graph {
 
     /// [`capture`](Self::capture) with optional arguments.
     pub fn capture_with<T>(
-        options: CaptureOptions,
+        options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<(Self, T)> {
+        let options = options.into();
         let (graph, value) = c10_cuda::Graph::capture_with(options, || {
             let _generators = crate::random::capture_scope();
             work()

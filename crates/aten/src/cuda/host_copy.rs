@@ -11,6 +11,14 @@ use crate::{CopyOptions, Device, Result, Tensor};
 /// A copy to the host that may still be on its way, from [`Tensor::to_host_async`].
 ///
 /// Awaiting it gives the CPU tensor without blocking the thread, on any executor.
+///
+/// ```
+/// # aten::cuda::fall_back_to_emulation()?;
+/// let copy = aten::arange(3, aten::Device::CUDA)?.to_host_async()?;
+/// // The host is free meanwhile. In async code, this is `copy.await?`.
+/// assert_eq!(copy.wait()?.to_vec::<i64>()?, [0, 1, 2]);
+/// # Ok::<(), aten::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "await it, or call `wait`, for the tensor"]
 pub struct HostCopy {

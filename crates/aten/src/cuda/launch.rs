@@ -1,4 +1,11 @@
 //! Launching kernels, and foreign libraries' work, on tensors.
+//!
+//! Note [Kernels trust no contents]
+//!
+//! A kernel must stay inside its tensors whatever they hold, even one that only the same op's last
+//! kernel wrote. Safe code can change an input between two launches from another thread, and can
+//! capture an op through hip-rt and then remove or reorder its nodes. Its results may then be
+//! wrong, but on the emulated device a stray access would be one of the host's.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -41,6 +48,11 @@ use crate::{Device, Error, Result, Scalar, ScalarType, Tensor};
 ///     unsafe { gpu.launch(kernel, 1024, 256).writes(&out).reads(&x).arg(x.numel()).run()? };
 ///     Ok(out)
 /// }
+///
+/// # aten::cuda::fall_back_to_emulation()?;
+/// let x = aten::arange(3, (ScalarType::Float, aten::Device::CUDA))?;
+/// assert_eq!(cube(&x)?.to_vec::<f32>()?, [0.0, 1.0, 8.0]);
+/// # Ok::<(), aten::Error>(())
 /// ```
 pub struct Launcher {
     op: Op,
@@ -253,7 +265,8 @@ impl<'a> Launch<'a> {
     /// # Safety
     ///
     /// The arguments have the kernel's types. It writes only the tensors that were declared as
-    /// written, and reads only the declared ones. It stores only 0 or 1 in a pinned `Bool` tensor.
+    /// written, and reads only the declared ones, whatever values they hold. It stores only 0 or 1
+    /// in a pinned `Bool` tensor.
     #[inline]
     pub unsafe fn run(&mut self) -> Result<()> {
         let Launcher { op, stream } = self.launcher;

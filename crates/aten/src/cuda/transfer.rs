@@ -6,6 +6,7 @@
 use std::slice;
 
 use crate::cpu::Locks;
+use crate::iter::{Axis, Walk};
 use crate::op::{During, Op, ensure};
 use crate::{MemoryFormat, Result, ScalarType, Tensor, TensorOptions};
 
@@ -52,13 +53,11 @@ pub(crate) fn copy(op: Op, out: &Tensor, source: &Tensor, non_blocking: bool) ->
         copy(op, &staged, source, false)?;
         return op.copy(out, &staged);
     }
-    let is_bool = |tensor: &Tensor| tensor.dtype() == ScalarType::Bool;
-    if has_same_bytes(out, source) && !is_bool(out) {
+    if has_same_bytes(out, source) {
         return send(op, out, source, waits);
     }
     let staged = op.empty_like(out, source.device().into())?;
-    // A cast from bytes makes any byte 0 or 1. See Note [Valid bools].
-    op.copy(&staged, &if is_bool(source) { source.as_bits() } else { source.clone() })?;
+    op.copy(&staged, source)?;
     send(op, out, &staged, waits)
 }
 
@@ -74,12 +73,18 @@ fn send(op: Op, out: &Tensor, source: &Tensor, waits: bool) -> Result<()> {
     let gpu = op.launcher(if out.is_cuda() { out.device() } else { source.device() })?;
     let (stream, len) = (gpu.stream(), out.byte_range().len());
     let is_pageable = |tensor: &Tensor| tensor.storage().allocation().is_none();
+    // See Note [Valid bools].
+    let is_host_bool = out.is_cpu() && out.dtype() == ScalarType::Bool;
     if is_pageable(out) {
         let locks = Locks::new(op, &[out], &[])?;
-        // SAFETY: these are the tensor's bytes, which are locked for writing. Bools come from a
-        // kernel that has made them valid.
+        // SAFETY: these are the tensor's bytes, which are locked for writing. Bools are made valid
+        // before the lock is let go.
         let bytes = unsafe { slice::from_raw_parts_mut(locks.first(out), len) };
-        return stream.download(op.label(), bytes, gpu.span(source)?).during(op);
+        let result = stream.download(op.label(), bytes, gpu.span(source)?).during(op);
+        if is_host_bool {
+            bytes.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
+        }
+        return result;
     }
     let labelled = stream.as_hip().labelled(op.label());
     if is_pageable(source) {
@@ -94,7 +99,12 @@ fn send(op: Op, out: &Tensor, source: &Tensor, waits: bool) -> Result<()> {
             (false, false) => None,
             (writes, _) => Some(if writes { out } else { source }.storage().exclude(writes)),
         };
-        labelled.copy(gpu.span(out)?, gpu.span(source)?).during(op)?;
+        if is_host_bool {
+            let bytes = Walk::new([Axis { size: len, steps: [1, 1, 0, 0] }]);
+            super::copy::cast_any(op, out, &source.as_bits(), &bytes)?;
+        } else {
+            labelled.copy(gpu.span(out)?, gpu.span(source)?).during(op)?;
+        }
     }
     if waits { stream.synchronize().during(op) } else { Ok(()) }
 }

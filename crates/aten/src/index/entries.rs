@@ -88,11 +88,11 @@ impl Tensor {
         dim: i64,
         index: &Tensor,
         source: &Tensor,
-        options: IndexAddOptions,
+        options: impl Into<IndexAddOptions>,
     ) -> Result<Tensor> {
         let op = Op::new("index_add");
         let out = op.deep_clone(self, MemoryFormat::Contiguous)?;
-        index_add(op, &out, dim, index, source, options).and(Ok(out))
+        index_add(op, &out, dim, index, source, options.into()).and(Ok(out))
     }
 
     /// Adds entry `i` of dimension `dim` of `source` to entry `index[i]`.
@@ -110,9 +110,9 @@ impl Tensor {
         dim: i64,
         index: &Tensor,
         source: &Tensor,
-        options: IndexAddOptions,
+        options: impl Into<IndexAddOptions>,
     ) -> Result<&Self> {
-        index_add(Op::new("index_add_"), self, dim, index, source, options).and(Ok(self))
+        index_add(Op::new("index_add_"), self, dim, index, source, options.into()).and(Ok(self))
     }
 
     /// A copy, after [`index_fill_`](Self::index_fill_).

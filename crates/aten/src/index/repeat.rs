@@ -34,6 +34,12 @@ impl RepeatInterleaveOptions {
     }
 }
 
+impl From<i64> for RepeatInterleaveOptions {
+    fn from(dim: i64) -> Self {
+        Self::new().with_dim(dim)
+    }
+}
+
 impl Tensor {
     /// A vector with each element `repeats` times in a row. `repeats` is an integer, or an int64 or
     /// int32 vector with a count for each element.
@@ -61,9 +67,9 @@ impl Tensor {
     pub fn repeat_interleave_with<'a>(
         &self,
         repeats: impl Into<Operand<'a>>,
-        options: RepeatInterleaveOptions,
+        options: impl Into<RepeatInterleaveOptions>,
     ) -> Result<Tensor> {
-        repeat_interleave(Op::new("repeat_interleave"), self, repeats.into().arg(), options)
+        repeat_interleave(Op::new("repeat_interleave"), self, repeats.into().arg(), options.into())
     }
 }
 

@@ -87,9 +87,10 @@ impl Tensor {
         &self,
         indices: impl Into<Indices>,
         value: impl Into<Operand<'a>>,
-        options: IndexPutOptions,
+        options: impl Into<IndexPutOptions>,
     ) -> Result<&Self> {
-        put(Op::new("index_put_"), self, indices.into(), value.into().arg(), options).and(Ok(self))
+        put(Op::new("index_put_"), self, indices.into(), value.into().arg(), options.into())
+            .and(Ok(self))
     }
 }
 

@@ -90,7 +90,11 @@ impl Tensor {
     /// # Ok::<(), aten::Error>(())
     /// ```
     #[track_caller]
-    pub fn linear_with(&self, weight: &Tensor, options: LinearOptions<'_>) -> Result<Tensor> {
+    pub fn linear_with<'a>(
+        &self,
+        weight: &Tensor,
+        options: impl Into<LinearOptions<'a>>,
+    ) -> Result<Tensor> {
         let (op, input, sizes) = (Op::new("linear"), self.sizes(), weight.sizes());
         ensure!(
             op,
@@ -98,7 +102,7 @@ impl Tensor {
             Shape,
             "an input of sizes {input:?} does not fit a weight of sizes {sizes:?}"
         );
-        let LinearOptions { bias, activation, residual } = options;
+        let LinearOptions { bias, activation, residual } = options.into();
         if activation.is_some() {
             check_floating(op, self)?;
         }

@@ -112,11 +112,12 @@ impl Tensor {
     /// # Ok::<(), aten::Error>(())
     /// ```
     #[track_caller]
-    pub fn layer_norm_with(
+    pub fn layer_norm_with<'a>(
         &self,
         normalized_shape: impl AsRef<[i64]>,
-        options: LayerNormOptions<'_>,
+        options: impl Into<LayerNormOptions<'a>>,
     ) -> Result<Tensor> {
+        let options = options.into();
         let (op, affine) = (Op::new("layer_norm"), [options.weight, options.bias]);
         let length = check_trailing(op, self, normalized_shape.as_ref(), affine)?;
         Rows { eps: options.eps, ..Rows::new(Rule::LayerNorm, length) }.apply(op, self, affine)
@@ -130,11 +131,12 @@ impl Tensor {
 
     /// [`rms_norm`](Self::rms_norm) with optional arguments.
     #[track_caller]
-    pub fn rms_norm_with(
+    pub fn rms_norm_with<'a>(
         &self,
         normalized_shape: impl AsRef<[i64]>,
-        options: RmsNormOptions<'_>,
+        options: impl Into<RmsNormOptions<'a>>,
     ) -> Result<Tensor> {
+        let options = options.into();
         let (op, affine) = (Op::new("rms_norm"), [options.weight, None]);
         let length = check_trailing(op, self, normalized_shape.as_ref(), affine)?;
         let eps = options.eps.unwrap_or(match self.dtype() {
@@ -153,7 +155,12 @@ impl Tensor {
 
     /// [`group_norm`](Self::group_norm) with optional arguments.
     #[track_caller]
-    pub fn group_norm_with(&self, groups: i64, options: GroupNormOptions<'_>) -> Result<Tensor> {
+    pub fn group_norm_with<'a>(
+        &self,
+        groups: i64,
+        options: impl Into<GroupNormOptions<'a>>,
+    ) -> Result<Tensor> {
+        let options = options.into();
         let (op, affine) = (Op::new("group_norm"), [options.weight, options.bias]);
         let &[_, channels, ref space @ ..] = self.sizes() else {
             bail!(op, Shape, "expected sizes [samples, channels, ..], got {:?}", self.sizes());

@@ -26,6 +26,12 @@ impl SoftmaxOptions {
     }
 }
 
+impl From<ScalarType> for SoftmaxOptions {
+    fn from(dtype: ScalarType) -> Self {
+        Self::new().with_dtype(dtype)
+    }
+}
+
 impl Tensor {
     /// `exp(x) / sum(exp(x))` along `dim`, computed so that it does not overflow.
     ///
@@ -43,8 +49,8 @@ impl Tensor {
 
     /// [`softmax`](Self::softmax) with optional arguments.
     #[track_caller]
-    pub fn softmax_with(&self, dim: i64, options: SoftmaxOptions) -> Result<Tensor> {
-        softmax(Op::new("softmax"), self, dim, options, Rule::Softmax)
+    pub fn softmax_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
+        softmax(Op::new("softmax"), self, dim, options.into(), Rule::Softmax)
     }
 
     /// The logarithm of [`softmax`](Self::softmax), accurate even where that underflows.
@@ -55,8 +61,8 @@ impl Tensor {
 
     /// [`log_softmax`](Self::log_softmax) with optional arguments.
     #[track_caller]
-    pub fn log_softmax_with(&self, dim: i64, options: SoftmaxOptions) -> Result<Tensor> {
-        softmax(Op::new("log_softmax"), self, dim, options, Rule::LogSoftmax)
+    pub fn log_softmax_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
+        softmax(Op::new("log_softmax"), self, dim, options.into(), Rule::LogSoftmax)
     }
 
     /// A view with `dim` and the last dimension exchanged, for kernels that work on rows.

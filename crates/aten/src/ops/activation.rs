@@ -80,6 +80,12 @@ impl GeluOptions {
     }
 }
 
+impl From<GeluApproximation> for GeluOptions {
+    fn from(approximate: GeluApproximation) -> Self {
+        Self::new().with_approximate(approximate)
+    }
+}
+
 /// The optional arguments of [`Tensor::softplus_with`].
 #[derive(Clone, Copy, Debug)]
 pub struct SoftplusOptions {
@@ -121,25 +127,29 @@ impl Default for SoftplusOptions {
 impl Tensor {
     /// [`gelu`](Self::gelu) with optional arguments.
     #[track_caller]
-    pub fn gelu_with(&self, options: GeluOptions) -> Result<Tensor> {
+    pub fn gelu_with(&self, options: impl Into<GeluOptions>) -> Result<Tensor> {
+        let options = options.into();
         options.definition().apply(Op::new("gelu"), &[self.arg()])
     }
 
     /// [`gelu_with`](Self::gelu_with) in place.
     #[track_caller]
-    pub fn gelu_with_(&self, options: GeluOptions) -> Result<&Self> {
+    pub fn gelu_with_(&self, options: impl Into<GeluOptions>) -> Result<&Self> {
+        let options = options.into();
         options.definition().apply_into(Op::new("gelu_"), self, &[self.arg()]).and(Ok(self))
     }
 
     /// `log(1 + exp(beta * self)) / beta`.
     #[track_caller]
-    pub fn softplus_with(&self, options: SoftplusOptions) -> Result<Tensor> {
+    pub fn softplus_with(&self, options: impl Into<SoftplusOptions>) -> Result<Tensor> {
+        let options = options.into();
         options.apply(Op::new("softplus"), None, [self.arg()])
     }
 
     /// [`softplus_with`](Self::softplus_with) in place.
     #[track_caller]
-    pub fn softplus_with_(&self, options: SoftplusOptions) -> Result<&Self> {
+    pub fn softplus_with_(&self, options: impl Into<SoftplusOptions>) -> Result<&Self> {
+        let options = options.into();
         options.apply(Op::new("softplus_"), Some(self), [self.arg()]).and(Ok(self))
     }
 }

@@ -100,27 +100,55 @@ impl AddcOptions {
 impl Tensor {
     /// `self + alpha * other`.
     #[track_caller]
-    pub fn add_with<'a>(&self, other: impl Into<Operand<'a>>, how: AddOptions) -> Result<Tensor> {
-        add_scaled(Op::new("add"), None, [self.arg(), other.into().arg()], how, false)
+    pub fn add_with<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<AddOptions>,
+    ) -> Result<Tensor> {
+        add_scaled(Op::new("add"), None, [self.arg(), other.into().arg()], how.into(), false)
     }
 
     /// [`add_with`](Self::add_with) in place.
     #[track_caller]
-    pub fn add_with_<'a>(&self, other: impl Into<Operand<'a>>, how: AddOptions) -> Result<&Self> {
-        add_scaled(Op::new("add_"), Some(self), [self.arg(), other.into().arg()], how, false)?;
+    pub fn add_with_<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<AddOptions>,
+    ) -> Result<&Self> {
+        add_scaled(
+            Op::new("add_"),
+            Some(self),
+            [self.arg(), other.into().arg()],
+            how.into(),
+            false,
+        )?;
         Ok(self)
     }
 
     /// `self - alpha * other`.
     #[track_caller]
-    pub fn sub_with<'a>(&self, other: impl Into<Operand<'a>>, how: AddOptions) -> Result<Tensor> {
-        add_scaled(Op::new("sub"), None, [self.arg(), other.into().arg()], how, true)
+    pub fn sub_with<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<AddOptions>,
+    ) -> Result<Tensor> {
+        add_scaled(Op::new("sub"), None, [self.arg(), other.into().arg()], how.into(), true)
     }
 
     /// [`sub_with`](Self::sub_with) in place.
     #[track_caller]
-    pub fn sub_with_<'a>(&self, other: impl Into<Operand<'a>>, how: AddOptions) -> Result<&Self> {
-        add_scaled(Op::new("sub_"), Some(self), [self.arg(), other.into().arg()], how, true)?;
+    pub fn sub_with_<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<AddOptions>,
+    ) -> Result<&Self> {
+        add_scaled(
+            Op::new("sub_"),
+            Some(self),
+            [self.arg(), other.into().arg()],
+            how.into(),
+            true,
+        )?;
         Ok(self)
     }
 
@@ -132,8 +160,13 @@ impl Tensor {
 
     /// `self + value * a * b`.
     #[track_caller]
-    pub fn addcmul_with(&self, a: &Tensor, b: &Tensor, how: AddcOptions) -> Result<Tensor> {
-        addc(Op::new("addcmul"), None, [self, a, b], how, false)
+    pub fn addcmul_with(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        how: impl Into<AddcOptions>,
+    ) -> Result<Tensor> {
+        addc(Op::new("addcmul"), None, [self, a, b], how.into(), false)
     }
 
     /// [`addcmul`](Self::addcmul) in place.
@@ -144,8 +177,13 @@ impl Tensor {
 
     /// [`addcmul_with`](Self::addcmul_with) in place.
     #[track_caller]
-    pub fn addcmul_with_(&self, a: &Tensor, b: &Tensor, how: AddcOptions) -> Result<&Self> {
-        addc(Op::new("addcmul_"), Some(self), [self, a, b], how, false).and(Ok(self))
+    pub fn addcmul_with_(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        how: impl Into<AddcOptions>,
+    ) -> Result<&Self> {
+        addc(Op::new("addcmul_"), Some(self), [self, a, b], how.into(), false).and(Ok(self))
     }
 
     /// `self + a / b`, where `a` or `b` is floating point.
@@ -156,8 +194,13 @@ impl Tensor {
 
     /// `self + value * a / b`.
     #[track_caller]
-    pub fn addcdiv_with(&self, a: &Tensor, b: &Tensor, how: AddcOptions) -> Result<Tensor> {
-        addc(Op::new("addcdiv"), None, [self, a, b], how, true)
+    pub fn addcdiv_with(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        how: impl Into<AddcOptions>,
+    ) -> Result<Tensor> {
+        addc(Op::new("addcdiv"), None, [self, a, b], how.into(), true)
     }
 
     /// [`addcdiv`](Self::addcdiv) in place.
@@ -168,8 +211,13 @@ impl Tensor {
 
     /// [`addcdiv_with`](Self::addcdiv_with) in place.
     #[track_caller]
-    pub fn addcdiv_with_(&self, a: &Tensor, b: &Tensor, how: AddcOptions) -> Result<&Self> {
-        addc(Op::new("addcdiv_"), Some(self), [self, a, b], how, true).and(Ok(self))
+    pub fn addcdiv_with_(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        how: impl Into<AddcOptions>,
+    ) -> Result<&Self> {
+        addc(Op::new("addcdiv_"), Some(self), [self, a, b], how.into(), true).and(Ok(self))
     }
 
     #[inline]

@@ -53,6 +53,14 @@ impl fmt::Debug for BlobOptions {
 /// - On the CPU they are initialised, as are any gaps between them, and bools are 0 or 1.
 /// - Any other use of the memory, even through another such tensor, does not race with an op on
 ///   this one, and does not hold a Rust reference while an op writes.
+///
+/// ```
+/// let mut values = [1.0_f32, 2.0];
+/// // SAFETY: the array outlives the tensor, and is not used meanwhile.
+/// unsafe { aten::from_blob(values.as_mut_ptr().cast(), [2], aten::ScalarType::Float)? }.mul_(2)?;
+/// assert_eq!(values, [2.0, 4.0]);
+/// # Ok::<(), aten::Error>(())
+/// ```
 #[track_caller]
 pub unsafe fn from_blob(
     data: *mut c_void,
@@ -73,8 +81,9 @@ pub unsafe fn from_blob_with(
     data: *mut c_void,
     sizes: impl AsRef<[i64]>,
     options: impl Into<TensorOptions>,
-    blob: BlobOptions,
+    blob: impl Into<BlobOptions>,
 ) -> Result<Tensor> {
+    let blob = blob.into();
     let (op, sizes, options) = (Op::new("from_blob"), sizes.as_ref(), options.into());
     let release = Release::new(blob.deleter.unwrap_or_else(|| Box::new(|| {})));
     op.check_options(options)?;

@@ -48,8 +48,12 @@ impl Tensor {
     /// [`to`](Self::to) with optional arguments. A non-blocking copy to the CPU gives a pinned
     /// tensor.
     #[track_caller]
-    pub fn to_with(&self, options: impl Into<TensorOptions>, how: CopyOptions) -> Result<Tensor> {
-        Op::new("to").to_with(self, options.into(), how)
+    pub fn to_with(
+        &self,
+        options: impl Into<TensorOptions>,
+        how: impl Into<CopyOptions>,
+    ) -> Result<Tensor> {
+        Op::new("to").to_with(self, options.into(), how.into())
     }
 
     /// Overwrites the elements with those of `source`, which is broadcast and cast, and may be on
@@ -61,8 +65,8 @@ impl Tensor {
 
     /// [`copy_`](Self::copy_) with optional arguments.
     #[track_caller]
-    pub fn copy_with_(&self, source: &Tensor, how: CopyOptions) -> Result<&Self> {
-        Op::new("copy_").copy_with(self, source, how)?;
+    pub fn copy_with_(&self, source: &Tensor, how: impl Into<CopyOptions>) -> Result<&Self> {
+        Op::new("copy_").copy_with(self, source, how.into())?;
         Ok(self)
     }
 

@@ -109,8 +109,10 @@ impl Op {
         let numel = shape::checked_numel(self, sizes)?;
         let format = options.memory_format_opt().unwrap_or(MemoryFormat::Contiguous);
         let strides = shape::strides_in(self, sizes, format)?;
-        let storage = self.storage(self.bytes(numel, options.dtype())?, options)?;
-        self.wrap(storage, Dims::from_slice(sizes), strides, options.dtype())
+        // Read once: another thread may change the default.
+        let dtype = options.dtype();
+        let storage = self.storage(self.bytes(numel, dtype)?, options)?;
+        self.wrap(storage, Dims::from_slice(sizes), strides, dtype)
     }
 
     pub(crate) fn empty_like(self, like: &Tensor, options: TensorOptions) -> Result<Tensor> {
@@ -131,9 +133,9 @@ impl Op {
         strides: &[i64],
         options: TensorOptions,
     ) -> Result<Tensor> {
-        let storage =
-            self.storage(self.storage_len(sizes, strides, 0, options.dtype())?, options)?;
-        self.wrap(storage, Dims::from_slice(sizes), Dims::from_slice(strides), options.dtype())
+        let dtype = options.dtype();
+        let storage = self.storage(self.storage_len(sizes, strides, 0, dtype)?, options)?;
+        self.wrap(storage, Dims::from_slice(sizes), Dims::from_slice(strides), dtype)
     }
 
     /// A tensor with sizes that have been checked, and strides that pack them.

@@ -100,16 +100,32 @@ impl DivOptions {
     }
 }
 
+impl From<RoundingMode> for DivOptions {
+    fn from(mode: RoundingMode) -> Self {
+        Self::new().with_rounding_mode(mode)
+    }
+}
+
 impl Tensor {
     /// [`div`](Self::div) with optional arguments.
     #[track_caller]
-    pub fn div_with<'a>(&self, other: impl Into<Operand<'a>>, how: DivOptions) -> Result<Tensor> {
+    pub fn div_with<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<DivOptions>,
+    ) -> Result<Tensor> {
+        let how = how.into();
         how.divide(Op::new("div"), None, [self.arg(), other.into().arg()])
     }
 
     /// [`div_with`](Self::div_with) in place.
     #[track_caller]
-    pub fn div_with_<'a>(&self, other: impl Into<Operand<'a>>, how: DivOptions) -> Result<&Self> {
+    pub fn div_with_<'a>(
+        &self,
+        other: impl Into<Operand<'a>>,
+        how: impl Into<DivOptions>,
+    ) -> Result<&Self> {
+        let how = how.into();
         how.divide(Op::new("div_"), Some(self), [self.arg(), other.into().arg()]).and(Ok(self))
     }
 }

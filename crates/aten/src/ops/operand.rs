@@ -54,4 +54,4 @@ macro_rules! from_scalar {
     )+};
 }
 
-from_scalar!(Scalar, bool, u8, i8, i16, i32, i64, half::f16, half::bf16, f32, f64);
+from_scalar!(Scalar, bool, u8, u16, u32, u64, i8, i16, i32, i64, half::f16, half::bf16, f32, f64);

@@ -93,8 +93,9 @@ pub fn arange(end: impl Into<Scalar>, options: impl Into<TensorOptions>) -> Resu
 pub fn arange_with(
     end: impl Into<Scalar>,
     options: impl Into<TensorOptions>,
-    how: ArangeOptions,
+    how: impl Into<ArangeOptions>,
 ) -> Result<Tensor> {
+    let how = how.into();
     Op::new("arange").arange(how.start, end.into(), how.step, options.into())
 }
 
@@ -117,7 +118,12 @@ pub fn eye(rows: i64, options: impl Into<TensorOptions>) -> Result<Tensor> {
 
 /// [`eye`] with optional arguments.
 #[track_caller]
-pub fn eye_with(rows: i64, options: impl Into<TensorOptions>, how: EyeOptions) -> Result<Tensor> {
+pub fn eye_with(
+    rows: i64,
+    options: impl Into<TensorOptions>,
+    how: impl Into<EyeOptions>,
+) -> Result<Tensor> {
+    let how = how.into();
     let (op, columns) = (Op::new("eye"), how.columns.unwrap_or(rows));
     let out = op.empty_with(&[rows, columns], options.into())?;
     op.fill(&out, 0.into())?;
@@ -179,7 +185,7 @@ impl Op {
             true => Sequence::Integers { start: first, step: by },
             false => Sequence::Reals { start: a, step: d, end: b, halfway: count, rounds: false },
         };
-        self.sequence(count, options.with_dtype(dtype), sequence)
+        self.sequence(count, dtype, options, sequence)
     }
 
     /// As in ATen, the ends are first cast to the dtype, and 16-bit floats step in 16 bits.
@@ -192,15 +198,20 @@ impl Op {
         let round = |x: f64| if rounds { cast::rounded(x.into(), dtype).cast() } else { x };
         let step = if steps > 1 { round(round(end - start) / (steps - 1) as f64) } else { 0.0 };
         let halfway = (steps / 2).max(1);
-        self.sequence(steps, options, Sequence::Reals { start, step, end, halfway, rounds })
+        self.sequence(steps, dtype, options, Sequence::Reals { start, step, end, halfway, rounds })
     }
 
-    fn sequence(self, count: i64, options: TensorOptions, sequence: Sequence) -> Result<Tensor> {
-        let dtype = options.dtype();
+    fn sequence(
+        self,
+        count: i64,
+        dtype: ScalarType,
+        options: TensorOptions,
+        sequence: Sequence,
+    ) -> Result<Tensor> {
         if dtype == ScalarType::Bool || !COMPUTE.contains(&dtype) {
             return Err(self.unsupported(dtype));
         }
-        let out = self.empty_with(&[count], options)?;
+        let out = self.empty_with(&[count], options.with_dtype(dtype))?;
         match count {
             0 => {}
             _ if out.is_cpu() => sequence.on_cpu(self, &out)?,

@@ -84,9 +84,9 @@ impl Tensor {
 
     /// [`allclose`](Self::allclose) with optional arguments.
     #[track_caller]
-    pub fn allclose_with(&self, other: &Tensor, options: CloseOptions) -> Result<bool> {
+    pub fn allclose_with(&self, other: &Tensor, options: impl Into<CloseOptions>) -> Result<bool> {
         let op = Op::new("allclose");
-        holds(op, &isclose(op, self, other, options)?)
+        holds(op, &isclose(op, self, other, options.into())?)
     }
 
     /// `|self - other| <= atol + rtol * |other|` for each element, as a `Bool` tensor. The two have
@@ -98,8 +98,8 @@ impl Tensor {
 
     /// [`isclose`](Self::isclose) with optional arguments.
     #[track_caller]
-    pub fn isclose_with(&self, other: &Tensor, options: CloseOptions) -> Result<Tensor> {
-        isclose(Op::new("isclose"), self, other, options)
+    pub fn isclose_with(&self, other: &Tensor, options: impl Into<CloseOptions>) -> Result<Tensor> {
+        isclose(Op::new("isclose"), self, other, options.into())
     }
 }
 

@@ -46,6 +46,12 @@ impl SortOptions {
     }
 }
 
+impl From<i64> for SortOptions {
+    fn from(dim: i64) -> Self {
+        Self::new().with_dim(dim)
+    }
+}
+
 impl Default for SortOptions {
     fn default() -> Self {
         Self::new()
@@ -80,6 +86,12 @@ impl TopkOptions {
     }
 }
 
+impl From<i64> for TopkOptions {
+    fn from(dim: i64) -> Self {
+        Self::new().with_dim(dim)
+    }
+}
+
 impl Default for TopkOptions {
     fn default() -> Self {
         Self::new()
@@ -104,7 +116,8 @@ impl Tensor {
 
     /// [`sort`](Self::sort) with optional arguments.
     #[track_caller]
-    pub fn sort_with(&self, options: SortOptions) -> Result<(Tensor, Tensor)> {
+    pub fn sort_with(&self, options: impl Into<SortOptions>) -> Result<(Tensor, Tensor)> {
+        let options = options.into();
         let op = Op::new("sort");
         op.sort(self, op.wrap_dim(options.dim, self.rank())?, options.descending)
     }
@@ -117,7 +130,8 @@ impl Tensor {
 
     /// [`argsort`](Self::argsort) with optional arguments.
     #[track_caller]
-    pub fn argsort_with(&self, options: SortOptions) -> Result<Tensor> {
+    pub fn argsort_with(&self, options: impl Into<SortOptions>) -> Result<Tensor> {
+        let options = options.into();
         let op = Op::new("argsort");
         Ok(op.sort(self, op.wrap_dim(options.dim, self.rank())?, options.descending)?.1)
     }
@@ -139,7 +153,8 @@ impl Tensor {
 
     /// [`topk`](Self::topk) with optional arguments.
     #[track_caller]
-    pub fn topk_with(&self, k: i64, options: TopkOptions) -> Result<(Tensor, Tensor)> {
+    pub fn topk_with(&self, k: i64, options: impl Into<TopkOptions>) -> Result<(Tensor, Tensor)> {
+        let options = options.into();
         let op = Op::new("topk");
         op.topk(self, k, op.wrap_dim(options.dim, self.rank())?, options.largest)
     }

@@ -1,6 +1,7 @@
 // sort and topk of contiguous rows, whose elements are read as integers of their width. See
 // Note [Sorting by keys]. Each kernel is one pass: the first pass makes entries from the input, and
-// the last one writes values and indices.
+// the last one writes values and indices. The clamps are for entries that no pass made: see
+// Note [Kernels trust no contents].
 
 #include "aten/common.h"
 
@@ -69,7 +70,7 @@ struct Buffers {
     if (to) {
       to[row * pass.written + at] = entry;
     } else if (at < pass.k) {
-      values[row * pass.k + at] = input[row * pass.length + entry.index];
+      values[row * pass.k + at] = input[row * pass.length + min(entry.index, Key(pass.length - 1))];
       indices[row * pass.k + at] = entry.index;
     }
   }
@@ -146,7 +147,7 @@ PASS(merge_runs) {
     }
     __syncthreads();
 
-    const int of_a = cuts[1] - cuts[0];
+    const int of_a = max(int64_t(0), min(cuts[1] - cuts[0], int64_t(count)));
     for (int i = threadIdx.x; i < count; i += THREADS) {
       parts[i] = i < of_a ? a[cuts[0] + i] : b[done - cuts[0] + i - of_a];
     }
@@ -177,8 +178,8 @@ ATEN_INLINE int count_less(const Entry* entries, int count, Entry entry) {
 // threads have any entry within it. So few are left, seldom many more than k, that each can find
 // its place by counting.
 PASS(select_least) {
-  constexpr int EACH = TILE / THREADS;
-  __shared__ Entry least[THREADS], candidates[MOST_SELECTED * EACH], bound;
+  constexpr int EACH = TILE / THREADS, ROOM = MOST_SELECTED * EACH;
+  __shared__ Entry least[THREADS], candidates[ROOM], bound;
   __shared__ int count;
   await_previous_kernel();
   const Buffers buffers = {values, indices, to, input, from};
@@ -203,11 +204,12 @@ PASS(select_least) {
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < EACH; ++i) {
-      if (own[i] < Entry::padding() && !(bound < own[i])) candidates[atomicAdd(&count, 1)] = own[i];
+      if (own[i] < Entry::padding() && !(bound < own[i])) candidates[atomicAdd(&count, 1) % ROOM] = own[i];
     }
     __syncthreads();
-    for (int i = threadIdx.x; i < count; i += THREADS) {
-      const int place = count_less(candidates, count, candidates[i]);
+    const int found = min(count, ROOM);
+    for (int i = threadIdx.x; i < found; i += THREADS) {
+      const int place = count_less(candidates, found, candidates[i]);
       if (place < pass.k) buffers.write(pass, row, tile * pass.k + place, candidates[i]);
     }
     __syncthreads();

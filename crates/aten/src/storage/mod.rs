@@ -3,8 +3,8 @@
 //! Note [Valid bools]
 //!
 //! A `bool` in host memory is always 0 or 1, so that kernels and users can borrow `&[bool]`. New
-//! host storage for bools is zeroed, no op views other bytes as bools, and bools leave the device,
-//! where any byte may be found, only through a kernel that normalises them.
+//! host storage for bools is zeroed, no op views other bytes as bools, and bools that leave the
+//! device, where any byte may be found, are normalised by the very step that stores them.
 
 mod foreign;
 mod host;

@@ -200,8 +200,9 @@ impl Allocator {
     }
 }
 
-static CACHING: LazyLock<AtomicBool> =
-    LazyLock::new(|| AtomicBool::new(env::var_os("ATEN_NO_CACHING").is_none_or(|set| set == "0")));
+static CACHING: LazyLock<AtomicBool> = LazyLock::new(|| {
+    AtomicBool::new(env::var_os("ATEN_NO_CACHING").is_none_or(|set| set.is_empty() || set == "0"))
+});
 
 /// Whether freed memory is kept for reuse. See [`set_caching`].
 #[inline]
@@ -217,6 +218,15 @@ pub fn set_caching(caching: bool) {
 }
 
 /// The statistics of a device's allocator.
+///
+/// ```
+/// # c10_cuda::fall_back_to_emulation()?;
+/// let block = c10_cuda::Allocation::new(&c10_cuda::current_stream(None)?, 1000)?;
+/// let stats = c10_cuda::memory_stats(None)?;
+/// assert_eq!(stats.requested_bytes.current, block.len());
+/// println!("{stats}");
+/// # Ok::<(), c10_cuda::Error>(())
+/// ```
 pub fn memory_stats(device: Option<DeviceIndex>) -> Result<MemoryStats> {
     Ok(state(device)?.allocator.heap.lock().stats)
 }

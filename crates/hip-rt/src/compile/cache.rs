@@ -19,6 +19,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use super::{Object, Source, Target, host, object::Output, prelude};
 use crate::error::{Result, error};
@@ -89,6 +90,14 @@ impl Cache {
         folder("HIP_RT_CACHE_DIR").or_else(|| Some(caches()?.join("hip-rt"))).map(Self::new)
     }
 
+    /// Where the user's cache is, or why kernels are compiled again in every run.
+    pub(crate) fn describe_users() -> Result<String> {
+        let cache = Self::of_user()
+            .ok_or_else(|| error!(OperatingSystem, "there is no home: set HIP_RT_CACHE_DIR"))?;
+        cache.store(|_| Ok(()))?;
+        Ok(cache.folder.display().to_string())
+    }
+
     pub(super) fn read(&self, key: &Key) -> Result<Option<Output>> {
         let path = self.folder.join(key.file_name());
         let read = || {
@@ -107,15 +116,20 @@ impl Cache {
     }
 
     pub(super) fn write(&self, key: &Key, output: &Output) -> Result<()> {
+        self.store(|mut file| {
+            file.write_all(&encode(key, output))?;
+            file.persist(self.folder.join(key.file_name()))?;
+            Ok(())
+        })
+    }
+
+    /// Gives `finish` a new file in the folder, which is removed unless it is persisted.
+    fn store(&self, finish: impl FnOnce(NamedTempFile) -> io::Result<()>) -> Result<()> {
         let write = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o755).create(&self.folder)?;
             check_private("it", &fs::metadata(&self.folder)?)?;
             let mut options = tempfile::Builder::new();
-            let mut file =
-                options.permissions(Permissions::from_mode(0o644)).tempfile_in(&self.folder)?;
-            file.write_all(&encode(key, output))?;
-            file.persist(self.folder.join(key.file_name()))?;
-            Ok(())
+            finish(options.permissions(Permissions::from_mode(0o644)).tempfile_in(&self.folder)?)
         };
         write().map_err(|why| {
             error!(OperatingSystem, "cannot store a kernel in {}: {why}", self.folder.display())

@@ -8,9 +8,9 @@ use smallvec::{SmallVec, smallvec};
 use super::{GraphData, hazards::Hazards};
 use crate::{
     Access, Label, Memory, Work,
+    access::HeldAccess,
     backend::{Backend, Command, Step},
     error::{Result, ensure},
-    memory::HeldAccess,
     order::{Party, Protection, race},
     raw::{Block, Id},
     work::Detail,

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::Point;
 use crate::{Label, Runtime, error::Result, raw::StreamHandle};
 
@@ -28,7 +26,8 @@ pub(crate) struct Use {
 /// so that the next owner's first use waits for the last owner's.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    uses: SmallVec<[Use; 2]>,
+    /// On the heap, so that a history is cheap to move and its room is reused with its block.
+    uses: Vec<Use>,
 }
 
 /// Past this many uses, those that have finished are dropped.
@@ -93,7 +92,7 @@ impl History {
     pub fn split_off(&mut self, address: u64) -> Self {
         let above = self.uses.iter().filter(|old| old.end > address);
         let uses = above.map(|old| Use { start: old.start.max(address), ..*old }).collect();
-        self.uses.retain(|old| {
+        self.uses.retain_mut(|old| {
             old.end = old.end.min(address);
             old.start < address
         });
@@ -110,7 +109,7 @@ impl History {
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&Use) -> bool) {
-        self.uses.retain(|old| keep(old));
+        self.uses.retain(keep);
     }
 
     pub(crate) fn points(&self) -> impl Iterator<Item = Point> {

@@ -32,9 +32,9 @@ use smallvec::SmallVec;
 
 use crate::{
     Label,
+    access::Access,
     backend::{Command, NativeEvent},
     error::Result,
-    memory::Access,
     raw::{Id, Role, State},
 };
 

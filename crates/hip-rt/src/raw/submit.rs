@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use super::{Core, Id, State, StreamHandle, thread};
 use crate::{
     ErrorCode, Label, NodeKind, Work,
+    access::Access,
     backend::Command,
     error::{Result, ensure, error},
-    memory::Access,
     work::Detail,
 };
 

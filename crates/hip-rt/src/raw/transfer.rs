@@ -185,8 +185,7 @@ impl Core {
             // SAFETY: the caller's promise.
             let bytes = unsafe { std::slice::from_raw_parts(copy.from as *const u8, copy.width) };
             let place = Place::Device(self.stream_device(stream)?);
-            let to =
-                Memory::adopt(self, place, copy.to, copy.width, Default::default(), Box::new(drop));
+            let to = Memory::adopt(self, place, copy.to, copy.width, Default::default(), drop);
             return self.upload(stream, to.span(), bytes, label);
         }
         self.relaxed(|| {

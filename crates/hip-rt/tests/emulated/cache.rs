@@ -3,7 +3,10 @@
 use std::{
     env,
     fs::{self, Permissions},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt},
+        process::ExitStatusExt,
+    },
     path::{Path, PathBuf},
     process::Command,
 };
@@ -90,6 +93,49 @@ fn a_cache_that_cannot_be_written_is_passed_over() {
     fs::create_dir(&cache).unwrap();
     set_mode(&cache, 0o555);
     assert_answers(&cache, 1);
+}
+
+/// A file size limit fails a write part-way, as a full disk does, or kills the process right there.
+#[test]
+fn a_write_that_is_cut_short_leaves_no_entry() {
+    if is_rerun() {
+        // Only now, so that the compiler has no limit.
+        let (source, target) = (answering("", "7"), Target::EMULATED);
+        source.compile(&target).unwrap();
+        let limit = libc::rlimit { rlim_cur: 1000, rlim_max: 1000 };
+        // SAFETY: the limits are valid, and ignoring a signal installs no handler.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            if env::var_os("SURVIVE").is_some() {
+                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            }
+        }
+        let cache = Cache::new(env::var_os("CUT_SHORT").unwrap());
+        return println!("{}", cache.insert(&source, &target).unwrap_err());
+    }
+    let ((_parent, own), (_other_parent, folder)) = (new_folder(), new_folder());
+    let mut command = asking(&own, 7);
+    command.env("CUT_SHORT", &folder);
+    assert_eq!(command.output().unwrap().status.signal(), Some(libc::SIGXFSZ));
+    assert_mentions(&printed_by(command.env("SURVIVE", "1")), &["cannot store a kernel"]);
+    let (cache, source) = (Cache::new(folder), answering("", "7"));
+    assert!(cache.get(&source, &Target::EMULATED).unwrap().is_none());
+    cache.insert(&source, &Target::EMULATED).unwrap();
+    assert!(cache.get(&source, &Target::EMULATED).unwrap().is_some());
+}
+
+#[test]
+fn the_diagnosis_says_why_a_cache_is_passed_over() {
+    if is_rerun() {
+        return println!("{}", hip_rt::diagnose());
+    }
+    let (_parent, cache) = new_folder();
+    let diagnosis = || printed_by(&mut asking(&cache, 0));
+    assert_mentions(&diagnosis(), &[&format!("cache       {}", cache.display())]);
+    set_mode(&cache, 0o777);
+    assert_mentions(&diagnosis(), &["can be written by other users (chmod go-w it)"]);
+    assert!(entries(&cache).is_empty());
 }
 
 #[test]

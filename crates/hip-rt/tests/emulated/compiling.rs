@@ -159,3 +159,14 @@ fn a_missing_compiler_is_named_with_the_fix() {
         &["no-such-compiler", "set CXX"],
     );
 }
+
+#[test]
+fn what_cannot_be_written_is_no_variable() -> Result<()> {
+    let before = r#"extern "C" { extern __device__ const int fixed; __device__ const int fixed = 5; }
+                    extern "C" __device__ __attribute__((noinline)) int twice(int x) { return 2 * x; }"#;
+    let module = open(&emulation())?.compile(&answering(before, "twice(fixed)"))?;
+    for name in ["fixed", "twice", "__hip_kernel_answer", "__hip_emulated_abi"] {
+        assert_eq!(module.global(name).unwrap_err().code(), ErrorCode::NotFound, "{name}");
+    }
+    Ok(())
+}

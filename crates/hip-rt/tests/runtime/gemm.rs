@@ -14,7 +14,7 @@ use crate::{
 /// Checks `outcome` on a device with a BLAS, and the refusal on the emulated one.
 fn with_blas(gpu: &Gpu, outcome: impl FnOnce() -> Result<()>) -> Result<()> {
     let emulated = gpu.runtime().backend() == BackendKind::Emulated;
-    assert_eq!(gpu.runtime().has_blas(), !emulated);
+    assert_eq!(gpu.runtime().check_blas().is_err(), emulated);
     if emulated {
         assert_mentions(&fails(outcome(), ErrorCode::NotSupported), &["no BLAS"]);
         return Ok(());
@@ -110,6 +110,7 @@ fn matrices_that_a_blas_cannot_take_are_refused() -> Result<()> {
     let gpu = Gpu::new()?;
     let (buffer, pinned) = (gpu.alloc::<f32>(16)?, gpu.alloc_pinned::<f32>(4)?);
     let dense = Matrix::new(&buffer, [2, 1]);
+    let apart = Matrix::new(buffer.slice(4..)?, [2, 1]);
     let with = |a, c| Gemm::new(DataType::F32, [2, 2, 2], a, dense, c);
     let sparse = with(Matrix::new(&buffer, [4, 2]), dense);
     assert!(with(dense, dense).is_supported() && !sparse.is_supported());
@@ -120,6 +121,9 @@ fn matrices_that_a_blas_cannot_take_are_refused() -> Result<()> {
         (with(dense, dense.with_batch_stride(usize::MAX)).with_batch(3), "matrix c runs past"),
         (with(Matrix::new(buffer.memory().span().slice(2..)?, [2, 1]), dense), "not aligned"),
         (with(dense, Matrix::new(&pinned, [2, 1])), "not on a device"),
+        (with(apart, dense), "overlaps a, b or itself"),
+        (with(apart, apart), "overlaps a, b or itself"),
+        (with(dense, apart.with_batch_stride(3)).with_batch(2), "overlaps a, b or itself"),
     ] {
         assert_mentions(&fails(Work::gemm(&gemm), ErrorCode::InvalidValue), &[why]);
     }

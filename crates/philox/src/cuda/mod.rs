@@ -15,9 +15,13 @@ pub(crate) mod size;
 mod special;
 mod transform;
 
+// These are the arguments of kernels that only aten has, and change with them.
+#[doc(hidden)]
 pub use self::categorical::Categorical;
-pub use self::dropout::Dropout;
+#[doc(hidden)]
 pub use self::elementwise::{BERNOULLI_INCREMENT, POISSON_INCREMENT};
+
+pub use self::dropout::Dropout;
 pub use self::grid::{Grid, Piece, Schedule};
 pub use self::transform::Transform;
 use crate::{GpuSize, Result, Sampler};

@@ -13,6 +13,7 @@ impl Transform {
     ///
     /// Each run of equal keys is then shuffled from its end, with words from the subsequence of its
     /// first place. That advances the offset by a further `count`.
+    #[doc(hidden)]
     pub fn permutation_keys(count: u64) -> Self {
         // So many bits that nine times in ten there is no tie.
         let n = count as f64;

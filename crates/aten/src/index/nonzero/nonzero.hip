@@ -55,7 +55,7 @@ extern "C" __global__ void locate(int64_t* out, const int64_t* ends, const uint8
     for_each_true(mask, length, segment, [&](int64_t position, int earlier) {
       const int64_t place = before + earlier;
       // Another host thread may have changed the mask since it was counted.
-      if (place >= total) return;
+      if (uint64_t(place) >= uint64_t(total)) return;
       for (int dim = sizes.rank - 1; dim > 0; --dim) {
         const int64_t rest = sizes.each[dim].div(position);
         out[dim * total + place] = position - rest * sizes.each[dim].divisor;

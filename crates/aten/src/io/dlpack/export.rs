@@ -69,7 +69,11 @@ pub unsafe fn export(tensor: &Tensor) -> Result<*mut c_void> {
 ///
 /// As for [`export`]. A stream is on the tensor's device, and lives until the deleter has run.
 #[track_caller]
-pub unsafe fn export_with(tensor: &Tensor, options: ExportOptions) -> Result<*mut c_void> {
+pub unsafe fn export_with(
+    tensor: &Tensor,
+    options: impl Into<ExportOptions>,
+) -> Result<*mut c_void> {
+    let options = options.into();
     let op = Op::new("dlpack::export");
     let mut loan = Box::new(Loan {
         tensor: tensor.clone(),

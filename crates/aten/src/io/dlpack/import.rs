@@ -56,7 +56,11 @@ pub unsafe fn import(managed: *mut c_void) -> Result<Tensor> {
 ///
 /// As for [`import`].
 #[track_caller]
-pub unsafe fn import_with(managed: *mut c_void, options: ImportOptions) -> Result<Tensor> {
+pub unsafe fn import_with(
+    managed: *mut c_void,
+    options: impl Into<ImportOptions>,
+) -> Result<Tensor> {
+    let options = options.into();
     let op = Op::new("dlpack::import");
     ensure!(op, !managed.is_null(), InvalidArgument, "got a null pointer");
     let owner = match options.legacy {

@@ -90,10 +90,10 @@ pub fn save_npz(
 pub fn save_npz_with(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<Tensor>)>,
-    options: SaveOptions,
+    options: impl Into<SaveOptions>,
 ) -> Result<()> {
     let job = FileOp { op: Op::new("npy::save_npz"), path: path.as_ref() };
-    write_archive(job, &collect(tensors), options)
+    write_archive(job, &collect(tensors), options.into())
 }
 
 fn read_archive(job: FileOp<'_>, device: Device) -> Result<BTreeMap<String, Tensor>> {

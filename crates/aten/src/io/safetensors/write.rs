@@ -64,10 +64,10 @@ pub fn save(
 pub fn save_with(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<Tensor>)>,
-    options: SaveOptions,
+    options: impl Into<SaveOptions>,
 ) -> Result<()> {
     let job = FileOp { op: Op::new("safetensors::save"), path: path.as_ref() };
-    write(job, collect(tensors), &options)
+    write(job, collect(tensors), &options.into())
 }
 
 fn write(job: FileOp<'_>, tensors: Vec<(String, Tensor)>, options: &SaveOptions) -> Result<()> {

@@ -101,12 +101,13 @@ pub fn scaled_dot_product_attention(
 /// # Ok::<(), aten::Error>(())
 /// ```
 #[track_caller]
-pub fn scaled_dot_product_attention_with(
+pub fn scaled_dot_product_attention_with<'a>(
     query: &Tensor,
     key: &Tensor,
     value: &Tensor,
-    options: AttentionOptions<'_>,
+    options: impl Into<AttentionOptions<'a>>,
 ) -> Result<Tensor> {
+    let options = options.into();
     let op = Op::new("scaled_dot_product_attention");
     let (batch, [queries, keys, width, value_width]) = check(op, [query, key, value], options)?;
     let with_batch = |matrix: [i64; 2]| batch.iter().chain(&matrix).copied().collect::<Dims>();

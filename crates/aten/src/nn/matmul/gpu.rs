@@ -1,7 +1,10 @@
 //! Matrix products on a GPU: our own kernels for one row, else the vendor's BLAS, else tiles.
 
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
 use bytemuck::NoUninit;
-use hip_rt::{DataType, Gemm, Matrix};
+use hip_rt::{BackendKind, DataType, Gemm, Matrix, Runtime};
 
 use super::{Epilogue, Product, allow_tf32};
 use crate::cuda::{Kernels, Launcher, blocks};
@@ -125,7 +128,7 @@ fn try_blas(gpu: &Launcher, Product { c, a, b, alpha, beta }: &Product) -> Resul
         ScalarType::Double => DataType::F64,
         _ => return Ok(false),
     };
-    if !c10_cuda::runtime().during(op)?.has_blas() {
+    if !has_blas(gpu.stream().as_hip().runtime()) {
         return Ok(false);
     }
     let dense = |tensor: &Tensor| {
@@ -147,6 +150,17 @@ fn try_blas(gpu: &Launcher, Product { c, a, b, alpha, beta }: &Product) -> Resul
         gpu.stream().as_hip().gemm(&gemm).during(op)?;
     }
     Ok(supported)
+}
+
+/// Warns once if a real GPU has none, since the only other sign would be the speed.
+fn has_blas(runtime: &Runtime) -> bool {
+    static FOUND: OnceLock<bool> = OnceLock::new();
+    let warn = |why: &hip_rt::Error| {
+        if runtime.backend() != BackendKind::Emulated {
+            _ = writeln!(io::stderr(), "aten: matrix products will be slow, as {why}");
+        }
+    };
+    *FOUND.get_or_init(|| runtime.check_blas().inspect_err(warn).is_ok())
 }
 
 fn matrix<'a>(gpu: &'a Launcher, tensor: &'a Tensor) -> Result<Matrix<'a>> {

@@ -85,7 +85,13 @@ impl Tensor {
 
     /// `beta * self + alpha * (a @ b)`. A term whose factor is 0 is left out, even if it has NaN.
     #[track_caller]
-    pub fn addmm_with(&self, a: &Tensor, b: &Tensor, options: AddmmOptions) -> Result<Tensor> {
+    pub fn addmm_with(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        options: impl Into<AddmmOptions>,
+    ) -> Result<Tensor> {
+        let options = options.into();
         let (op, left, right) = (Op::new("addmm"), a.sizes(), b.sizes());
         let matrices = left.len() == 2 && right.len() == 2;
         ensure!(op, matrices, Shape, "expected two matrices, got sizes {left:?} and {right:?}");

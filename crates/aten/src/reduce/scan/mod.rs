@@ -29,6 +29,12 @@ impl ScanOptions {
     }
 }
 
+impl From<ScalarType> for ScanOptions {
+    fn from(dtype: ScalarType) -> Self {
+        Self::new().with_dtype(dtype)
+    }
+}
+
 impl Tensor {
     /// The running sums along dimension `dim`.
     ///
@@ -47,9 +53,9 @@ impl Tensor {
 
     /// [`cumsum`](Self::cumsum) with optional arguments.
     #[track_caller]
-    pub fn cumsum_with(&self, dim: i64, options: ScanOptions) -> Result<Tensor> {
+    pub fn cumsum_with(&self, dim: i64, options: impl Into<ScanOptions>) -> Result<Tensor> {
         let op = Op::new("cumsum");
-        scan(op, self, op.wrap_dim(dim, self.rank())?, Running::Sum, options)
+        scan(op, self, op.wrap_dim(dim, self.rank())?, Running::Sum, options.into())
     }
 
     /// The running products along dimension `dim`. Dtypes are as for [`cumsum`](Self::cumsum).
@@ -60,9 +66,9 @@ impl Tensor {
 
     /// [`cumprod`](Self::cumprod) with optional arguments.
     #[track_caller]
-    pub fn cumprod_with(&self, dim: i64, options: ScanOptions) -> Result<Tensor> {
+    pub fn cumprod_with(&self, dim: i64, options: impl Into<ScanOptions>) -> Result<Tensor> {
         let op = Op::new("cumprod");
-        scan(op, self, op.wrap_dim(dim, self.rank())?, Running::Product, options)
+        scan(op, self, op.wrap_dim(dim, self.rank())?, Running::Product, options.into())
     }
 }
 

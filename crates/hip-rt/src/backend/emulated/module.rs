@@ -8,6 +8,8 @@ use std::{
     sync::Arc,
 };
 
+use elf::{ElfBytes, endian::AnyEndian};
+
 use super::abi::{self, KernelEntry, Run};
 use crate::{
     backend::{KernelInfo, NativeKernel, NativeModule},
@@ -15,7 +17,10 @@ use crate::{
     error::{Result, ensure, error},
 };
 
-pub(super) struct Module(libloading::Library);
+pub(super) struct Module {
+    library: libloading::Library,
+    object: Object,
+}
 
 impl Module {
     /// Each load is of a new file, and so has variables of its own.
@@ -26,10 +31,11 @@ impl Module {
         let file = file
             .map_err(|why| error!(OperatingSystem, "cannot put a module in {}: {why}", advice()))?;
         // SAFETY: an object is a compiler's output, checked since, or its maker vouched for it.
-        let module = unsafe { libloading::Library::new(file.path()) }.map(Self).map_err(|why| {
+        let library = unsafe { libloading::Library::new(file.path()) }.map_err(|why| {
             let why = std::error::Error::source(&why).map_or(why.to_string(), ToString::to_string);
             error!(InvalidImage, "cannot load an emulated module from {}: {why}", advice())
         })?;
+        let module = Self { library, object: object.clone() };
         // SAFETY: module.h defines this symbol as an `unsigned`.
         let version = module.symbol("__hip_emulated_abi").map(|version| unsafe { *version.cast() });
         ensure!(
@@ -43,7 +49,9 @@ impl Module {
     fn symbol(&self, name: &str) -> Option<*mut c_void> {
         let name = CString::new(name).ok()?;
         // SAFETY: any symbol's address can be read as a raw pointer.
-        unsafe { self.0.get::<*mut c_void>(name.as_bytes_with_nul()) }.ok().map(|symbol| *symbol)
+        unsafe { self.library.get::<*mut c_void>(name.as_bytes_with_nul()) }
+            .ok()
+            .map(|symbol| *symbol)
     }
 }
 
@@ -59,32 +67,23 @@ impl NativeModule for Module {
     }
 
     fn global(&self, symbol: &str) -> Result<(u64, usize)> {
-        let own = self.symbol("__hip_emulated_abi").and_then(locate).map(|(file, _)| file);
-        let variable = self.symbol(symbol).and_then(|address| {
-            // The search goes on into the C library, whose variables are not the module's.
-            let (file, size) = locate(address)?;
-            (Some(file) == own).then_some((address as u64, size))
-        });
-        variable.ok_or_else(|| error!(NotFound, "the module has no variable `{symbol}`"))
+        let variable = variable_size(&self.object, symbol)
+            .and_then(|size| Some((self.symbol(symbol)? as u64, size)));
+        variable.ok_or_else(|| {
+            error!(NotFound, "the module has no variable `{symbol}`, or it is const")
+        })
     }
 }
 
-/// Where the file that holds a symbol is loaded, and the symbol's size.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn locate(address: *mut c_void) -> Option<(*mut c_void, usize)> {
-    const RTLD_DL_SYMENT: i32 = 1;
-    // SAFETY: zero is a valid `Dl_info`, and with this flag the loader gives an ELF symbol or null.
-    unsafe {
-        let (mut info, mut symbol) = (std::mem::zeroed(), std::ptr::null_mut());
-        libc::dladdr1(address, &mut info, &mut symbol, RTLD_DL_SYMENT);
-        Some((info.dli_fbase, symbol.cast::<libc::Elf64_Sym>().as_ref()?.st_size as usize))
-    }
-}
-
-/// Only glibc tells a symbol's size.
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn locate(_address: *mut c_void) -> Option<(*mut c_void, usize)> {
-    None
+/// The size of a symbol that is data, and can be written: safe code may fill what it is given.
+fn variable_size(object: &Object, name: &str) -> Option<usize> {
+    let file = ElfBytes::<AnyEndian>::minimal_parse(object.bytes()).ok()?;
+    let (symbols, names) = file.dynamic_symbol_table().ok()??;
+    let symbol =
+        symbols.iter().find(|symbol| names.get(symbol.st_name as usize).ok() == Some(name))?;
+    let (sections, names) = file.section_headers_with_strtab().ok()?;
+    let section = names?.get(sections?.get(symbol.st_shndx.into()).ok()?.sh_name as usize).ok()?;
+    matches!(section, ".data" | ".bss").then_some(symbol.st_size as usize)
 }
 
 pub(crate) struct Kernel {

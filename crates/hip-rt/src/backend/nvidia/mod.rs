@@ -45,7 +45,7 @@ impl Cuda {
         // SAFETY: this only tries to open the driver's library.
         let library = library.ok().filter(|_| unsafe { sys::is_culib_present() });
         let library = library.ok_or_else(|| {
-            error!(NoDevice, "no driver is installed (libcuda.so.1 was not found)")
+            error!(NoDevice, "libcuda.so.1 was not found: install NVIDIA's driver, 550 or later")
         })?;
         let (mut version, mut count) = (0, 0);
         // SAFETY: every driver has these functions, with these types, and the pointers are valid.

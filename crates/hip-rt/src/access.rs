@@ -1,0 +1,74 @@
+//! What work declares about the memory that it uses.
+
+use crate::{
+    Label, Memory, Place, Span,
+    error::{Result, ensure},
+    raw::Id,
+};
+
+/// A declaration that some work reads or writes a span.
+#[derive(Clone, Copy, Debug)]
+pub struct Access<'a> {
+    pub(crate) span: Span<'a>,
+    pub(crate) writes: bool,
+}
+
+impl<'a> Access<'a> {
+    /// The work only reads these bytes.
+    #[inline]
+    pub fn read(span: impl Into<Span<'a>>) -> Self {
+        Self { span: span.into(), writes: false }
+    }
+
+    /// The work writes these bytes, and may read them too.
+    #[inline]
+    pub fn write(span: impl Into<Span<'a>>) -> Self {
+        Self { span: span.into(), writes: true }
+    }
+
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.span.memory().place() == Place::Pinned
+    }
+
+    #[inline]
+    pub(crate) fn check_runtime(&self, runtime: Id, label: Label) -> Result<()> {
+        let same = self.span.memory().runtime_id() == runtime;
+        ensure!(same, InvalidValue, "{}: the memory belongs to another runtime", label.name());
+        Ok(())
+    }
+
+    /// Checks that code running on `device` can reach the memory.
+    #[inline]
+    pub(crate) fn check_device(&self, device: usize, label: Label) -> Result<()> {
+        let on = self.span.memory().place().device().unwrap_or(device);
+        ensure!(
+            on == device,
+            InvalidDevice,
+            "{}: it runs on device {device}, and its memory is on {on}",
+            label.name()
+        );
+        Ok(())
+    }
+}
+
+/// An [`Access`] that keeps its memory alive.
+#[derive(Clone)]
+pub(crate) struct HeldAccess {
+    pub(crate) memory: Memory,
+    pub(crate) range: std::ops::Range<u64>,
+    pub(crate) writes: bool,
+}
+
+impl HeldAccess {
+    pub(crate) fn new(access: &Access<'_>) -> Self {
+        Self {
+            memory: access.span.memory().clone(),
+            range: access.span.range(),
+            writes: access.writes,
+        }
+    }
+
+    pub(crate) fn borrow(&self) -> Access<'_> {
+        Access { span: Span::within(&self.memory, self.range.clone()), writes: self.writes }
+    }
+}
