@@ -7,6 +7,7 @@ mod capi;
 mod cargo;
 mod conform;
 mod gpu;
+mod install;
 mod kernels;
 
 use anyhow::{Result, ensure};
@@ -25,7 +26,9 @@ enum Command {
     BuildCapi(capi::Args),
     /// Test the C library with C and C++ programs
     TestCapi(capi::test::Args),
-    /// Time our ops and PyTorch's on the same work
+    /// Use each crate from a new project, as git and `cargo package` give it
+    TestInstall(install::Args),
+    /// Time our ops, PyTorch's and candle's on the same work
     Bench(bench::Args),
     /// Replay answers that were recorded from PyTorch or NVIDIA's driver
     Conform(conform::Args),
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
         Command::TestAmd(args) => amd::run(args),
         Command::BuildCapi(args) => capi::run(args),
         Command::TestCapi(args) => capi::test::run(args),
+        Command::TestInstall(args) => install::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Conform(args) => conform::run(args),
         Command::Stress { seed, programs } => {

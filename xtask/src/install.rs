@@ -1,0 +1,143 @@
+//! `test-install`: each crate alone, as a dependency of a new project outside the checkout.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Take the newest versions of the dependencies, and not those of Cargo.lock
+    #[arg(long)]
+    latest: bool,
+}
+
+/// Each package, and its folder under `crates`.
+const CRATES: [(&str, &str); 5] = [
+    ("c10-core", "c10-core"),
+    ("aten-philox", "philox"),
+    ("hip-rt", "hip-rt"),
+    ("c10-cuda", "c10-cuda"),
+    ("aten", "aten"),
+];
+const GPU_CODE: [&str; 3] = ["cudarc", "hip-rt", "c10-cuda"];
+
+/// A second panic handler does not compile, so this does only if nothing links `std`.
+const NO_STD: &str = r"#![no_std]
+#[panic_handler]
+fn halt(_: &core::panic::PanicInfo) -> ! { loop {} }
+pub fn fill(words: &mut [u32]) { philox::Philox4x32::new(1, 0, 0).fill(words) }
+";
+
+const CPU_ONLY: &str = r#"fn main() -> aten::Result<()> {
+    assert_eq!(aten::arange(5, aten::Device::CPU)?.sum()?.item::<i64>()?, 10);
+    let refusal = aten::ones([1], aten::Device::CUDA).unwrap_err();
+    assert!(refusal.to_string().contains("without the `cuda` feature"));
+    Ok(())
+}
+"#;
+
+pub(crate) fn run(Args { latest }: Args) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let version = env!("CARGO_PKG_VERSION");
+    let sources = [
+        ("cargo package's output", format!("version = {version:?}"), package(folder.path())?),
+        ("git", format!("git = \"file://{}\"", cargo::root().display()), String::new()),
+    ];
+    for (origin, source, patches) in &sources {
+        let project = Project { folder: folder.path().join("project"), source, patches, latest };
+        for (name, subfolder) in CRATES {
+            eprintln!("{name}, from {origin}");
+            let readme = cargo::root().join("crates").join(subfolder).join("README.md");
+            project.write(name, true, "main.rs", &first_example(&readme)?)?;
+            crate::run(&mut project.cargo("run"))?;
+            if matches!(name, "c10-core" | "aten-philox") {
+                project.check_no_gpu_code()?;
+            }
+        }
+        eprintln!("aten-philox and aten without their default features, from {origin}");
+        project.write("aten-philox", false, "lib.rs", NO_STD)?;
+        crate::run(&mut project.cargo("build"))?;
+        project.write("aten", false, "main.rs", CPU_ONLY)?;
+        project.check_no_gpu_code()?;
+        crate::run(&mut project.cargo("run"))?;
+    }
+    println!("{} crates work alone, from git and from their packages", CRATES.len());
+    Ok(())
+}
+
+/// Packs the crates and unpacks them in `folder`. The result makes them stand in for the registry's.
+fn package(folder: &Path) -> Result<String> {
+    let mut pack = cargo::cargo();
+    pack.args(["package", "--quiet", "--no-verify", "--allow-dirty", "--target-dir"]).arg(folder);
+    crate::run(pack.args(CRATES.map(|(name, _)| format!("--package={name}"))))?;
+    let mut patches = String::from("[patch.crates-io]\n");
+    for (name, _) in CRATES {
+        let stem = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        let mut unpack = Command::new("tar");
+        crate::run(unpack.current_dir(folder).args(["-xmf", &format!("package/{stem}.crate")]))?;
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+            ensure!(folder.join(&stem).join(file).is_file(), "the package {name} has no {file}");
+        }
+        patches += &format!("{name} = {{ path = {:?} }}\n", folder.join(stem));
+    }
+    Ok(patches)
+}
+
+fn first_example(page: &Path) -> Result<String> {
+    let text = fs::read_to_string(page)?;
+    let code = text.split_once("```rust\n").and_then(|(_, rest)| rest.split_once("```"));
+    Ok(code.with_context(|| format!("{} has no example", page.display()))?.0.to_owned())
+}
+
+struct Project<'a> {
+    folder: PathBuf,
+    /// What the manifest says of where the dependency is.
+    source: &'a str,
+    patches: &'a str,
+    latest: bool,
+}
+
+impl Project<'_> {
+    /// Starts over, with one dependency and one source file.
+    fn write(&self, dependency: &str, defaults: bool, file: &str, code: &str) -> Result<()> {
+        let Self { folder, source, patches, latest } = self;
+        if folder.exists() {
+            fs::remove_dir_all(folder)?;
+        }
+        fs::create_dir_all(folder.join("src"))?;
+        fs::write(folder.join("src").join(file), code)?;
+        let manifest = format!(
+            "[package]\nname = \"project\"\nedition = \"2024\"\n[profile.dev]\ndebug = false\n\
+             [dependencies]\n{dependency} = {{ {source}, default-features = {defaults} }}\n{patches}"
+        );
+        fs::write(folder.join("Cargo.toml"), manifest)?;
+        if !latest {
+            fs::copy(cargo::root().join("Cargo.lock"), folder.join("Cargo.lock"))?;
+        }
+        Ok(())
+    }
+
+    fn cargo(&self, verb: &str) -> Command {
+        let mut command = cargo::cargo();
+        command.current_dir(&self.folder).args([verb, "--quiet"]);
+        command.env("CARGO_TARGET_DIR", cargo::root().join("target/install"));
+        // An empty cache shows that the kernels and their headers came along.
+        command.env("HIP_RT_CACHE_DIR", self.folder.join("kernels"));
+        command.env("CARGO_INCREMENTAL", "0").env_remove("HIP_RT_KERNEL_PATH");
+        command
+    }
+
+    fn check_no_gpu_code(&self) -> Result<()> {
+        let tree = self.cargo("tree").args(["--prefix", "none"]).output()?;
+        ensure!(tree.status.success(), "{}", String::from_utf8_lossy(&tree.stderr));
+        let tree = String::from_utf8(tree.stdout)?;
+        let found = tree.lines().find(|line| GPU_CODE.iter().any(|&name| line.starts_with(name)));
+        found.map_or(Ok(()), |line| Err(anyhow::anyhow!("it pulls in {line}")))
+    }
+}
