@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{capi, gpu};
 
@@ -25,13 +25,16 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let (programs, stand_in) = (gpu::test_programs()?, tempfile::tempdir()?);
     build_stand_in(stand_in.path())?;
-    run_all(&programs, |command| {
-        command.args(&args.test_args).env("ROCM_PATH", stand_in.path()).envs([
+    let on_stand_in = |command: &mut Command| {
+        command.env("ROCM_PATH", stand_in.path()).envs([
             ("HIP_RT_BACKEND", "amd"),
             ("HIP_RT_CAPI_BACKEND", "emulated"),
             ("HIP_RT_EMULATED_DEVICES", "2"),
         ]);
-    })?;
+    };
+    run_all(&programs, |command| on_stand_in(command.args(&args.test_args)))?;
+    fs::remove_file(stand_in.path().join("lib/libhipblas.so.3"))?;
+    check_without_blas(&programs, on_stand_in)?;
     println!("{} test programs passed on the AMD back end, over our own C library", programs.len());
     if let Some(rocm) = &args.rocm {
         run_all(&programs, |command| {
@@ -54,6 +57,19 @@ fn build_stand_in(root: &Path) -> Result<()> {
     let mut compiler = Command::new(root.join("bin/hipcc"));
     compiler.args(["-O2", "-shared", "-fPIC"]).arg(source);
     crate::run(compiler.arg("-o").arg(lib.join("libhipblas.so.3")))
+}
+
+/// With no BLAS, products must still be right, after one warning with the fix.
+fn check_without_blas(programs: &[PathBuf], set_up: impl Fn(&mut Command)) -> Result<()> {
+    let is_nn = |path: &&PathBuf| path.to_string_lossy().contains("/deps/nn-");
+    let mut command = Command::new(programs.iter().find(is_nn).context("no nn tests")?);
+    set_up(command.arg("matmul::"));
+    let output = command.output()?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let warnings = printed.lines().filter(|line| line.contains("will be slow, as hipBLAS"));
+    let told = matches!(Vec::from_iter(warnings)[..], [line] if line.contains("ROCM_PATH"));
+    ensure!(output.status.success() && told, "with no hipBLAS:\n{printed}");
+    Ok(())
 }
 
 fn run_all(programs: &[PathBuf], set_up: impl Fn(&mut Command)) -> Result<()> {

@@ -14,7 +14,7 @@ command=${1:-test-gpu}
 [ $# -eq 0 ] || shift
 case $command in
     help | -h | --help)
-        echo "usage: run [test-gpu | conform | stress | doctor | build-kernels] [ARGUMENT]..."
+        echo "usage: run [test-gpu | conform | stress | bench | doctor | build-kernels] [ARGUMENT]..."
         echo "       run EXAMPLE [ARGUMENT]..."
         echo "       run path    (prints the folder of the programs)"
         echo "examples: $(ls "$programs/bin" | grep -vx xtask | xargs)"

@@ -18,6 +18,7 @@ use tokenizers::Tokenizer;
 pub use crate::weights::Weights;
 
 /// A folder of model files. One that mirrors a Hub repository fills up on demand.
+#[derive(Debug)]
 pub struct Checkpoint {
     folder: PathBuf,
     url: Option<String>,

@@ -13,6 +13,7 @@ const INDEX: &str = "model.safetensors.index.json";
 const PICKLE: &str = "pytorch_model.bin";
 
 /// A checkpoint's tensors, which go to one device and dtype as they are asked for.
+#[derive(Debug)]
 pub struct Weights {
     path: PathBuf,
     source: Source,
@@ -20,6 +21,7 @@ pub struct Weights {
     options: TensorOptions,
 }
 
+#[derive(Debug)]
 enum Source {
     Safetensors(safetensors::Reader),
     Loaded(BTreeMap<String, Tensor>),

@@ -144,3 +144,14 @@ fn misfits_are_refused() -> Result<()> {
     assert_refused(x.to(ScalarType::ComplexFloat)?.argsort(), ErrorKind::Dtype, "not implemented");
     Ok(())
 }
+
+#[test]
+fn a_dimension_or_a_dtype_stands_for_its_options() -> aten::Result<()> {
+    let x = tensor(&[3.0, 0.0, 1.0, 2.0], &[2, 2], ScalarType::Half, aten::Device::CPU);
+    assert_eq!(values(&x.sort_with(0)?.0), [1.0, 0.0, 3.0, 2.0]);
+    assert_eq!(values(&x.topk_with(1, 0)?.0), [3.0, 2.0]);
+    assert_eq!(x.repeat_interleave_with(3_u32, 1)?.sizes(), [2, 6]);
+    assert_eq!(x.softmax_with(0, ScalarType::Float)?.dtype(), ScalarType::Float);
+    assert_eq!(x.cumsum_with(0, ScalarType::Double)?.dtype(), ScalarType::Double);
+    Ok(())
+}

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, thread};
 
-use aten::ScalarType::{Bool, Byte, Double, Float, Half, Long};
+use aten::ScalarType::{Bool, Double, Float, Half, Long};
 use aten::cuda::hip_rt::CaptureMode;
 use aten::{CopyOptions, Device, ErrorKind, MultinomialOptions, Result, Tensor, cuda};
 use aten_tests::{devices, gpu, isolated, isolated_with};
@@ -29,6 +29,10 @@ fn beside(meddle: impl Fn() -> Result<()> + Sync, work: impl FnOnce() -> Result<
         let _stop = Stop(&stopped);
         work()
     })
+}
+
+fn assert_valid(bools: &[bool]) {
+    assert!(bytemuck::cast_slice::<bool, u8>(bools).iter().all(|&byte| byte <= 1));
 }
 
 #[test]
@@ -90,20 +94,22 @@ fn a_captured_op_may_lose_any_of_its_nodes() {
         let (x, stream) = (ramp(&[9000], Float, gpu()), cuda::Stream::new()?);
         for op in ops {
             let hip = stream.as_hip();
-            let (graph, result) = hip.capture(CaptureMode::Relaxed, || stream.scope(|| op(&x)))?;
-            for lost in graph.nodes()? {
-                let maimed = graph.try_clone()?;
-                maimed.remove(maimed.find_clone_of(lost)?)?;
-                hip.launch_graph(&maimed.instantiate()?)?;
+            // Each capture has fresh memory, which no earlier launch has filled.
+            let capture = || hip.capture(CaptureMode::Relaxed, || stream.scope(|| op(&x)));
+            let (whole, result) = capture()?;
+            hip.launch_graph(&whole.instantiate()?)?;
+            assert_eq!(values(&result), values(&op(&x)?));
+            for lost in 0..whole.nodes()?.len() {
+                let (graph, result) = capture()?;
+                graph.remove(graph.nodes()?[lost])?;
+                hip.launch_graph(&graph.instantiate()?)?;
                 if let Err(why) = stream.synchronize() {
                     assert!(why.message().contains("is out of range"), "{why}");
                 }
                 if result.dtype() == Bool {
-                    assert!(values(&result.to(Byte)?).iter().all(|&byte| byte <= 1.0));
+                    assert_valid(&result.to_vec()?);
                 }
             }
-            hip.launch_graph(&graph.instantiate()?)?;
-            assert_eq!(values(&result), values(&op(&x)?));
         }
         Ok(())
     });
@@ -115,9 +121,8 @@ fn bools_that_were_never_written_stay_valid() {
         let mask = aten::empty([5000], (Bool, gpu()))?;
         let pinned = mask.to_with(Device::CPU, CopyOptions::new().with_non_blocking(true))?;
         let bools = mask.to_vec::<bool>()?;
-        for bools in [&bools, &pinned.to_vec()?] {
-            assert!(bytemuck::cast_slice::<bool, u8>(bools).iter().all(|&byte| byte <= 1));
-        }
+        assert_valid(&bools);
+        assert_valid(&pinned.to_vec()?);
         let count = bools.iter().filter(|&&set| set).count() as i64;
         assert_eq!(mask.masked_select(&mask)?.numel(), count);
         Ok(())

@@ -9,6 +9,7 @@ mod graph;
 mod host_copy;
 mod kernels;
 mod launch;
+mod launcher;
 mod offsets;
 pub(crate) mod pointwise;
 pub(crate) mod transfer;
@@ -18,8 +19,9 @@ use hip_rt::{ErrorCode, compile::Source};
 pub use self::graph::*;
 pub use self::host_copy::*;
 pub use self::kernels::Kernels;
+pub use self::launch::Launch;
 pub(crate) use self::launch::blocks;
-pub use self::launch::{Launch, Launcher};
+pub use self::launcher::Launcher;
 pub(crate) use self::offsets::{Divider, Offsets};
 use crate::{Error, ErrorKind};
 

@@ -126,6 +126,12 @@ impl Default for SoftplusOptions {
 
 impl Tensor {
     /// [`gelu`](Self::gelu) with optional arguments.
+    ///
+    /// ```
+    /// let y = aten::ones([], aten::ScalarType::Float)?.gelu_with(aten::GeluApproximation::Tanh)?;
+    /// assert!((y.item::<f32>()? - 0.841_192).abs() < 1e-6);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     #[track_caller]
     pub fn gelu_with(&self, options: impl Into<GeluOptions>) -> Result<Tensor> {
         let options = options.into();

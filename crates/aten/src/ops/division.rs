@@ -108,6 +108,13 @@ impl From<RoundingMode> for DivOptions {
 
 impl Tensor {
     /// [`div`](Self::div) with optional arguments.
+    ///
+    /// ```
+    /// let x = aten::Tensor::from_slice(&[7, -7], [2])?;
+    /// assert_eq!(x.div_with(2, aten::RoundingMode::Floor)?.to_vec::<i32>()?, [3, -4]);
+    /// assert_eq!(x.div(2)?.to_vec::<f32>()?, [3.5, -3.5]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     #[track_caller]
     pub fn div_with<'a>(
         &self,

@@ -15,6 +15,12 @@ pub(super) static TRIANGLE: Kernels =
 impl Tensor {
     /// A contiguous copy with zeros above a diagonal of the last two dimensions. Diagonal 0 is the
     /// main one, and positive ones are above it.
+    ///
+    /// ```
+    /// let mask = aten::ones([2, 2], aten::ScalarType::Bool)?.tril(0)?;
+    /// assert_eq!(mask.to_vec::<bool>()?, [true, false, true, true]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     #[track_caller]
     pub fn tril(&self, diagonal: i64) -> Result<Tensor> {
         Op::new("tril").keep_band(self, false, i64::MIN, diagonal)

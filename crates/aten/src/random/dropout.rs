@@ -52,6 +52,12 @@ impl<'a> From<&'a Generator> for DropoutOptions<'a> {
 impl Tensor {
     /// Zeroes each element with the chance `p`, and divides the others by `1 - p`. If `p` is 0,
     /// the result is the tensor itself.
+    ///
+    /// ```
+    /// let y = aten::ones([100], aten::ScalarType::Float)?.dropout(0.5)?;
+    /// assert!(y.to_vec::<f32>()?.iter().all(|value| [0.0, 2.0].contains(value)));
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     #[track_caller]
     pub fn dropout(&self, p: f64) -> Result<Tensor> {
         self.dropout_with(p, DropoutOptions::new())

@@ -40,6 +40,13 @@ distributions! {
     /// Like every random op, it gives PyTorch's numbers from the same seed on the same device, and
     /// advances the generator as PyTorch does. A tensor that is not contiguous is filled in the
     /// order of its memory.
+    ///
+    /// ```
+    /// let x = aten::empty([2], aten::ScalarType::Float)?;
+    /// aten::manual_seed(42)?;
+    /// assert_eq!(x.uniform_(0.0, 1.0)?.to_vec::<f32>()?, [0.88226926, 0.91500396]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     uniform_ uniform_with_ (from, to) => Uniform;
     /// Fills the tensor from a normal distribution. Each part of a complex number has half the
     /// variance.

@@ -4,6 +4,12 @@ use crate::op::{During, Op, ensure};
 use crate::{RandomOptions, Result, Scalar, ScalarType, Tensor, TensorOptions, cpu};
 
 /// The numbers `0..n` in a random order. Unless the options have a dtype, it is `Long`.
+///
+/// ```
+/// aten::manual_seed(0)?;
+/// assert_eq!(aten::randperm(5, aten::Device::CPU)?.to_vec::<i64>()?, [4, 0, 1, 3, 2]);
+/// # Ok::<(), aten::Error>(())
+/// ```
 #[track_caller]
 pub fn randperm(n: i64, options: impl Into<TensorOptions>) -> Result<Tensor> {
     randperm_with(n, options, RandomOptions::new())

@@ -6,6 +6,12 @@ use crate::{Result, Tensor};
 
 impl Tensor {
     /// Reorders the dimensions: dimension `i` of the result is dimension `dims[i]` of `self`.
+    ///
+    /// ```
+    /// let x = aten::zeros([2, 3, 4], aten::Device::CPU)?.permute([2, 0, 1])?;
+    /// assert_eq!((x.sizes(), x.strides()), (&[4, 2, 3][..], &[1, 12, 4][..]));
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     pub fn permute(&self, dims: impl AsRef<[i64]>) -> Result<Tensor> {
         Op::new("permute").permute(self, dims.as_ref())
     }
@@ -39,6 +45,13 @@ impl Tensor {
 
     /// Any view of the storage whose elements lie inside it. Strides cannot be negative, and
     /// `storage_offset` counts from the start of the storage.
+    ///
+    /// ```
+    /// let x = aten::arange(4, aten::Device::CPU)?;
+    /// assert_eq!(x.as_strided([3, 2], [1, 1], 0)?.to_vec::<i64>()?, [0, 1, 1, 2, 2, 3]);
+    /// assert!(x.as_strided([3, 2], [1, 1], 1).is_err());
+    /// # Ok::<(), aten::Error>(())
+    /// ```
     pub fn as_strided(
         &self,
         sizes: impl AsRef<[i64]>,

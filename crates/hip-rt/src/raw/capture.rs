@@ -1,15 +1,14 @@
-//! Stream capture: what it records and what it forbids.
+//! Stream capture: beginning, recording and ending.
 //!
 //! The driver never sees a capture. While a stream is a member of one, its work becomes nodes of
-//! a graph here, so the rules are the same on every back end. Where the vendors differ they are
-//! NVIDIA's, which refuses more: a program that passes here should run on both.
+//! a graph here, so the rules are the same on every back end.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{Core, GraphHandle, Id, NodeHandle, State, StreamHandle, stream::Role, thread};
 use crate::{
-    CaptureMode, CaptureStatus, Error, ErrorCode, Work,
+    CaptureMode, CaptureStatus, ErrorCode, Work,
     error::{Result, ensure, error},
     graph::GraphData,
 };
@@ -20,9 +19,9 @@ pub(super) type Frontier = SmallVec<[Id; 2]>;
 pub(crate) struct Capture {
     /// The origin, then the streams that it pulled in.
     members: Vec<Id>,
-    mode: CaptureMode,
-    thread: Id,
-    valid: bool,
+    pub(super) mode: CaptureMode,
+    pub(super) thread: Id,
+    pub(super) valid: bool,
     pub(super) graph: Id,
     /// Whether the graph is the user's, and so outlives a failed capture.
     borrowed: bool,
@@ -33,7 +32,7 @@ pub(crate) struct Capture {
 }
 
 pub(crate) struct Member {
-    capture: Id,
+    pub(super) capture: Id,
     frontier: Frontier,
 }
 
@@ -49,83 +48,6 @@ pub struct CaptureInfo {
     pub graph: GraphHandle,
     /// The nodes that the stream's next node will depend on.
     pub dependencies: Vec<NodeHandle>,
-}
-
-fn forbidden(call: &str) -> Error {
-    error!(
-        StreamCaptureUnsupported,
-        "{call} is not allowed during a capture, and has invalidated it"
-    )
-}
-
-/// The bans. Each invalidates the captures that cause it.
-impl State {
-    /// Whether a capture has neither ended nor been invalidated.
-    pub(super) fn is_active(&self, capture: Id) -> bool {
-        self.captures.get(&capture).is_some_and(|capture| capture.valid)
-    }
-
-    pub(super) fn invalidate(&mut self, capture: Id) {
-        self.captures.entry(capture).and_modify(|capture| capture.valid = false);
-    }
-
-    fn refuse_where(&mut self, call: &str, objects: impl Fn(&Capture) -> bool) -> Result<()> {
-        let objecting = self.captures.values_mut().filter(|capture| objects(capture));
-        match objecting.map(|capture| capture.valid = false).count() {
-            0 => Ok(()),
-            _ => Err(forbidden(call)),
-        }
-    }
-
-    pub(super) fn refuse_during_any_capture(&mut self, call: &str) -> Result<()> {
-        self.refuse_where(call, |_| true)
-    }
-
-    /// Refuses a call that may wait for the device, as the modes of the thread and captures say.
-    pub(crate) fn refuse_by_mode(&mut self, core: &Core, call: &str) -> Result<()> {
-        if self.captures.is_empty() {
-            return Ok(());
-        }
-        let (caller, mode) = thread::with(core, |thread| (thread.id, thread.mode));
-        self.refuse_where(call, |capture| match (mode, capture.mode) {
-            (CaptureMode::Relaxed, _) | (_, CaptureMode::Relaxed) => false,
-            (CaptureMode::Global, CaptureMode::Global) => true,
-            _ => capture.thread == caller,
-        })
-    }
-
-    /// Refuses a call on a member always, and on any other stream by mode.
-    pub(super) fn refuse_on_stream(&mut self, core: &Core, stream: Id, call: &str) -> Result<()> {
-        match &self.streams[&stream].member {
-            Some(member) => {
-                self.invalidate(member.capture);
-                Err(forbidden(call))
-            }
-            None => self.refuse_by_mode(core, call),
-        }
-    }
-
-    /// The captures that work on `stream` would implicitly have to wait for.
-    fn implicit_captures(&self, stream: Id) -> Vec<Id> {
-        let stream = &self.streams[&stream];
-        let blocking =
-            if stream.role == Role::Null { &self.devices[stream.device].blocking[..] } else { &[] };
-        blocking.iter().filter_map(|id| Some(self.streams[id].member.as_ref()?.capture)).collect()
-    }
-
-    /// Refuses to use the null stream while a blocking stream captures.
-    pub(super) fn refuse_implicit(&mut self, stream: Id) -> Result<()> {
-        let captures = self.implicit_captures(stream);
-        for &capture in &captures {
-            self.invalidate(capture);
-        }
-        ensure!(
-            captures.is_empty(),
-            StreamCaptureImplicit,
-            "the null stream cannot be used while a blocking stream captures"
-        );
-        Ok(())
-    }
 }
 
 impl State {

@@ -17,6 +17,7 @@
 
 mod allocation;
 mod attribute;
+mod bans;
 mod capture;
 mod event;
 mod exec;
