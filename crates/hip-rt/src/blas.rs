@@ -1,5 +1,7 @@
 //! Matrix products by the vendor's BLAS.
 
+use smallvec::SmallVec;
+
 use crate::{
     Access, Label, Span,
     error::{Result, ensure, error},
@@ -125,6 +127,7 @@ pub struct Gemm<'a> {
     alpha: f64,
     beta: f64,
     tf32: bool,
+    bias: Option<Span<'a>>,
     pub(crate) label: Label,
 }
 
@@ -140,6 +143,8 @@ pub(crate) struct GemmCall {
     pub(crate) alpha: f64,
     pub(crate) beta: f64,
     pub(crate) tf32: bool,
+    /// The address of m elements to add to each column.
+    pub(crate) bias: Option<u64>,
 }
 
 impl GemmCall {
@@ -182,6 +187,7 @@ impl<'a> Gemm<'a> {
             alpha: 1.0,
             beta: 0.0,
             tf32: false,
+            bias: None,
             label: Label::new("gemm"),
         }
     }
@@ -207,6 +213,15 @@ impl<'a> Gemm<'a> {
         self
     }
 
+    /// Adds n elements to each row, on NVIDIA's back end alone. [`is_supported`](Self::is_supported)
+    /// then wants one product of 16-bit floats, with all in pieces of 16 bytes and `c` row-major.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_bias(mut self, bias: Span<'a>) -> Self {
+        self.bias = Some(bias);
+        self
+    }
+
     /// Names the product.
     #[must_use]
     pub fn with_label(mut self, label: Label) -> Self {
@@ -229,7 +244,7 @@ impl<'a> Gemm<'a> {
         };
         c.leading([m, n])?;
         let int = |size: usize| i32::try_from(size).ok();
-        Some(GemmCall {
+        let call = GemmCall {
             data_type: self.data_type,
             sizes: [int(m)?, int(n)?, int(k)?],
             operands: [a.operand([m, k])?, b.operand([k, n])?, c.operand([m, n])?],
@@ -237,12 +252,25 @@ impl<'a> Gemm<'a> {
             alpha: self.alpha,
             beta: self.beta,
             tf32: self.tf32,
-        })
+            bias: self.bias.map(Span::address),
+        };
+        self.bias.is_none_or(|bias| self.can_add(bias, &call)).then_some(call)
     }
 
-    pub(crate) fn accesses(&self) -> [Access<'a>; 3] {
+    /// These are the products for which cuBLASLt always has a kernel.
+    fn can_add(&self, bias: Span<'_>, call: &GemmCall) -> bool {
+        let ([m, n, k], is_aligned) = (self.sizes, |address: u64| address.is_multiple_of(16));
+        (self.data_type.size(), self.batch, self.matrices[2].strides[1]) == (2, 1, 1)
+            && [m, n, k].iter().all(|size| (2..1 << 20).contains(size))
+            && (n % 8, k % 8, bias.len()) == (0, 0, 2 * n)
+            && is_aligned(bias.address())
+            && call.operands.iter().all(|of| is_aligned(of.address) && of.leading % 8 == 0)
+    }
+
+    pub(crate) fn accesses(&self) -> SmallVec<[Access<'a>; 4]> {
         let [a, b, c] = self.matrices;
-        [Access::write(c.span), Access::read(a.span), Access::read(b.span)]
+        let reads = [a.span, b.span].into_iter().chain(self.bias).map(Access::read);
+        [Access::write(c.span)].into_iter().chain(reads).collect()
     }
 
     /// The call, unless there is nothing to compute, and the device that it is for.
@@ -277,7 +305,8 @@ impl<'a> Gemm<'a> {
             let len = matrix.extent(self.batch, shape).unwrap_or(0) * size;
             matrix.span.address()..matrix.span.address() + len as u64
         });
-        let apart = [a, b].iter().all(|input| input.start.max(c.start) >= input.end.min(c.end));
+        let mut inputs = [a, b].into_iter().chain(self.bias.map(Span::range));
+        let apart = inputs.all(|input| input.start.max(c.start) >= input.end.min(c.end));
         ensure!(
             apart && self.matrices[2].has_distinct_elements(self.batch, [m, n]),
             InvalidValue,

@@ -87,7 +87,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Passes one argument, given as its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn arg_bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.call().args.push(bytes);
         self

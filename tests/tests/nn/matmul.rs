@@ -168,6 +168,28 @@ fn addmm_scales_both_terms_and_drops_those_scaled_by_zero() -> Result<()> {
     Ok(())
 }
 
+/// Aligned operands take cuBLASLt's epilogue, and the others a copy of the bias.
+#[test]
+fn a_bias_of_16_bits_is_added_in_every_layout_and_in_a_graph() -> Result<()> {
+    for (dtype, layout) in [ScalarType::Half, ScalarType::BFloat16]
+        .into_iter()
+        .flat_map(|dtype| (0..8).map(move |layout| (dtype, layout)))
+    {
+        let random = |sizes: &[i64], seed| random(sizes, seed, dtype, aten_tests::gpu());
+        let a = if layout & 1 == 0 { random(&[8, 16], 1) } else { random(&[16, 8], 1).t()? };
+        let b = if layout & 2 == 0 { random(&[16, 24], 2) } else { random(&[24, 16], 2).t()? };
+        let bias = random(&[40], 3).narrow(0, if layout & 4 == 0 { 8 } else { 1 }, 24)?;
+        let terms = model(&a, &b, &[]).into_iter().zip(broadcast(&bias, &[8, 24]));
+        let expected = Vec::from_iter(terms.map(|(product, bias)| 0.5 * product + bias));
+        let addmm = || bias.addmm_with(&a, &b, AddmmOptions::new().with_alpha(0.5));
+        let (graph, replayed) = aten::cuda::Graph::capture(addmm)?;
+        graph.replay()?;
+        assert_close(&replayed, &expected, 1.0, (dtype, layout));
+        assert_close(&addmm()?, &expected, 1.0, (dtype, layout));
+    }
+    Ok(())
+}
+
 #[test]
 fn a_fused_linear_gives_what_the_separate_ops_do() -> Result<()> {
     let tanh = GeluOptions::new().with_approximate(GeluApproximation::Tanh);

@@ -147,7 +147,10 @@ impl Layout {
         let (reading, each) =
             if packed { (Reading::PackedColumns, lanes) } else { (Reading::Columns, 4) };
 
-        let side_by_side = results.div_ceil(each).next_power_of_two().min(32);
+        // A narrow tile has more threads for each result, which spares short columns their parts.
+        let is_small = results / each < FULL_GRID * 8 && length <= 4 * UNROLL * BLOCK / 8;
+        let widest = if packed && is_small { 8 } else { 32 };
+        let side_by_side = results.div_ceil(each).next_power_of_two().min(widest);
         let rounds = if results / each < FULL_GRID * BLOCK { 1 } else { 4 };
         let sharing =
             length.div_ceil(rounds * UNROLL).next_power_of_two().min(BLOCK / side_by_side);

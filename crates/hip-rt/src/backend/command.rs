@@ -60,11 +60,15 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        let first = self.words.len();
-        self.words.resize(first + bytes.len().div_ceil(16), 0);
-        bytemuck::cast_slice_mut(&mut self.words[first..])[..bytes.len()].copy_from_slice(bytes);
+        let (whole, rest) = bytes.as_chunks();
+        whole.iter().for_each(|&word| self.words.push(u128::from_ne_bytes(word)));
+        if !rest.is_empty() {
+            let mut word = [0; 16];
+            word[..rest.len()].copy_from_slice(rest);
+            self.words.push(u128::from_ne_bytes(word));
+        }
         self.sizes.push(u32::try_from(bytes.len()).unwrap_or(u32::MAX));
     }
 

@@ -102,10 +102,22 @@ pub(super) fn try_fused(
     Ok(true)
 }
 
+/// Launches the product with its addend, if that is a row which the BLAS can add as it stores.
+pub(super) fn try_with_bias(op: Op, product: &Product, addend: &Tensor) -> Result<bool> {
+    let gpu = op.launcher(addend.device())?;
+    let is_row = addend.sizes() == &product.c.sizes()[2..] && addend.is_contiguous();
+    let can_add = gpu.stream().as_hip().runtime().backend() == BackendKind::Nvidia
+        && addend.dtype().is_reduced_floating_point();
+    Ok(is_row
+        && can_add
+        && product.beta.cast::<f64>() == 1.0
+        && try_blas(&gpu, product, Some(addend))?)
+}
+
 pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     let Product { c, a, b, alpha, beta } = product;
     let gpu = op.launcher(c.device())?;
-    if try_blas(&gpu, product)? {
+    if try_blas(&gpu, product, None)? {
         return Ok(());
     }
     let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
@@ -119,8 +131,8 @@ pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     unsafe { launch.run() }
 }
 
-fn try_blas(gpu: &Launcher, Product { c, a, b, alpha, beta }: &Product) -> Result<bool> {
-    let op = gpu.op();
+fn try_blas(gpu: &Launcher, product: &Product, bias: Option<&Tensor>) -> Result<bool> {
+    let (op, Product { c, a, b, alpha, beta }) = (gpu.op(), product);
     let data_type = match c.dtype() {
         ScalarType::Half => DataType::F16,
         ScalarType::BFloat16 => DataType::BF16,
@@ -145,6 +157,10 @@ fn try_blas(gpu: &Launcher, Product { c, a, b, alpha, beta }: &Product) -> Resul
         .with_scale(alpha.cast(), beta.cast())
         .with_tf32(allow_tf32())
         .with_label(op.label());
+    let gemm = match bias {
+        Some(bias) => gemm.with_scale(alpha.cast(), 0.0).with_bias(gpu.span(bias)?),
+        None => gemm,
+    };
     let supported = gemm.is_supported();
     if supported {
         gpu.stream().as_hip().gemm(&gemm).during(op)?;

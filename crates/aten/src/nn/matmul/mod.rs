@@ -209,6 +209,10 @@ impl Op {
             return Ok(out);
         }
         if let Some(addend) = then.addend {
+            #[cfg(feature = "cuda")]
+            if out.is_cuda() && gpu::try_with_bias(self, &product, addend)? {
+                return self.finish(out, then);
+            }
             self.copy(&out, addend)?;
         }
         match out.is_cpu() {

@@ -7,6 +7,7 @@ use cudarc::cublas::sys::{
     cudaDataType as Type,
 };
 
+use super::lt::Lt;
 use crate::{
     DataType, Error, ErrorCode,
     backend::vendor::{Blas, Handle},
@@ -15,7 +16,9 @@ use crate::{
     library::{Library, Vendor},
 };
 
-pub(super) struct Cublas;
+pub(super) struct Cublas {
+    lt: Lt,
+}
 
 impl Cublas {
     pub(super) fn load() -> Result<Self> {
@@ -33,11 +36,11 @@ impl Cublas {
             "{} is not a version that cudarc's feature finds",
             library.path().display()
         );
-        Ok(Self)
+        Ok(Self { lt: Lt::load(&library)? })
     }
 }
 
-fn check(status: Status) -> Result<()> {
+pub(super) fn check(status: Status) -> Result<()> {
     let code = match status {
         Status::CUBLAS_STATUS_SUCCESS => return Ok(()),
         Status::CUBLAS_STATUS_ALLOC_FAILED => ErrorCode::OutOfMemory,
@@ -49,6 +52,21 @@ fn check(status: Status) -> Result<()> {
         _ => ErrorCode::LaunchFailure,
     };
     Err(Error::new(code, format!("cuBLAS failed with {status:?}")))
+}
+
+/// The type of the elements, and of the sums.
+pub(super) fn types(call: &GemmCall) -> (Type, Compute) {
+    match call.data_type {
+        DataType::F16 => (Type::CUDA_R_16F, Compute::CUBLAS_COMPUTE_32F),
+        DataType::BF16 => (Type::CUDA_R_16BF, Compute::CUBLAS_COMPUTE_32F),
+        DataType::F32 if call.tf32 => (Type::CUDA_R_32F, Compute::CUBLAS_COMPUTE_32F_FAST_TF32),
+        DataType::F32 => (Type::CUDA_R_32F, Compute::CUBLAS_COMPUTE_32F),
+        DataType::F64 => (Type::CUDA_R_64F, Compute::CUBLAS_COMPUTE_64F),
+    }
+}
+
+pub(super) fn operation(operand: Operand) -> Operation {
+    if operand.transposed { Operation::CUBLAS_OP_T } else { Operation::CUBLAS_OP_N }
 }
 
 impl Blas for Cublas {
@@ -82,18 +100,9 @@ impl Blas for Cublas {
 
     unsafe fn gemm(&self, handle: Handle, call: &GemmCall) -> Result<()> {
         let GemmCall { sizes: [m, n, k], operands: [a, b, c], batch, .. } = *call;
-        let (element, compute) = match call.data_type {
-            DataType::F16 => (Type::CUDA_R_16F, Compute::CUBLAS_COMPUTE_32F),
-            DataType::BF16 => (Type::CUDA_R_16BF, Compute::CUBLAS_COMPUTE_32F),
-            DataType::F32 if call.tf32 => (Type::CUDA_R_32F, Compute::CUBLAS_COMPUTE_32F_FAST_TF32),
-            DataType::F32 => (Type::CUDA_R_32F, Compute::CUBLAS_COMPUTE_32F),
-            DataType::F64 => (Type::CUDA_R_64F, Compute::CUBLAS_COMPUTE_64F),
-        };
+        let (element, compute) = types(call);
         let scales = call.scales();
         let [alpha, beta] = scales.each_ref().map(|scale| scale.as_ptr().cast());
-        let operation = |operand: Operand| {
-            if operand.transposed { Operation::CUBLAS_OP_T } else { Operation::CUBLAS_OP_N }
-        };
         let [at_a, at_b, at_c] = [a, b, c].map(|operand| operand.address as *mut c_void);
         let (handle, algorithm) = (handle.get(), sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
         // SAFETY: the caller's promise; the scales are read before the call returns.
@@ -114,5 +123,17 @@ impl Blas for Cublas {
             }
         };
         check(status)
+    }
+
+    unsafe fn gemm_with_bias(
+        &self,
+        handle: Handle,
+        call: &GemmCall,
+        bias: u64,
+        stream: Handle,
+        workspace: (u64, usize),
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lt.multiply(handle, call, bias, stream, workspace) }
     }
 }

@@ -2,6 +2,7 @@
 
 mod blas;
 mod driver;
+mod lt;
 
 use std::{
     ffi::{CStr, c_char},

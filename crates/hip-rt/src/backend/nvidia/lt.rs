@@ -1,0 +1,176 @@
+//! cuBLASLt, which adds a bias as it stores a product, and so saves two passes over the result.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{c_int, c_void},
+};
+
+use cudarc::cublas::sys::{
+    cublasComputeType_t as Compute, cublasStatus_t as Status, cudaDataType as Type,
+};
+use parking_lot::Mutex;
+
+use super::blas::{check, operation, types};
+use crate::{
+    backend::vendor::Handle,
+    blas::{GemmCall, Operand},
+    error::{Result, ensure},
+    library::Library,
+};
+
+// From cublasLt.h: the attributes of a product, then those of a preference.
+const TRANSPOSE_A: c_int = 3;
+const TRANSPOSE_B: c_int = 4;
+const EPILOGUE: c_int = 7;
+const BIAS_POINTER: c_int = 8;
+const MAX_WORKSPACE_BYTES: c_int = 1;
+const REDUCTION_SCHEME_MASK: c_int = 3;
+const MIN_ALIGNMENTS: [c_int; 4] = [5, 6, 7, 8];
+
+const EPILOGUE_BIAS: u32 = 4;
+const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
+
+type Create = unsafe extern "C" fn(*mut Handle) -> Status;
+type Set = unsafe extern "C" fn(Handle, c_int, *const c_void, usize) -> Status;
+type Destroy = unsafe extern "C" fn(Handle) -> Status;
+/// `cublasLtMatmulHeuristicResult_t`, which begins with the algorithm.
+type Choice = [u64; 12];
+
+#[rustfmt::skip]
+type Choose = unsafe extern "C" fn(
+    Handle, Handle, Handle, Handle, Handle, Handle, Handle, c_int, *mut Choice, *mut c_int,
+) -> Status;
+
+#[rustfmt::skip]
+type Multiply = unsafe extern "C" fn(
+    Handle, Handle, *const c_void, u64, Handle, u64, Handle, *const c_void, u64, Handle, u64, Handle,
+    *const Choice, u64, usize, Handle,
+) -> Status;
+
+pub(super) struct Lt {
+    /// Its own handle for each of cuBLAS's, and so for each device.
+    handles: Mutex<BTreeMap<Handle, Handle>>,
+    create: Create,
+    product: (unsafe extern "C" fn(*mut Handle, Compute, Type) -> Status, Set, Destroy),
+    layout: (unsafe extern "C" fn(*mut Handle, Type, u64, u64, i64) -> Status, Destroy),
+    preference: (Create, Set, Destroy),
+    choose: Choose,
+    multiply: Multiply,
+}
+
+/// A description, which is destroyed on drop.
+struct Description(Handle, Destroy);
+
+impl Description {
+    fn new(create: impl FnOnce(*mut Handle) -> Status, destroy: Destroy) -> Result<Self> {
+        let mut handle = Handle::default();
+        check(create(&raw mut handle)).map(|()| Self(handle, destroy))
+    }
+
+    /// # Safety
+    ///
+    /// `set` is for this kind of description, and `T` is the attribute's type.
+    unsafe fn set<T>(&self, set: Set, attribute: c_int, value: T) -> Result<()> {
+        // SAFETY: the caller's promise, and the value is copied.
+        check(unsafe { set(self.0, attribute, (&raw const value).cast(), size_of::<T>()) })
+    }
+}
+
+impl Drop for Description {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and came with this function.
+        _ = unsafe { (self.1)(self.0) };
+    }
+}
+
+impl Lt {
+    /// Finds its functions through cuBLAS, which links it.
+    pub(super) fn load(cublas: &Library) -> Result<Self> {
+        macro_rules! find {
+            ($($name:literal),+) => { ($(cublas.function(concat!("cublasLt", $name))?),+) };
+        }
+        // SAFETY: the types are those in cublasLt.h.
+        unsafe {
+            Ok(Self {
+                handles: Mutex::default(),
+                create: find!("Create"),
+                product: find!("MatmulDescCreate", "MatmulDescSetAttribute", "MatmulDescDestroy"),
+                layout: find!("MatrixLayoutCreate", "MatrixLayoutDestroy"),
+                preference: find!(
+                    "MatmulPreferenceCreate",
+                    "MatmulPreferenceSetAttribute",
+                    "MatmulPreferenceDestroy"
+                ),
+                choose: find!("MatmulAlgoGetHeuristic"),
+                multiply: find!("Matmul"),
+            })
+        }
+    }
+
+    fn handle_for(&self, cublas: Handle) -> Result<Handle> {
+        let mut handles = self.handles.lock();
+        let handle = handles.entry(cublas).or_default();
+        if *handle == Handle::default() {
+            // SAFETY: it stores a handle for the current device.
+            check(unsafe { (self.create)(handle) })?;
+        }
+        Ok(*handle)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Blas::gemm_with_bias`](crate::backend::vendor::Blas::gemm_with_bias).
+    pub(super) unsafe fn multiply(
+        &self,
+        cublas: Handle,
+        call: &GemmCall,
+        bias: u64,
+        stream: Handle,
+        (workspace, bytes): (u64, usize),
+    ) -> Result<()> {
+        let GemmCall { sizes: [m, n, k], operands: [a, b, c], .. } = *call;
+        let (handle, (element, compute)) = (self.handle_for(cublas)?, types(call));
+        let scales = call.scales();
+        let [alpha, beta] = scales.each_ref().map(|scale| scale.as_ptr().cast());
+        // SAFETY: each attribute has the type that cublasLt.h gives it, the descriptions outlive
+        // the calls, and the caller vouches for the addresses.
+        unsafe {
+            let (create, set, destroy) = self.product;
+            let product = Description::new(|out| create(out, compute, Type::CUDA_R_32F), destroy)?;
+            product.set(set, TRANSPOSE_A, operation(a))?;
+            product.set(set, TRANSPOSE_B, operation(b))?;
+            product.set(set, EPILOGUE, EPILOGUE_BIAS)?;
+            product.set(set, BIAS_POINTER, bias)?;
+
+            let layout = |of: Operand, rows: i32, columns: i32| {
+                let (rows, columns) = if of.transposed { (columns, rows) } else { (rows, columns) };
+                let (create, destroy) = self.layout;
+                let leading = of.leading.into();
+                let create = |out| create(out, element, rows as u64, columns as u64, leading);
+                Description::new(create, destroy)
+            };
+            let layouts = [layout(a, m, k)?, layout(b, k, n)?, layout(c, m, n)?];
+            let [of_a, of_b, of_c] = layouts.each_ref().map(|layout| layout.0);
+
+            let (create, set, destroy) = self.preference;
+            let preference = Description::new(|out| create(out), destroy)?;
+            preference.set(set, MAX_WORKSPACE_BYTES, bytes as u64)?;
+            preference.set(set, REDUCTION_SCHEME_MASK, REDUCTION_IN_COMPUTE_TYPE)?;
+            MIN_ALIGNMENTS.into_iter().try_for_each(|of| preference.set(set, of, 16_u32))?;
+
+            let (mut choice, mut found) = (Choice::default(), 0);
+            #[rustfmt::skip]
+            let status = (self.choose)(
+                handle, product.0, of_a, of_b, of_c, of_c, preference.0, 1, &mut choice, &mut found,
+            );
+            check(status)?;
+            ensure!(found > 0, NotSupported, "cuBLASLt has no kernel for {m} × {n} × {k}");
+            #[rustfmt::skip]
+            let status = (self.multiply)(
+                handle, product.0, alpha, a.address, of_a, b.address, of_b,
+                beta, c.address, of_c, c.address, of_c, &choice, workspace, bytes, stream,
+            );
+            check(status)
+        }
+    }
+}
