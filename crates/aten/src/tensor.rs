@@ -223,10 +223,14 @@ impl Tensor {
     /// The bytes of the storage from the first element to the last.
     #[inline]
     pub(crate) fn byte_range(&self) -> Range<usize> {
-        if self.is_empty() {
-            return 0..0;
+        let mut last = 0_i64;
+        for (&size, &stride) in self.sizes.iter().zip(self.strides()) {
+            if size == 0 {
+                return 0..0;
+            }
+            // This wraps only in an empty tensor, whose strides may be anything.
+            last = last.wrapping_add((size - 1).wrapping_mul(stride));
         }
-        let last: i64 = self.sizes.iter().zip(self.strides()).map(|(n, step)| (n - 1) * step).sum();
         let size = self.element_size();
         self.offset as usize * size..(self.offset + last + 1) as usize * size
     }

@@ -141,7 +141,10 @@ impl Allocation {
             captured.capture.check_use(user.as_ref())?;
             captured.note_use_on(stream);
         }
-        self.all()?.slice(bytes)
+        match self.captured {
+            Some(_) => self.all()?.slice(bytes),
+            None => self.memory.span().slice(bytes),
+        }
     }
 
     /// Says that `stream` uses it in a way that the library cannot see, such as a foreign kernel

@@ -5,6 +5,7 @@ use std::{
     ffi::c_void,
     fmt,
     hash::{Hash, Hasher},
+    ops::Deref,
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicUsize, Ordering},
@@ -37,12 +38,30 @@ use crate::{
 /// ```
 #[doc(alias = "CUDAStream")]
 #[derive(Clone)]
-pub struct Stream(Arc<Shared>);
+pub struct Stream(Owner);
+
+#[derive(Clone)]
+enum Owner {
+    /// It lives for good, so the ops of all threads need not contend for a count.
+    Default(&'static Shared),
+    Counted(Arc<Shared>),
+}
+
+impl Deref for Owner {
+    type Target = Shared;
+
+    #[inline]
+    fn deref(&self) -> &Shared {
+        match self {
+            Self::Default(shared) => shared,
+            Self::Counted(shared) => shared,
+        }
+    }
+}
 
 struct Shared {
     hip: hip_rt::Stream,
     device: &'static DeviceState,
-    is_default: bool,
 }
 
 /// The streams that are alive, so that a plain name leads back to one.
@@ -99,22 +118,23 @@ pub(crate) struct Pool {
 }
 
 impl Stream {
-    fn register(hip: hip_rt::Stream, device: &'static DeviceState, is_default: bool) -> Self {
-        let shared = Arc::new(Shared { hip, device, is_default });
-        if !is_default {
-            LIVE.lock().insert(shared.hip.handle(), Arc::downgrade(&shared));
-        }
-        Self(shared)
+    fn register(hip: hip_rt::Stream, device: &'static DeviceState) -> Self {
+        let shared = Arc::new(Shared { hip, device });
+        LIVE.lock().insert(shared.hip.handle(), Arc::downgrade(&shared));
+        Self(Owner::Counted(shared))
     }
 
     pub(crate) fn default_of(device: &'static DeviceState) -> Result<Self> {
-        Ok(Self::register(device.hip.null_stream()?, device, true))
+        let shared = Shared { hip: device.hip.null_stream()?, device };
+        Ok(Self(Owner::Default(Box::leak(Box::new(shared)))))
     }
 
     /// The stream of `device` with this handle, unless it has been dropped.
     pub(crate) fn find(device: &DeviceState, handle: StreamHandle) -> Option<Self> {
         let default = device.default_stream.get().filter(|stream| stream.handle() == handle);
-        default.cloned().or_else(|| LIVE.lock().get(&handle)?.upgrade().map(Self))
+        default
+            .cloned()
+            .or_else(|| LIVE.lock().get(&handle)?.upgrade().map(Owner::Counted).map(Self))
     }
 
     /// A new stream on the current device, distinct from every other.
@@ -131,7 +151,7 @@ impl Stream {
             Priority::High => device.hip.properties().priority_range().1,
         };
         let hip = device.hip.stream_with(StreamFlags::NON_BLOCKING, priority)?;
-        Ok(Self::register(hip, device, false))
+        Ok(Self::register(hip, device))
     }
 
     /// The next of the current device's 32 shared streams, which is what `torch.cuda.Stream()` gives.
@@ -157,7 +177,7 @@ impl Stream {
     pub unsafe fn external(handle: *mut c_void, device: Option<DeviceIndex>) -> Result<Self> {
         let device = state(device)?;
         // SAFETY: the caller's promise.
-        Ok(Self::register(unsafe { device.hip.external_stream(handle)? }, device, false))
+        Ok(Self::register(unsafe { device.hip.external_stream(handle)? }, device))
     }
 
     /// The index of its device.
@@ -239,7 +259,10 @@ impl Stream {
 
 impl From<&Stream> for c10_core::Stream {
     fn from(stream: &Stream) -> Self {
-        Self::new(stream.device(), if stream.0.is_default { 0 } else { stream.handle().to_raw() })
+        match stream.0 {
+            Owner::Default(_) => Self::default_on(stream.device()),
+            Owner::Counted(_) => Self::new(stream.device(), stream.handle().to_raw()),
+        }
     }
 }
 

@@ -164,16 +164,15 @@ impl<'a> Launch<'a> {
             "{name}: it needs {shared} bytes of shared memory, and a block has {most}"
         );
         if let Some(sizes) = &info.parameters {
-            let (wanted, given) = (sizes.len(), args.iter().len());
+            let (wanted, given) = (sizes.len(), args.sizes().len());
             ensure!(
                 wanted == given,
                 InvalidValue,
                 "{name} takes {wanted} arguments, and got {given}"
             );
-            for (at, (&wanted, given)) in sizes.iter().zip(args.iter().map(<[u8]>::len)).enumerate()
-            {
+            for (at, (&wanted, &given)) in sizes.iter().zip(args.sizes()).enumerate() {
                 ensure!(
-                    wanted == given,
+                    wanted == given as usize,
                     InvalidValue,
                     "{name}: argument {at} has {given} bytes, and its parameter {wanted}"
                 );

@@ -3,7 +3,7 @@
 use super::{Divider, Kernels, Offsets, blocks, pointwise};
 use crate::cpu::cast::Value;
 use crate::dispatch::{BITS, COMPUTE};
-use crate::iter::{Arg, Axis, Constants, OPERANDS, Plan, Signature, Walk};
+use crate::iter::{Axis, Constants, OPERANDS, Plan, Signature, Walk};
 use crate::op::Op;
 use crate::{Result, Scalar, Tensor};
 
@@ -113,7 +113,8 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
         Walk::new((1..axes.len()).filter(|&axis| axis != across).map(|axis| axes[axis]));
 
     let lanes = (16 / width).min(8);
-    let starts = [plan.address(0) as usize, plan.address(1) as usize];
+    let source = plan.tensors()[1].expect("the source is a tensor");
+    let starts = [plan.address(0, plan.out) as usize, plan.address(1, source) as usize];
     let vectors = (batch.axes().iter().flat_map(|axis| axis.steps))
         .chain(starts)
         .chain([rows.steps[0], columns.steps[1], rows.size * width, columns.size * width])
@@ -127,8 +128,7 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
     let gpu = op.launcher(plan.out.device())?;
     let kernel = gpu.variant(&TRANSPOSE, vectors.into(), "transpose", plan.out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(tiles, 1), THREADS);
-    launch.writes(plan.out).also_reads(plan.inputs.first().copied().and_then(Arg::tensor));
-    launch.arg(plan.address(1));
+    launch.writes(plan.out).also_reads(source).arg(starts[1] as u64);
     launch.arg([rows.size, columns.size, rows.steps[0], columns.steps[1], tiles].map(|n| n as u64));
     [height, along, bands].into_iter().for_each(|n| _ = launch.arg(Divider::new(n as u64)));
     // SAFETY: the tiles are cut to the walk, which stays inside the two tensors, and for the variant

@@ -135,11 +135,15 @@ impl<'a> Launch<'a> {
     fn declare(&mut self, tensor: Option<&'a Tensor>, writes: bool) -> u64 {
         let Some(tensor) = tensor.filter(|tensor| !tensor.is_empty()) else { return 0 };
         match self.launcher.span(tensor) {
-            Ok(span) if writes => _ = self.raw.also_writes(span),
-            Ok(span) => _ = self.raw.also_reads(span),
-            Err(error) => _ = self.fail(error),
+            Ok(span) => {
+                _ = if writes { self.raw.also_writes(span) } else { self.raw.also_reads(span) };
+                span.address()
+            }
+            Err(error) => {
+                self.fail(error);
+                0
+            }
         }
-        tensor.address()
     }
 }
 

@@ -1,7 +1,5 @@
 //! Element-wise ops on the GPU: choosing one of the three kernels in `pointwise.hip`.
 
-use std::array;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::{Kernels, Offsets, blocks};
@@ -55,23 +53,27 @@ pub(crate) fn run(
     constants: &Constants,
     plan: &Plan<'_>,
 ) -> Result<()> {
-    let tensors = plan.tensors();
     let mut arguments = Arguments {
         count: plan.walk.len() as u64,
-        inputs: array::from_fn(|i| plan.address(i + 1)),
+        inputs: [0; OPERANDS - 1],
         constants: constants.inputs.map(|value| value.words()[0]),
         parameters: constants.parameters.map(|value| value.words()[0]),
         gathered: 0,
-        dtypes: tensors.map(|tensor| tensor.map_or(0, |tensor| tensor.dtype() as u8)),
-        widths: tensors.map(|tensor| tensor.map_or(0, Tensor::element_size) as u8),
+        dtypes: [0; OPERANDS],
+        widths: [0; OPERANDS],
     };
+    (arguments.dtypes[0], arguments.widths[0]) =
+        (plan.out.dtype() as u8, plan.out.element_size() as u8);
 
-    let lanes = 16 / common.element_size();
+    let lanes = 16 >> common.element_size().ilog2();
     let mut casts = plan.out.dtype() != signature.result_dtype(common);
-    for (i, tensor) in tensors[1..].iter().enumerate() {
-        let Some(tensor) = tensor else { continue };
+    for (i, input) in plan.inputs.iter().enumerate().take(OPERANDS - 1) {
+        let Some(tensor) = input.tensor() else { continue };
+        let (address, width) = (plan.address(i + 1, tensor), tensor.element_size());
         casts |= tensor.dtype() != signature.input_dtype(i, common);
-        arguments.gathered |= u64::from(!plan.is_vectors(i + 1, tensor, lanes)) << i;
+        arguments.inputs[i] = address;
+        (arguments.dtypes[i + 1], arguments.widths[i + 1]) = (tensor.dtype() as u8, width as u8);
+        arguments.gathered |= u64::from(!plan.is_vectors_at(i + 1, address, width, lanes)) << i;
     }
     let variant = match plan.walk.axes() {
         _ if casts || !plan.is_vectors(0, plan.out, lanes) => Variant::Strided,
@@ -90,8 +92,8 @@ pub(crate) fn run(
     let mut launch = gpu.launch(kernel, grid, THREADS as u32);
     launch.raw().start_early();
     launch.writes(plan.out).arg(arguments);
-    for &input in &tensors[1..] {
-        launch.also_reads(input);
+    for input in plan.inputs {
+        launch.also_reads(input.tensor());
     }
     match signature {
         Signature::Division => launch.fault(),
@@ -106,25 +108,29 @@ pub(crate) fn run(
 }
 
 impl Plan<'_> {
-    /// Where the walk of an operand starts, or zero if it is not a tensor.
+    /// Where the walk of an operand starts.
     #[inline]
-    pub(super) fn address(&self, operand: usize) -> u64 {
-        let first = self.tensors()[operand].map_or(0, Tensor::address);
-        first + if operand == 1 { self.source_start as u64 } else { 0 }
+    pub(super) fn address(&self, operand: usize, tensor: &Tensor) -> u64 {
+        tensor.address() + if operand == 1 { self.source_start as u64 } else { 0 }
     }
 
     /// Whether each `lanes` positions, counted from the first, are an aligned vector of `tensor`.
     #[inline]
     pub(super) fn is_vectors(&self, operand: usize, tensor: &Tensor, lanes: usize) -> bool {
+        self.is_vectors_at(operand, self.address(operand, tensor), tensor.element_size(), lanes)
+    }
+
+    #[inline(always)]
+    fn is_vectors_at(&self, operand: usize, address: u64, width: usize, lanes: usize) -> bool {
         // Both are powers of two.
-        let (width, mask) = (tensor.element_size(), lanes * tensor.element_size() - 1);
+        let mask = lanes * width - 1;
         let (mut run, mut axes) = (width, self.walk.axes());
         while let [axis, outer @ ..] = axes
             && (axis.steps[operand] == run || axis.size == 1)
         {
             (run, axes) = (run * axis.size, outer);
         }
-        self.address(operand) as usize & mask == 0
+        address as usize & mask == 0
             && axes.iter().all(|axis| (run | axis.steps[operand]) & mask == 0)
     }
 }

@@ -104,6 +104,10 @@ pub(super) fn walk(out: &Tensor, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
 /// The walk of contiguous tensors of one shape.
 #[inline]
 pub(super) fn one_run(out: &Tensor, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
-    let steps = operands(out, inputs).map(|tensor| tensor.map_or(0, Tensor::element_size));
+    let mut steps = [0; OPERANDS];
+    steps[0] = out.element_size();
+    for (step, input) in steps[1..].iter_mut().zip(inputs) {
+        *step = input.tensor().map_or(0, Tensor::element_size);
+    }
     Walk::new([Axis { size: out.numel() as usize, steps }])
 }

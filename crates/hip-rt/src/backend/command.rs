@@ -72,6 +72,12 @@ impl Args {
         self.sizes.push(u32::try_from(bytes.len()).unwrap_or(u32::MAX));
     }
 
+    /// Each argument's size.
+    #[inline]
+    pub(crate) fn sizes(&self) -> &[u32] {
+        &self.sizes
+    }
+
     /// Each argument's bytes.
     #[inline]
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
@@ -86,7 +92,12 @@ impl Args {
     /// A pointer to each argument, as drivers take them. They only read through these.
     #[inline]
     pub(crate) fn pointers(&self) -> SmallVec<[*mut c_void; 16]> {
-        self.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect()
+        let (mut pointers, mut next) = (SmallVec::new(), self.words.as_ptr());
+        for &size in &self.sizes {
+            pointers.push(next.cast_mut().cast());
+            next = next.wrapping_add(size.div_ceil(16) as usize);
+        }
+        pointers
     }
 }
 

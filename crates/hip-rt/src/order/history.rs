@@ -126,10 +126,19 @@ impl History {
     /// Adds a use that comes after all that it conflicts with, and drops those that it stands for.
     #[inline]
     pub(crate) fn record(&mut self, new: Use, is_done: impl Fn(Point) -> bool) {
-        self.uses.retain(|old| {
+        let stands_for = |old: &Use| {
             let covered = new.start <= old.start && old.end <= new.end;
-            !(covered && (new.writes || (!old.writes && old.point.stream == new.point.stream)))
-        });
+            covered && (new.writes || (!old.writes && old.point.stream == new.point.stream))
+        };
+        // In a loop, each use takes the place of the last.
+        if let [older @ .., last] = &mut self.uses[..]
+            && stands_for(last)
+            && !older.iter().any(stands_for)
+        {
+            *last = new;
+            return;
+        }
+        self.uses.retain(|old| !stands_for(old));
         if self.uses.len() >= TIDY {
             self.uses.retain(|old| !is_done(old.point));
         }
