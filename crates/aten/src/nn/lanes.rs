@@ -19,10 +19,30 @@ const LANES: usize = 32;
 const BLOCK: usize = 128 * LANES;
 
 /// `f32` or `f64`.
-pub(super) trait Wide: Element + Real + num_traits::Float + AddAssign + MulAssign {}
+pub(super) trait Wide: Element + Real + num_traits::Float + AddAssign + MulAssign {
+    /// The product of column-major matrices, for this processor.
+    fn gemm() -> Gemm<Self>;
+}
 
-impl Wide for f32 {}
-impl Wide for f64 {}
+/// The sizes; the result with its strides and whether to read it; the two factors with theirs; the
+/// scales of the result and the product; and three flags for complex numbers.
+#[rustfmt::skip]
+type Gemm<T> = unsafe fn(
+    usize, usize, usize, *mut T, isize, isize, bool, *const T, isize, isize, *const T, isize, isize,
+    T, T, bool, bool, bool, gemm_common::Parallelism,
+);
+
+impl Wide for f32 {
+    fn gemm() -> Gemm<Self> {
+        gemm_f32::gemm::f32::get_gemm_fn()
+    }
+}
+
+impl Wide for f64 {
+    fn gemm() -> Gemm<Self> {
+        gemm_f64::gemm::f64::get_gemm_fn()
+    }
+}
 
 /// A floating-point element, and the type that arithmetic on it is done in.
 pub(super) trait Float: Element {

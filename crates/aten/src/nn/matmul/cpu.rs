@@ -54,12 +54,13 @@ pub(in crate::nn) unsafe fn gemm<T: Wide>(
     // SAFETY: the caller vouches for `c`, and the last elements of `a` and `b` are in their slices.
     #[rustfmt::skip]
     unsafe {
-        gemm::gemm(
-            m, n, k,
-            c, 1, c_row as isize, beta != T::zero(),
-            a.as_ptr(), a_column as isize, a_row as isize,
-            b.as_ptr(), b_column as isize, b_row as isize,
-            beta, alpha, false, false, false, gemm::Parallelism::None,
+        // A row-major product is the column-major product of the transposes, in reverse.
+        T::gemm()(
+            n, m, k,
+            c, c_row as isize, 1, beta != T::zero(),
+            b.as_ptr(), b_row as isize, b_column as isize,
+            a.as_ptr(), a_row as isize, a_column as isize,
+            beta, alpha, false, false, false, gemm_common::Parallelism::None,
         );
     };
 }

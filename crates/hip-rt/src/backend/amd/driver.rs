@@ -10,7 +10,7 @@ use std::{
     ptr::{null, null_mut},
 };
 
-use super::{Rocm, api, blas::Hipblas, metadata};
+use super::{Rocm, api, metadata};
 use crate::{
     DeviceProperties, Place,
     backend::{
@@ -238,7 +238,7 @@ impl Driver for Rocm {
         self.output(|out| unsafe { (self.api.hipGraphInstantiateWithFlags)(out, graph, 0) })
     }
 
-    fn blas(&self) -> Result<&dyn Blas> {
-        Ok(self.blas.get_or_init(Hipblas::load).as_ref().map_err(Clone::clone)?)
+    fn blas(&self) -> Result<&Blas> {
+        self.blas.get_or_init(Blas::amd).as_ref().map_err(Clone::clone)
     }
 }

@@ -1,7 +1,6 @@
 //! AMD GPUs, through libamdhip64 and hipBLAS of ROCm 6 or 7, both loaded at run time.
 
 mod api;
-mod blas;
 mod driver;
 mod metadata;
 
@@ -28,7 +27,7 @@ pub(super) fn open() -> Result<Arc<dyn Backend>> {
 struct Rocm {
     api: Api,
     devices: Vec<DeviceProperties>,
-    blas: OnceLock<Result<blas::Hipblas>>,
+    blas: OnceLock<Result<super::vendor::Blas>>,
 }
 
 impl Rocm {

@@ -12,7 +12,7 @@ use std::{
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 
-use super::{Cuda, blas::Cublas, check};
+use super::{Cuda, check};
 use crate::{
     DeviceProperties, Place,
     backend::{
@@ -322,11 +322,7 @@ impl Driver for Cuda {
         handle(|out| unsafe { sys::cuGraphInstantiateWithFlags(out, graph.get(), 0) })
     }
 
-    fn blas(&self) -> Result<&dyn Blas> {
-        self.blas
-            .get_or_init(Cublas::load)
-            .as_ref()
-            .map(|blas| blas as &dyn Blas)
-            .map_err(Clone::clone)
+    fn blas(&self) -> Result<&Blas> {
+        self.blas.get_or_init(Blas::nvidia).as_ref().map_err(Clone::clone)
     }
 }

@@ -1,8 +1,6 @@
 //! NVIDIA GPUs, through the CUDA driver and cuBLAS, both loaded at run time.
 
-mod blas;
 mod driver;
-mod lt;
 
 use std::{
     ffi::{CStr, c_char},
@@ -13,7 +11,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::{
     Backend,
-    vendor::{Handle, Vendor},
+    vendor::{Blas, Handle, Vendor},
 };
 use crate::{
     DeviceProperties, Error, ErrorCode,
@@ -35,7 +33,7 @@ struct Cuda {
     contexts: Vec<OnceLock<Handle>>,
     /// cudarc's name for this function depends on its version feature.
     elapsed: unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult,
-    blas: OnceLock<Result<blas::Cublas>>,
+    blas: OnceLock<Result<Blas>>,
 }
 
 impl Cuda {
