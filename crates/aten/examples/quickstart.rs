@@ -1,6 +1,6 @@
 //! A first look: PyTorch's numbers from a seed, a side stream, and a graph with dropout.
 //!
-//! `cargo run --release --example quickstart` needs no GPU, no network and no set-up.
+//! `cargo run --release -p aten --example quickstart` needs no GPU, no network and no set-up.
 
 use aten::cuda::{self, Graph, Stream};
 use aten::{Device, Result, ScalarType};

@@ -1,7 +1,7 @@
 //! Finds the vendors' shared libraries at run time.
 
 use std::{
-    env,
+    env, mem,
     path::{Path, PathBuf},
 };
 
@@ -70,8 +70,15 @@ impl Library {
     ///
     /// `F` must be that function's pointer type.
     pub(crate) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        const { assert!(size_of::<F>() == size_of::<*const ()>()) };
         // SAFETY: the caller vouches for the type, and the library is never unloaded.
-        let symbol = unsafe { self.handle.get::<F>(name.as_bytes()) };
+        self.address(name).map(|address| unsafe { mem::transmute_copy(&address) })
+    }
+
+    /// Not generic, so that it is compiled once for all the functions.
+    fn address(&self, name: &str) -> Result<*const ()> {
+        // SAFETY: any symbol's address can be read as a raw pointer.
+        let symbol = unsafe { self.handle.get::<*const ()>(name.as_bytes()) };
         symbol.map(|symbol| *symbol).map_err(|_| {
             let path = self.path.display();
             error!(SharedObjectSymbolNotFound, "{path} has no {name}: install a newer version")

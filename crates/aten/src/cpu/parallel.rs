@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock};
 use std::{hint, iter, mem};
 
 use parking_lot::{Mutex, RwLock};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::Shared;
 
@@ -39,7 +39,7 @@ pub fn num_threads() -> usize {
 
 /// The pool, if it has threads to spare for the calling one.
 fn helpers() -> Option<&'static ThreadPool> {
-    let pool = rayon::current_thread_index().is_none().then(|| POOL.as_ref())?;
+    let pool = rayon_core::current_thread_index().is_none().then(|| POOL.as_ref())?;
     pool.filter(|pool| pool.current_num_threads() > 1)
 }
 
