@@ -31,8 +31,11 @@ pub(crate) fn write(folder: &Path) -> Result<()> {
 
     fs::create_dir_all(folder)?;
     let (archive, script) = (folder.join("programs.tar.xz"), folder.join("run"));
+    // The programs share most of their code, which a long dictionary stores once.
     let mut tar = Command::new("tar");
-    tar.env("XZ_OPT", "-1 --x86 --lzma2=preset=1,dict=32MiB").arg("-cJf").arg(&archive);
+    tar.env("XZ_OPT", "-1 --x86 --lzma2=preset=1,dict=128MiB")
+        .args(["--sort=name", "-cJf"])
+        .arg(&archive);
     crate::run(tar.arg("-C").arg(staging.path()).args(["bin", "tests"]))?;
     fs::write(&script, include_str!("bundle.sh"))?;
     fs::set_permissions(&script, Permissions::from_mode(0o755))?;

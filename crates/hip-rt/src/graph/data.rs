@@ -4,6 +4,7 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BinaryHeap},
     fmt::Write,
+    sync::Arc,
 };
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,7 +25,8 @@ pub(crate) struct GraphData {
 
 #[derive(Clone)]
 pub(crate) struct NodeData {
-    pub(crate) work: Work,
+    /// Shared, since it is large and instantiating copies the graph.
+    pub(crate) work: Arc<Work>,
     pub(crate) after: SmallVec<[Id; 2]>,
     /// The node that this one was cloned from.
     pub(crate) original: Option<Id>,
@@ -32,14 +34,14 @@ pub(crate) struct NodeData {
 
 impl NodeData {
     /// Takes other work of the same kind, and gives back the old.
-    pub(crate) fn replace(&mut self, work: &Work) -> Result<Work> {
+    pub(crate) fn replace(&mut self, work: &Work) -> Result<Arc<Work>> {
         let (old, new) = (self.work.kind(), work.kind());
         ensure!(
             old == new,
             InvalidValue,
             "a node of kind {old:?} cannot take work of kind {new:?}"
         );
-        Ok(std::mem::replace(&mut self.work, work.clone()))
+        Ok(std::mem::replace(&mut self.work, Arc::new(work.clone())))
     }
 }
 

@@ -32,7 +32,8 @@ impl Plan {
         device: usize,
         protection: Protection,
     ) -> Result<Self> {
-        let mut builder = Builder { protection, ..Builder::default() };
+        let steps = Vec::with_capacity(graph.nodes.len());
+        let mut builder = Builder { protection, steps, ..Builder::default() };
         builder.add_graph(graph, None)?;
         let Builder { steps, device: own, recorded_events, uses, blocks, .. } = builder;
         let command = Command::Graph(backend.instantiate(own.unwrap_or(device), steps)?);

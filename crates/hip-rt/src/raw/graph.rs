@@ -79,7 +79,7 @@ impl State {
         let id = Id::next();
         let nodes = &mut self.graph_mut(graph).nodes;
         let after = after.iter().copied().filter(|node| nodes.contains_key(node)).collect();
-        nodes.insert(id, NodeData { work, after, original: None });
+        nodes.insert(id, NodeData { work: work.into(), after, original: None });
         self.nodes.insert(id, graph);
         id
     }
@@ -260,7 +260,7 @@ impl Core {
     /// What a node runs.
     #[doc(alias = "hipGraphNodeGetType", alias = "hipGraphKernelNodeGetParams")]
     pub fn node_work(&self, node: NodeHandle) -> Result<Work> {
-        Ok(self.lock()?.node_mut(node)?.work.clone())
+        Ok(Work::clone(&self.lock()?.node_mut(node)?.work))
     }
 
     /// Gives a node other work of the same kind.
