@@ -140,7 +140,8 @@ fn measure(args: &Args) -> Result<Report> {
         report.check(name, mean, "×", mean_target, mean >= mean_target);
     }
     if let Some(gpt2) = sides.gpt2.as_ref().filter(|_| device.is_cuda()) {
-        let [cold, warm] = gpt2.start_up(device)?;
+        let starts = (0..turns).map(|_| gpt2.start_up(device)).collect::<Result<Vec<_>>>()?;
+        let [cold, warm] = [0, 1].map(|i| timing::middle(starts.iter().map(|s| s[i]).collect()));
         report.check("GPT-2's first token, empty kernel cache", cold, " s", 8.0, cold <= 8.0);
         report.check("GPT-2's first token, full kernel cache", warm, " s", 1.5, warm <= 1.5);
     }
