@@ -137,14 +137,10 @@ impl Allocation {
     #[inline]
     pub fn span(&self, stream: &Stream, bytes: Range<usize>) -> Result<Span<'_>> {
         let user = capture::of(stream)?;
-        if let Some(captured) = &self.captured {
-            captured.capture.check_use(user.as_ref())?;
-            captured.note_use_on(stream);
-        }
-        match self.captured {
-            Some(_) => self.all()?.slice(bytes),
-            None => self.memory.span().slice(bytes),
-        }
+        let Some(captured) = &self.captured else { return self.memory.span().slice(bytes) };
+        captured.capture.check_use(user.as_ref())?;
+        captured.note_use_on(stream);
+        self.all()?.slice(bytes)
     }
 
     /// Says that `stream` uses it in a way that the library cannot see, such as a foreign kernel

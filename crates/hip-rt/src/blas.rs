@@ -276,20 +276,19 @@ impl<'a> Gemm<'a> {
     /// The call, unless there is nothing to compute, and the device that it is for.
     pub(crate) fn check(&self) -> Result<(Option<GemmCall>, usize)> {
         let (name, size, [m, n, k]) = (self.label.name(), self.data_type.size(), self.sizes);
-        for (matrix, (which, shape)) in
-            self.matrices.iter().zip([("a", [m, k]), ("b", [k, n]), ("c", [m, n])])
-        {
-            let inside =
-                matrix.extent(self.batch, shape).is_some_and(|len| len <= matrix.span.len() / size);
-            ensure!(
-                inside,
-                InvalidValue,
-                "{name}: matrix {which} runs past its {} bytes",
-                matrix.span.len()
-            );
-            let aligned = matrix.span.address().is_multiple_of(size as u64);
+        let addresses = |matrix: &Matrix, which: &str, shape| -> Result<_> {
+            let (start, bytes) = (matrix.span.address(), matrix.span.len());
+            let len = matrix.extent(self.batch, shape).filter(|&len| len <= bytes / size);
+            let len = len.ok_or_else(|| {
+                error!(InvalidValue, "{name}: matrix {which} runs past its {bytes} bytes")
+            })?;
+            let aligned = start.is_multiple_of(size as u64);
             ensure!(aligned, InvalidValue, "{name}: matrix {which} is not aligned to its elements");
-        }
+            Ok(start..start + (len * size) as u64)
+        };
+        let a = addresses(&self.matrices[0], "a", [m, k])?;
+        let b = addresses(&self.matrices[1], "b", [k, n])?;
+        let c = addresses(&self.matrices[2], "c", [m, n])?;
         let device = self.matrices[2].span.memory().place().device();
         let device =
             device.ok_or_else(|| error!(InvalidValue, "{name}: matrix c is not on a device"))?;
@@ -300,11 +299,6 @@ impl<'a> Gemm<'a> {
         let call = self.call().ok_or_else(|| {
             error!(InvalidValue, "{name}: a BLAS cannot take these sizes and strides")
         })?;
-        let [a, b, c] = [0, 1, 2].map(|at| {
-            let (matrix, shape) = (self.matrices[at], [[m, k], [k, n], [m, n]][at]);
-            let len = matrix.extent(self.batch, shape).unwrap_or(0) * size;
-            matrix.span.address()..matrix.span.address() + len as u64
-        });
         let mut inputs = [a, b].into_iter().chain(self.bias.map(Span::range));
         let apart = inputs.all(|input| input.start.max(c.start) >= input.end.min(c.end));
         ensure!(
