@@ -65,10 +65,7 @@ impl Sides {
                 candle.push(peer.measure(case, self.device)?);
             }
         }
-        let median = |mut turns: Vec<Measurement>| {
-            turns.sort_by(|a, b| a.micros.total_cmp(&b.micros));
-            turns.swap_remove(turns.len() / 2)
-        };
+        let median = |turns: Vec<Measurement>| timing::middle_by(turns, |turn| turn.micros);
         let candle = self.candle.is_some().then(|| median(candle));
         Ok(Row { ours: median(ours), pytorch: median(pytorch), candle })
     }

@@ -43,7 +43,12 @@ pub(crate) fn median(
 }
 
 /// The median of some times.
-pub(crate) fn middle(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+pub(crate) fn middle(times: Vec<f64>) -> f64 {
+    middle_by(times, |&time| time)
+}
+
+/// The run whose time is the median.
+pub(crate) fn middle_by<T>(mut runs: Vec<T>, time: impl Fn(&T) -> f64) -> T {
+    runs.sort_by(|a, b| time(a).total_cmp(&time(b)));
+    runs.swap_remove(runs.len() / 2)
 }
