@@ -22,6 +22,17 @@ const HEADERS: Pairs = &[
     philox::DEVICE_HEADER,
 ];
 
+/// The argument of [`Kernels::with_constants`]. In `constants![BLOCK, RELU = Activation::Relu]`, a
+/// name alone stands for the Rust constant of that name.
+macro_rules! constants {
+    (@value $name:ident) => { $name };
+    (@value $name:ident $value:expr) => { $value };
+    ($($name:ident $(= $value:expr)?),+ $(,)?) => {
+        &[$((stringify!($name), $crate::cuda::constants!(@value $name $($value)?) as i64)),+]
+    };
+}
+pub(crate) use constants;
+
 /// A HIP C++ source and its kernels, to keep in a `static`.
 ///
 /// It makes one module for each dtype and variant. A [`Launcher`](super::Launcher) compiles that
@@ -43,6 +54,7 @@ pub struct Kernels {
     dtypes: u64,
     variants: &'static [Pairs],
     defines: Pairs,
+    constants: &'static [(&'static str, i64)],
     headers: Pairs,
     /// The entries of each module, by device, variant and dtype.
     loaded: OnceLock<Box<[OnceLock<Entries>]>>,
@@ -63,6 +75,7 @@ impl Kernels {
             dtypes: 0,
             variants: &[&[]],
             defines: &[],
+            constants: &[],
             headers: &[],
             loaded,
         }
@@ -96,6 +109,23 @@ impl Kernels {
         self
     }
 
+    /// Sets macros whose values are integers. A number that the source and its launch must agree
+    /// on is then written once, in Rust.
+    ///
+    /// ```
+    /// use aten::cuda::Kernels;
+    ///
+    /// const BLOCK: u32 = 256;
+    /// const SOURCE: &str = r#"extern "C" __global__ void __launch_bounds__(BLOCK) idle() {}"#;
+    /// static IDLE: Kernels =
+    ///     Kernels::new("idle.hip", SOURCE, &["idle"]).with_constants(&[("BLOCK", BLOCK as i64)]);
+    /// ```
+    #[must_use]
+    pub const fn with_constants(mut self, constants: &'static [(&'static str, i64)]) -> Self {
+        self.constants = constants;
+        self
+    }
+
     /// Sets further headers that the source can include, as paths and texts.
     #[must_use]
     pub const fn with_headers(mut self, headers: &'static [(&'static str, &'static str)]) -> Self {
@@ -118,6 +148,9 @@ impl Kernels {
         let dtype = cpp_type(dtype).filter(|_| self.dtypes != 0).map(|name| ("ATEN_DTYPE", name));
         for &(name, value) in self.defines.iter().chain(variant).chain(&dtype) {
             source = source.with_define(name, value);
+        }
+        for &(name, value) in self.constants {
+            source = source.with_define(name, value.to_string());
         }
         source
     }

@@ -19,6 +19,7 @@ use hip_rt::{ErrorCode, compile::Source};
 pub use self::graph::*;
 pub use self::host_copy::*;
 pub use self::kernels::Kernels;
+pub(crate) use self::kernels::constants;
 pub use self::launch::Launch;
 pub(crate) use self::launch::blocks;
 pub use self::launcher::Launcher;

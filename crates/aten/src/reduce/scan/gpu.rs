@@ -4,19 +4,21 @@ use bytemuck::NoUninit;
 
 use super::Scan;
 use crate::Result;
-use crate::cuda::{Divider, Kernels, blocks};
+use crate::cuda::{Divider, Kernels, blocks, constants};
 use crate::dispatch::COMPUTE;
 use crate::op::Op;
 use crate::reduce::gpu::parts;
 use crate::reduce::plan::accumulator;
 
-// These two are as in the source.
+/// The threads of a block.
 const BLOCK: usize = 256;
+/// The elements that a thread takes at a time.
 const ITEMS: usize = 8;
 
 pub(in crate::reduce) static SCAN: Kernels =
     Kernels::new("scan.hip", include_str!("scan.hip"), &["part_totals", "scan"])
         .with_dtypes(COMPUTE)
+        .with_constants(constants![BLOCK, ITEMS])
         .with_variants(&[&[("PRODUCT", "0")], &[("PRODUCT", "1")]]);
 
 /// The source's struct of this name.

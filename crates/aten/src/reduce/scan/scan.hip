@@ -10,7 +10,6 @@ using namespace aten;
 using Total = Conditional<is_floating<T>, OpMath<T>, uint64_t>;
 using Out = Conditional<is_floating<T>, T, int64_t>;
 
-constexpr int BLOCK = 256, ITEMS = 8;
 constexpr Total IDENTITY = PRODUCT;
 
 struct Job {
