@@ -77,7 +77,7 @@ pub use launch::Launch;
 pub use memory::{Memory, Place};
 pub use module::{Kernel, Module};
 pub use order::History;
-pub use properties::DeviceProperties;
+pub use properties::{Capability, DeviceProperties};
 pub use runtime::{Runtime, Statistics};
 pub use span::{HostRead, HostWrite, Span};
 pub use stream::{Labelled, Stream, StreamFlags, SyncPolicy};

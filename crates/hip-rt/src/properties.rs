@@ -1,6 +1,42 @@
 //! What a device is and can do.
 
-use crate::{Dim3, compile::Target};
+use crate::{BackendKind, Dim3, compile::Target};
+
+/// Something that only some devices can do. Ask with [`DeviceProperties::supports`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Capability {
+    /// A warp multiplies 16 × 16 by 16 × 8 matrices of either 16-bit float in one instruction, as
+    /// PTX's `mma.m16n8k16` does from sm_80 on. The emulated device claims this too, so that it
+    /// tests such kernels through their portable twins.
+    WarpMatrixProducts,
+    /// Its BLAS, if it has one, multiplies matrices of bfloat16.
+    BlasBFloat16,
+    /// Its BLAS, if it has one, can add a bias as it stores a product.
+    #[doc(hidden)]
+    BlasBias,
+}
+
+impl DeviceProperties {
+    /// Whether the device can do this.
+    ///
+    /// ```
+    /// use hip_rt::{BackendKind, Capability, Config, Runtime};
+    ///
+    /// let device = Runtime::new(&Config::new().with_backend(BackendKind::Emulated))?.device(0)?;
+    /// assert!(device.properties().supports(Capability::WarpMatrixProducts));
+    /// # Ok::<(), hip_rt::Error>(())
+    /// ```
+    pub fn supports(&self, capability: Capability) -> bool {
+        use {BackendKind::*, Capability::*};
+        match (capability, self.target.backend()) {
+            (WarpMatrixProducts | BlasBFloat16, Nvidia) => self.compute_capability >= (8, 0),
+            (WarpMatrixProducts, backend) => backend == Emulated,
+            (BlasBFloat16, _) => true,
+            (BlasBias, backend) => backend == Nvidia,
+        }
+    }
+}
 
 macro_rules! properties {
     ($($(#[$doc:meta])+ $name:ident: $type:ty,)+) => {

@@ -1,7 +1,7 @@
 //! Attention on a GPU: choosing among the three kernels.
 
 use bytemuck::{NoUninit, Pod, Zeroable};
-use hip_rt::{BackendKind, Dim3, Kernel};
+use hip_rt::{Capability, Dim3, Kernel};
 
 use super::{Attention, MANY_QUERIES};
 use crate::cuda::{Divider, Kernels, Launch, Launcher, blocks};
@@ -110,10 +110,7 @@ pub(super) fn attend(op: Op, out: &Tensor, p: &Attention) -> Result<()> {
     if queries < MANY_QUERIES {
         return decode(&gpu, out, p);
     }
-    let has_tensor_cores = match gpu.properties().target().backend() {
-        BackendKind::Nvidia => gpu.properties().compute_capability() >= (8, 0),
-        backend => backend == BackendKind::Emulated,
-    };
+    let has_tensor_cores = gpu.properties().supports(Capability::WarpMatrixProducts);
     let (tasks, widest) =
         (blocks(batches * p.heads * queries.div_ceil(TILE), 1), width.max(value_width));
     let mut launch =

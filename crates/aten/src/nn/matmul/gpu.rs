@@ -1,10 +1,10 @@
 //! Matrix products on a GPU: our own kernels for one row, else the vendor's BLAS, else tiles.
 
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use bytemuck::NoUninit;
-use hip_rt::{BackendKind, DataType, Gemm, Matrix, Runtime};
+use hip_rt::{BackendKind, Capability, DataType, ErrorCode, Gemm, Matrix, Runtime};
 
 use super::{Epilogue, Product, allow_tf32};
 use crate::cuda::{Kernels, Launcher, blocks};
@@ -106,7 +106,7 @@ pub(super) fn try_fused(
 pub(super) fn try_with_bias(op: Op, product: &Product, addend: &Tensor) -> Result<bool> {
     let gpu = op.launcher(addend.device())?;
     let is_row = addend.sizes() == &product.c.sizes()[2..] && addend.is_contiguous();
-    let can_add = gpu.stream().as_hip().runtime().backend() == BackendKind::Nvidia
+    let can_add = gpu.properties().supports(Capability::BlasBias)
         && addend.dtype().is_reduced_floating_point();
     Ok(is_row
         && can_add
@@ -135,7 +135,9 @@ fn try_blas(gpu: &Launcher, product: &Product, bias: Option<&Tensor>) -> Result<
     let (op, Product { c, a, b, alpha, beta }) = (gpu.op(), product);
     let data_type = match c.dtype() {
         ScalarType::Half => DataType::F16,
-        ScalarType::BFloat16 => DataType::BF16,
+        ScalarType::BFloat16 if gpu.properties().supports(Capability::BlasBFloat16) => {
+            DataType::BF16
+        }
         ScalarType::Float => DataType::F32,
         ScalarType::Double => DataType::F64,
         _ => return Ok(false),
@@ -161,19 +163,32 @@ fn try_blas(gpu: &Launcher, product: &Product, bias: Option<&Tensor>) -> Result<
         Some(bias) => gemm.with_scale(alpha.cast(), 0.0).with_bias(gpu.span(bias)?),
         None => gemm,
     };
-    let supported = gemm.is_supported();
-    if supported {
-        gpu.stream().as_hip().gemm(&gemm).during(op)?;
+    if !gemm.is_supported() {
+        return Ok(false);
     }
-    Ok(supported)
+    match gpu.stream().as_hip().gemm(&gemm) {
+        // The library has no kernel for this product, and has queued nothing.
+        Err(refusal) if refusal.code() == ErrorCode::NotSupported => {
+            if bias.is_none() {
+                warn_of_slowness("some matrix products", &refusal);
+            }
+            Ok(false)
+        }
+        queued => queued.map(|()| true).during(op),
+    }
 }
 
-/// Warns once if a real GPU has none, since the only other sign would be the speed.
+/// Warns once, since the only other sign would be the speed.
+fn warn_of_slowness(what: &str, why: &hip_rt::Error) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| _ = writeln!(io::stderr(), "aten: {what} will be slow, as {why}"));
+}
+
 fn has_blas(runtime: &Runtime) -> bool {
     static FOUND: OnceLock<bool> = OnceLock::new();
     let warn = |why: &hip_rt::Error| {
         if runtime.backend() != BackendKind::Emulated {
-            _ = writeln!(io::stderr(), "aten: matrix products will be slow, as {why}");
+            warn_of_slowness("matrix products", why);
         }
     };
     *FOUND.get_or_init(|| runtime.check_blas().inspect_err(warn).is_ok())
