@@ -71,6 +71,21 @@ pub use {c10_core, philox};
 
 pub use crate::cpu::num_threads;
 pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::index::{
+    IndexAddOptions, IndexPutOptions, Indices, RepeatInterleaveOptions, TensorIndex, embedding,
+};
+#[cfg(feature = "dlpack")]
+pub use crate::io::dlpack;
+#[cfg(feature = "npy")]
+pub use crate::io::npy;
+#[cfg(feature = "pt")]
+pub use crate::io::pt;
+pub use crate::io::safetensors;
+pub use crate::nn::{
+    Activation, AddmmOptions, AttentionOptions, Causal, GroupNormOptions, LayerNormOptions,
+    LinearOptions, RmsNormOptions, SoftmaxOptions, allow_tf32, scaled_dot_product_attention,
+    scaled_dot_product_attention_with, set_allow_tf32,
+};
 pub use crate::ops::activation::{GeluApproximation, GeluOptions, SoftplusOptions};
 pub use crate::ops::arithmetic::{AddOptions, AddcOptions};
 pub use crate::ops::blob::{BlobOptions, from_blob, from_blob_with};
@@ -86,8 +101,17 @@ pub use crate::ops::power::pow;
 pub use crate::ops::sequence::{
     ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with, linspace,
 };
+#[cfg(feature = "cuda")]
+pub use crate::random::PhiloxReservation;
+pub use crate::random::{
+    DropoutOptions, Generator, GpuSize, MultinomialOptions, RandomOptions, create_generator,
+    default_generator, fork_rng, manual_seed, normal, normal_with, rand, rand_like, rand_like_with,
+    rand_with, randint, randint_like, randint_like_with, randint_with, randn, randn_like,
+    randn_like_with, randn_with, randperm, randperm_with,
+};
+pub use crate::reduce::{CloseOptions, NormOptions, ReduceOptions, ScanOptions, VarOptions};
 pub use crate::shape::MAX_RANK;
+pub use crate::sort::{SortOptions, TopkOptions};
 pub use crate::storage::empty_host_cache;
 pub use crate::tensor::Tensor;
 pub use crate::view::Slice;
-pub use crate::{index::*, io::*, nn::*, random::*, reduce::*, sort::*};

@@ -1,14 +1,6 @@
-//! Graphs of tensor ops, and what tensors' users need of c10-cuda.
+//! Graphs of tensor ops.
 
-pub use c10_cuda::{
-    CaptureOptions, DeviceGuard, DeviceProperties, Event, EventFuture, MemoryInfo, MemoryStats,
-    Priority, Stat, Stream, StreamGuard, StreamOptions, check_available, current_device,
-    current_stream, default_stream, device_count, device_properties, empty_cache,
-    fall_back_to_emulation, is_available, is_caching, memory_info, memory_stats,
-    pinned_memory_stats, reset_peak_memory_stats, runtime, set_caching, set_checking,
-    set_current_stream, set_device, set_memory_limit, synchronize, trace,
-};
-pub use hip_rt;
+use c10_cuda::CaptureOptions;
 
 use crate::op::{During, Op};
 use crate::{Device, Result};

@@ -14,10 +14,19 @@ mod offsets;
 pub(crate) mod pointwise;
 pub(crate) mod transfer;
 
+pub use c10_cuda::{
+    CaptureOptions, DeviceGuard, DeviceProperties, Event, EventFuture, MemoryInfo, MemoryStats,
+    Priority, Stat, Stream, StreamGuard, StreamOptions, check_available, current_device,
+    current_stream, default_stream, device_count, device_properties, empty_cache,
+    fall_back_to_emulation, is_available, is_caching, memory_info, memory_stats,
+    pinned_memory_stats, reset_peak_memory_stats, runtime, set_caching, set_checking,
+    set_current_stream, set_device, set_memory_limit, synchronize, trace,
+};
+pub use hip_rt;
 use hip_rt::{ErrorCode, compile::Source};
 
-pub use self::graph::*;
-pub use self::host_copy::*;
+pub use self::graph::Graph;
+pub use self::host_copy::HostCopy;
 pub use self::kernels::Kernels;
 pub(crate) use self::kernels::constants;
 pub use self::launch::Launch;

@@ -18,7 +18,10 @@ pub use philox::{Generator, GpuSize};
 
 pub use self::dropout::DropoutOptions;
 pub use self::elementwise::{normal, normal_with};
-pub use self::factories::*;
+pub use self::factories::{
+    rand, rand_like, rand_like_with, rand_with, randint, randint_like, randint_like_with,
+    randint_with, randn, randn_like, randn_like_with, randn_with,
+};
 pub use self::generators::{
     RandomOptions, create_generator, default_generator, fork_rng, manual_seed,
 };
