@@ -31,6 +31,21 @@ pub(crate) fn checked_numel(op: Op, sizes: &[i64]) -> Result<i64> {
     Ok(if sizes.contains(&0) { 0 } else { product })
 }
 
+/// How many elements a storage needs to hold a view, or `None` if no tensor can have that layout:
+/// a number is negative, or the sizes do not pass [`checked_numel`].
+#[inline]
+pub(crate) fn extent(sizes: &[i64], strides: &[i64], offset: i64) -> Option<u64> {
+    let (mut signs, mut product, mut empty) = (offset, 1_i64, false);
+    let mut end = (offset as u64).saturating_add(1);
+    for (&size, &stride) in sizes.iter().zip(strides) {
+        signs |= size | stride;
+        empty |= size == 0;
+        product = product.checked_mul(size.max(1))?;
+        end = end.saturating_add((size.max(1) as u64 - 1).saturating_mul(stride as u64));
+    }
+    (signs >= 0 && sizes.len() == strides.len()).then_some(if empty { 0 } else { end })
+}
+
 /// The strides that pack `sizes` with the dimensions in `order`, innermost first.
 #[inline]
 pub(crate) fn packed_strides(sizes: &[i64], order: impl IntoIterator<Item = usize>) -> Dims {
@@ -169,4 +184,22 @@ pub(crate) fn broadcast_strides(sizes: &[i64], strides: &[i64], target: &[i64]) 
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_extent_of_a_layout_never_wraps() {
+        assert_eq!(extent(&[2, 3], &[10, 2], 5), Some(20));
+        assert_eq!(extent(&[], &[], 0), Some(1));
+        assert_eq!(extent(&[0, 9], &[1, i64::MAX], 7), Some(0));
+        assert_eq!(extent(&[5], &[1 << 62], 0), Some(u64::MAX));
+        assert_eq!(extent(&[1 << 32, 1 << 32], &[0, 0], 0), None);
+        assert_eq!(extent(&[2], &[1, 1], 0), None);
+        for (size, stride, offset) in [(-1, 1, 0), (1, -1, 0), (1, 1, -1)] {
+            assert_eq!(extent(&[size], &[stride], offset), None);
+        }
+    }
 }

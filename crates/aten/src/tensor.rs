@@ -28,8 +28,7 @@ use crate::{Device, Layout, MemoryFormat, Result, ScalarType, TensorOptions};
 #[derive(Clone)]
 #[doc(alias = "at::Tensor")]
 pub struct Tensor {
-    // Unsafe code relies on these: sizes pass `checked_numel`, strides and the offset are not
-    // negative, and every element lies inside the storage.
+    // Unsafe code relies on what `checked` asserts, so every new layout goes through it.
     storage: Arc<Storage>,
     sizes: Dims,
     strides: Dims,
@@ -162,7 +161,8 @@ impl Tensor {
 }
 
 impl Tensor {
-    /// A tensor that starts at the first byte of `storage`, which must hold all its elements.
+    /// A tensor that starts at the first byte of `storage`. Panics unless that holds all its
+    /// elements.
     #[inline]
     pub(crate) fn new(
         storage: Arc<Storage>,
@@ -170,18 +170,26 @@ impl Tensor {
         strides: Dims,
         dtype: ScalarType,
     ) -> Self {
-        let tensor = Self { storage, sizes, strides, offset: 0, dtype };
-        debug_assert!(tensor.byte_range().end <= tensor.storage.len());
-        tensor
+        Self { storage, sizes, strides, offset: 0, dtype }.checked()
     }
 
-    /// Another view of the storage. The caller sees to it that every element lies inside.
+    /// Another view of the storage. Panics unless every element lies inside it.
     #[inline]
     pub(crate) fn restride(&self, sizes: Dims, strides: Dims, offset: i64) -> Self {
-        let view =
-            Self { storage: self.storage.clone(), sizes, strides, offset, dtype: self.dtype };
-        debug_assert!(view.byte_range().end <= view.storage.len());
-        view
+        Self { storage: self.storage.clone(), sizes, strides, offset, dtype: self.dtype }.checked()
+    }
+
+    /// Ops refuse a user's bad layout with an error before they get here. This makes a mistake in
+    /// one of them a panic, where it would be a read or a write out of bounds.
+    #[inline]
+    fn checked(self) -> Self {
+        let end = shape::extent(&self.sizes, &self.strides, self.offset);
+        let bytes = end.and_then(|end| end.checked_mul(self.element_size() as u64));
+        assert!(
+            bytes.is_some_and(|bytes| bytes <= self.storage.len() as u64),
+            "a view does not fit its storage: {self:?}"
+        );
+        self
     }
 
     /// The same bytes as integers, for kernels that only move elements. An element of 16 bytes
@@ -201,7 +209,7 @@ impl Tensor {
         real.offset = real.offset.saturating_mul(2);
         real.sizes.push(2);
         real.strides.push(1);
-        real
+        real.checked()
     }
 
     #[inline]
@@ -310,5 +318,18 @@ impl fmt::Debug for Tensor {
 impl AsRef<Tensor> for Tensor {
     fn as_ref(&self) -> &Tensor {
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use smallvec::smallvec;
+
+    use crate::ScalarType;
+
+    #[test]
+    #[should_panic(expected = "a view does not fit its storage")]
+    fn a_view_past_the_storage_is_never_made() {
+        crate::zeros([4], ScalarType::Float).unwrap().restride(smallvec![2], smallvec![3], 1);
     }
 }
