@@ -9,6 +9,7 @@ mod conform;
 mod gpu;
 mod install;
 mod kernels;
+mod release;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -28,6 +29,8 @@ enum Command {
     TestCapi(capi::test::Args),
     /// Use each crate from a new project, as git and `cargo package` give it
     TestInstall(install::Args),
+    /// Check that programs written against a release work with today's crates
+    TestRelease(release::Args),
     /// Time our ops, PyTorch's and candle's on the same work
     Bench(bench::Args),
     /// Replay answers that were recorded from PyTorch or NVIDIA's driver
@@ -53,6 +56,7 @@ fn main() -> Result<()> {
         Command::BuildCapi(args) => capi::run(args),
         Command::TestCapi(args) => capi::test::run(args),
         Command::TestInstall(args) => install::run(args),
+        Command::TestRelease(args) => release::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Conform(args) => conform::run(args),
         Command::Stress { seed, programs } => {

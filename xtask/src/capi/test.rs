@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Result, ensure};
 
 use super::{build, in_crate, link, output};
+use crate::cargo::root;
 
 /// The export that only the wrapper uses.
 const WRAPPER_MAIN: &str = "hipRtCompilerMain";
@@ -26,26 +27,47 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let prefix = path::absolute(args.out)?;
     build(&prefix, true)?;
     let functions = declared(&prefix.join("include/hip"))?;
-    let exports = exported(&prefix.join("lib/libhip_rt.so"))?;
+    let mut exports = exported(&prefix.join("lib/libhip_rt.so"))?;
+    exports.remove(WRAPPER_MAIN);
     let strays: Vec<_> = functions.symmetric_difference(&exports).collect();
     ensure!(strays.is_empty(), "these are declared or exported, but not both: {strays:?}");
     println!("the headers and the library agree on {} functions", functions.len());
 
+    run_programs(&in_crate(""), &prefix, &functions)
+}
+
+/// Checks that the C programs of another version of the crate, built with that version's headers,
+/// find every function in today's library and pass.
+pub(crate) fn run_released(released: &Path) -> Result<()> {
+    let prefix = root().join("target/capi");
+    build(&prefix, true)?;
+    let functions = declared(&released.join("include/hip"))?;
+    let exports = exported(&prefix.join("lib/libhip_rt.so"))?;
+    let wanted = functions.iter().map(String::as_str).chain([WRAPPER_MAIN]);
+    let gone: Vec<_> = wanted.filter(|&name| !exports.contains(name)).collect();
+    ensure!(gone.is_empty(), "the C library has lost these functions: {gone:?}");
+    println!("the library has all {} released functions", functions.len());
+    run_programs(released, &prefix, &functions)
+}
+
+/// Builds and runs the tests in a crate's folder, against the library under `prefix`.
+fn run_programs(crate_folder: &Path, prefix: &Path, functions: &BTreeSet<String>) -> Result<()> {
     let folder = prefix.join("tests");
     fs::create_dir_all(&folder)?;
-    let sources = fs::read_dir(in_crate("capi/tests"))?.map(|entry| Ok(entry?.path()));
+    let sources = fs::read_dir(crate_folder.join("capi/tests"))?.map(|entry| Ok(entry?.path()));
+    let include = crate_folder.join("include");
     for source in sources.collect::<Result<BTreeSet<_>>>()? {
         let program = folder.join(source.file_stem().unwrap_or_default());
-        let Some(mut compiler) = compiler(&source, &prefix) else { continue };
+        let Some(mut compiler) = compiler(&source, &include, prefix) else { continue };
         output(compiler.args(["-Wall", "-Wextra", "-Werror", "-o"]).arg(&program))?;
-        output(Command::new(&program).args(&functions).current_dir(&folder))?;
+        output(Command::new(&program).args(functions).current_dir(&folder))?;
         println!("{} passed", source.file_name().unwrap_or_default().display());
     }
     Ok(())
 }
 
 /// Builds a test as a user of its language would.
-fn compiler(source: &Path, prefix: &Path) -> Option<Command> {
+fn compiler(source: &Path, include: &Path, prefix: &Path) -> Option<Command> {
     let (program, standard) = match source.extension().and_then(OsStr::to_str)? {
         "c" => ("gcc".into(), "-std=gnu11"),
         "cpp" => ("g++".into(), "-std=c++17"),
@@ -55,7 +77,7 @@ fn compiler(source: &Path, prefix: &Path) -> Option<Command> {
     let mut command = Command::new(&program);
     command.arg(standard).arg(source);
     if program.is_relative() {
-        link(command.arg("-pthread").arg("-I").arg(prefix.join("include")), prefix).arg("-ldl");
+        link(command.arg("-pthread").arg("-I").arg(include), prefix).arg("-ldl");
     }
     Some(command)
 }
@@ -83,5 +105,5 @@ fn declared(folder: &Path) -> Result<BTreeSet<String>> {
 fn exported(library: &Path) -> Result<BTreeSet<String>> {
     let symbols = output(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library))?;
     let names = symbols.lines().filter_map(|line| line.split_whitespace().last());
-    Ok(names.filter(|&name| name != WRAPPER_MAIN).map(String::from).collect())
+    Ok(names.map(String::from).collect())
 }

@@ -1,0 +1,89 @@
+//! `test-release`: programs that were written against a release work with today's crates.
+
+mod programs;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use crate::{capi, cargo};
+
+/// A commit that users build on.
+struct Release {
+    commit: &'static str,
+    /// Its tests that expect a wrong result which has been corrected, or the wording of a message.
+    /// They still have to build.
+    outdated_tests: &'static [&'static str],
+}
+
+const RELEASES: &[Release] = &[Release { commit: "7a40499", outdated_tests: &[] }];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The checks to run
+    #[arg(value_enum, default_values_t = Check::value_variants().to_vec())]
+    checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Check {
+    /// No public item or feature of a crate has gone or changed. Needs cargo-semver-checks
+    Api,
+    /// The release's Rust tests and examples build, and the tests pass
+    Programs,
+    /// No C function has gone, and the release's C programs pass
+    C,
+}
+
+pub(crate) fn run(Args { checks }: Args) -> Result<()> {
+    for release in RELEASES {
+        for check in &checks {
+            let tree = extract(release.commit)?;
+            match check {
+                Check::Api => compare_apis(&tree),
+                Check::Programs => programs::run(&tree, release.outdated_tests),
+                Check::C => capi::test::run_released(&tree.join("crates/hip-rt")),
+            }
+            .with_context(|| format!("checking against the release {}", release.commit))?;
+        }
+        println!("nothing that was checked has broken since {}", release.commit);
+    }
+    Ok(())
+}
+
+/// Writes out the files of a commit. Their path and times are always the same, so cargo's builds of
+/// them stay fresh.
+fn extract(commit: &str) -> Result<PathBuf> {
+    let tree = cargo::root().join("target/releases").join(commit);
+    if tree.exists() {
+        fs::remove_dir_all(&tree)?;
+    }
+    fs::create_dir_all(&tree)?;
+    let archive = tempfile::NamedTempFile::new()?;
+    let mut git = Command::new("git");
+    git.current_dir(cargo::root()).args(["archive", commit, "--output"]).arg(archive.path());
+    crate::run(&mut git)
+        .with_context(|| format!("cannot read {commit}; a shallow clone may not have it"))?;
+    crate::run(Command::new("tar").arg("-xf").arg(archive.path()).arg("-C").arg(&tree))?;
+    Ok(tree)
+}
+
+fn compare_apis(tree: &Path) -> Result<()> {
+    let mut check = cargo::cargo();
+    // No version number excuses a break, so the tool is not left to infer the kind of release.
+    check.args(["semver-checks", "--all-features", "--release-type=minor", "--baseline-root"]);
+    check.arg(tree);
+    for folder in crate_folders(tree)? {
+        check.args(["--package", programs::package_name(&programs::manifest(&folder)?)?]);
+    }
+    crate::run(&mut check)
+}
+
+fn crate_folders(tree: &Path) -> Result<Vec<PathBuf>> {
+    fs::read_dir(tree.join("crates"))?.map(|entry| Ok(entry?.path())).collect()
+}
