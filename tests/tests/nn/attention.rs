@@ -7,10 +7,12 @@ use aten_tests::{devices, gpu, isolated};
 
 use super::{assert_close, assert_refused, broadcast, noise, random, tensor, values};
 
-/// Two query heads for each of `shared` heads of keys and values.
+/// `group` query heads for each of `shared` heads of keys and values.
 #[derive(Clone, Copy, Debug)]
 struct Case {
     shared: i64,
+    group: i64,
+    scale: f64,
     /// L, S, E and V.
     sizes: [i64; 4],
     dtype: ScalarType,
@@ -20,7 +22,7 @@ struct Case {
 
 impl Case {
     fn new(sizes: [i64; 4], dtype: ScalarType) -> Self {
-        Self { shared: 1, sizes, dtype, causal: None, mask: None }
+        Self { shared: 1, group: 2, scale: 0.7, sizes, dtype, causal: None, mask: None }
     }
 
     /// With each causal mask, and with each kind of mask tensor.
@@ -35,7 +37,7 @@ impl Case {
 
     #[track_caller]
     fn check(self, device: Device) -> Result<()> {
-        let ([l, s, e, v], heads, scale) = (self.sizes, 2 * self.shared, 0.7);
+        let ([l, s, e, v], heads, scale) = (self.sizes, self.group * self.shared, self.scale);
         // Heads are innermost, as they come out of a linear layer.
         let input =
             |sizes: [i64; 3], seed| random(&sizes, seed, self.dtype, device).transpose(0, 1);
@@ -138,6 +140,7 @@ fn tiles_of_queries() -> Result<()> {
             case.variants().into_iter().try_for_each(|case| case.check(device))?;
         }
         Case::new([17, 20, 12, 12], Half).check(device)?;
+        Case::new([17, 20, 12, 264], Half).check(device)?;
     }
     Ok(())
 }
@@ -152,6 +155,85 @@ fn tensor_cores() -> Result<()> {
     ] {
         case.check(gpu())?;
         case.variants().into_iter().try_for_each(|case| case.check(gpu()))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn tensor_cores_take_every_width() -> Result<()> {
+    for [e, v] in [[1, 1], [20, 7], [80, 80], [100, 33], [192, 128], [8, 250], [256, 256]] {
+        let case = Case { group: 1, ..Case::new([18, 70, e, v], BFloat16) };
+        Case { causal: Some(Causal::LowerRight), ..case }.check(gpu())?;
+    }
+    Ok(())
+}
+
+/// Blocks take 128 queries once there are more such blocks than multiprocessors.
+#[test]
+fn tensor_cores_with_many_blocks() -> Result<()> {
+    let many = |sizes| Case { group: 134, ..Case::new(sizes, BFloat16) };
+    for case in [
+        Case { causal: Some(Causal::UpperLeft), ..many([130, 130, 8, 8]) },
+        Case { mask: Some(Bool), ..many([65, 5, 40, 8]) },
+        Case { causal: Some(Causal::LowerRight), ..many([65, 3, 8, 80]) },
+        Case { mask: Some(Float), ..many([65, 3, 104, 8]) },
+        // The first heads go one after another, and the last ones together.
+        Case { shared: 540, group: 1, ..Case::new([16, 2, 8, 8], BFloat16) },
+    ] {
+        case.check(gpu())?;
+    }
+    Ok(())
+}
+
+#[test]
+fn tensor_cores_take_any_scale() -> Result<()> {
+    for scale in [0.0, -0.7] {
+        let case = Case { scale, ..Case::new([20, 30, 8, 8], Half) };
+        Case { causal: Some(Causal::UpperLeft), ..case }.check(gpu())?;
+    }
+    // Each score is far from the others, so a query gets one key's value.
+    let x = (aten::eye(16, (Half, gpu()))? * 60_000.0)?;
+    let value = random(&[16, 8], 1, Half, gpu());
+    assert_eq!(values(&attend(&x, &x, &value)?), values(&value));
+    Ok(())
+}
+
+#[test]
+fn a_few_queries_of_grouped_heads() -> Result<()> {
+    for case in [
+        Case { shared: 2, group: 8, ..Case::new([1, 1100, 16, 8], BFloat16) },
+        Case { group: 7, ..Case::new([4, 600, 72, 8], BFloat16) },
+        // The second tile of queries begins inside a head.
+        Case { group: 5, ..Case::new([15, 230, 8, 8], Half) },
+    ] {
+        case.check(gpu())?;
+        case.variants().into_iter().try_for_each(|case| case.check(gpu()))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn each_batch_and_head_has_its_own_part_of_a_cache() -> Result<()> {
+    const KEYS: i64 = 700;
+    let random = |sizes: [i64; 4], seed| random(&sizes, seed, BFloat16, gpu());
+    let (key, value) = (random([4, 2, KEYS, 8], 1), random([4, 2, KEYS, 8], 2));
+    for (queries, mask_heads) in [(1, 1), (2, 8), (20, 1)] {
+        let query = random([4, 8, queries, 8], 3);
+        let shown = [0..300, 290..KEYS, 0..0, 0..KEYS];
+        let is_shown = |at: i64| {
+            let (batch, head) = (at / KEYS / mask_heads, at / KEYS % mask_heads);
+            shown[batch as usize].contains(&(at % KEYS + 50 * head))
+        };
+        let biases = (0..4 * mask_heads * KEYS).map(|at| f64::from(is_shown(at)).ln());
+        let mask = tensor(&Vec::from_iter(biases), &[4, mask_heads, 1, KEYS], Float, gpu());
+        let options = AttentionOptions::new().with_grouped_heads(true).with_scale(1.0);
+        let got = attend_with(&query, &key, &value, options.with_mask(&mask))?;
+        for (batch, head) in (0..4).flat_map(|batch| (0..8).map(move |head| (batch, head))) {
+            let part = |x: &Tensor| x.select(0, batch)?.narrow(0, head * x.sizes()[1] / 8, 1);
+            let biases = broadcast(&part(&mask)?, &[1, queries, KEYS]);
+            let expected = model([&part(&query)?, &part(&key)?, &part(&value)?], &biases, 1.0);
+            assert_close(&part(&got)?, &expected, 0.5, (queries, batch, head));
+        }
     }
     Ok(())
 }

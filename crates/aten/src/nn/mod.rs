@@ -27,6 +27,8 @@ const HEADERS: &[(&str, &str)] = &[
     ("nn/rules.h", include_str!("rows/rules.h")),
     ("nn/problem.h", include_str!("attention/problem.h")),
     ("nn/mma.h", include_str!("attention/mma.h")),
+    ("nn/join.h", include_str!("attention/join.h")),
+    ("nn/stack.h", include_str!("attention/stack.h")),
 ];
 
 /// The side of a tile in `tile.h`.

@@ -3,11 +3,11 @@
 // A block takes one query. Its x runs along a key or a value, and its y across the keys. The grid's
 // y splits the keys, and its z the columns of wide values.
 
-#include "nn/problem.h"
+#include "nn/join.h"
 
-constexpr int V = ALIGNED ? lanes<T> : 1, KEYS = 4;
+constexpr int V = ALIGNED ? lanes<T> : 1;
 
-// With split keys it writes `partials`: for each query and split, the sums, the peak and the total.
+// With split keys it writes `partials` for `join`, and not `out`.
 extern "C" __global__ void __launch_bounds__(512, 1)
     attend(T* out, const T* query, const T* key, const T* value, const void* mask, Problem p,
            int64_t split, Acc* partials) {
@@ -92,24 +92,5 @@ extern "C" __global__ void __launch_bounds__(512, 1)
     Acc* partial = partials + (task * gridDim.y + blockIdx.y) * (p.value_width + 2);
     partial[at] = sum;
     if (at == 0) partial[p.value_width] = block_peak, partial[p.value_width + 1] = total;
-  }
-}
-
-// Joins the splits. Block x takes query x.
-extern "C" __global__ void join(T* out, const Acc* partials, int64_t width, int splits) {
-  await_previous_kernel();
-  const Acc* first = partials + int64_t(blockIdx.x) * splits * (width + 2);
-  for (int64_t at = threadIdx.x; at < width; at += blockDim.x) {
-    Acc peak = -INFINITY, total = 0, sum = 0;
-#pragma unroll 8
-    for (int i = 0; i < splits; ++i) peak = fmax(peak, first[i * (width + 2) + width]);
-#pragma unroll 8
-    for (int i = 0; i < splits; ++i) {
-      const Acc* partial = first + i * (width + 2);
-      const Acc decay = exp(partial[width] - softmax_base(peak));
-      total += partial[width + 1] * decay;
-      sum += partial[at] * decay;
-    }
-    out[blockIdx.x * width + at] = weighted_mean(sum, total);
   }
 }

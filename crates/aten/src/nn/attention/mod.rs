@@ -3,6 +3,10 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 pub(super) mod gpu;
+#[cfg(feature = "cuda")]
+mod problem;
+#[cfg(feature = "cuda")]
+mod tensor_cores;
 
 use super::check_floating;
 use crate::op::{Op, bail, ensure};
@@ -87,8 +91,8 @@ pub fn scaled_dot_product_attention(
 /// [`scaled_dot_product_attention`] with optional arguments.
 ///
 /// A query that may see no key gives zeros. Keys that no query sees are mostly skipped, so the
-/// unused part of a static cache takes little time; its values must still be finite. On a GPU, 16
-/// or more queries of a 16-bit dtype round their weights to that dtype, as FlashAttention does.
+/// unused part of a static cache takes little time; its values must still be finite. On a GPU, a
+/// 16-bit dtype may have its weights rounded to that dtype, as in FlashAttention.
 ///
 /// ```
 /// use aten::{AttentionOptions, Causal, ScalarType, Tensor};

@@ -9,13 +9,10 @@ struct Layout {
   int64_t batch, head, row, column;
   Divider group;
 
-  ATEN_INLINE int64_t at(int64_t in_batch, int64_t in_head, int64_t in_row = 0) const {
+  template <class Int> ATEN_INLINE int64_t at(Int in_batch, Int in_head, Int in_row = 0) const {
     return in_batch * batch + group.div(in_head) * head + in_row * row;
   }
 };
-
-// `MaskKind` in gpu.rs.
-enum MaskKind : int64_t { NO_MASK, BOOLS, FLOATS, ELEMENTS };
 
 struct Problem {
   // `matrices` is batches times heads.
@@ -26,7 +23,8 @@ struct Problem {
   int64_t diagonal;
   double scale;
   Layout query, key, value, mask;
-  MaskKind mask_kind;
+  // NO_MASK, BOOLS, FLOATS or ELEMENTS.
+  int64_t mask_kind;
 
   // How many keys the queries up to this one see.
   ATEN_INLINE int64_t visible(int64_t last_query) const {
