@@ -28,6 +28,29 @@ fn the_precision_sets_the_decimals() -> Result<()> {
 }
 
 #[test]
+fn any_precision_and_width_print() -> Result<()> {
+    let most = usize::from(u16::MAX);
+    for precision in [1074, 1075, most - 1, most] {
+        let zeros = |used: usize| "0".repeat(precision - used);
+        let plain = Tensor::from_slice(&[0.5_f32, -12.25], [2])?;
+        let expected = format!("tensor([  0.5{},\n        -12.25{}])", zeros(1), zeros(2));
+        assert!(format!("{plain:most$.precision$}") == expected, "{precision}");
+
+        let wide = Tensor::from_slice(&[0.5_f32, 4096.0], [2])?;
+        let expected = format!("tensor([5.{}e-01,\n        4.096{}e+03])", zeros(0), zeros(3));
+        assert!(format!("{wide:.precision$}") == expected, "{precision}");
+
+        let complex = plain.to(ScalarType::ComplexFloat)?;
+        assert!(format!("{complex:.precision$}").contains(&format!("-12.25{}+0.j", zeros(2))));
+    }
+    // No digit of the least float64 is lost.
+    let least = Tensor::from_slice(&[f64::from_bits(1)], [1])?;
+    let exact = format!("{:.1100e}", f64::from_bits(1));
+    assert!(format!("{least:.1100}").contains(&exact));
+    Ok(())
+}
+
+#[test]
 fn only_the_elements_that_show_are_read() -> Result<()> {
     for device in aten_tests::devices() {
         let row = Tensor::from_vec((0..8).collect::<Vec<i64>>(), [8])?.to(device)?;

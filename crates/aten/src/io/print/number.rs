@@ -2,6 +2,9 @@
 
 use crate::{Complex, Scalar, ScalarType};
 
+/// Past this many decimals, every digit of a float64 is 0 in either notation.
+const EXACT_DECIMALS: usize = 1074;
+
 /// How the elements of one tensor are written.
 pub(super) enum Cells {
     /// Integers or bools, right-aligned in this width.
@@ -33,15 +36,25 @@ impl Cells {
     pub(super) fn print(&self, value: Scalar) -> String {
         let (width, Complex { re, im }) = (self.width(), value.cast::<Complex<f64>>());
         match self {
-            Self::Exact(_) => format!("{:>width$}", exact(value)),
-            Self::Real(column) => format!("{:>width$}", column.print(re)),
+            Self::Exact(_) => right_aligned(&exact(value), width),
+            Self::Real(column) => right_aligned(&column.print(re), width),
             Self::Complex(real, imaginary) => {
                 let (re, im) = (real.print(re), imaginary.print(im));
                 let sign = if im.starts_with('-') { "" } else { "+" };
-                format!("{re:>0$}{sign}{im}j", real.width)
+                format!("{}{sign}{im}j", right_aligned(&re, real.width))
             }
         }
     }
+}
+
+/// The standard formatter panics at a width or a count of digits that does not fit in 16 bits.
+fn right_aligned(text: &str, width: usize) -> String {
+    " ".repeat(width.saturating_sub(text.len())) + text
+}
+
+/// Splits a count of decimals into those for the standard formatter, and the zeros that follow.
+fn split(decimals: usize) -> (usize, String) {
+    (decimals.min(EXACT_DECIMALS), "0".repeat(decimals.saturating_sub(EXACT_DECIMALS)))
 }
 
 fn exact(value: Scalar) -> String {
@@ -90,13 +103,17 @@ impl Column {
             _ if x.is_nan() => "nan".into(),
             _ if x.is_infinite() => x.to_string(),
             Notation::Whole => format!("{x:.0}."),
-            Notation::Fixed(decimals) => format!("{x:.decimals$}"),
+            Notation::Fixed(decimals) => {
+                let (decimals, zeros) = split(decimals);
+                format!("{x:.decimals$}{zeros}")
+            }
             Notation::Scientific(decimals) => {
+                let (decimals, zeros) = split(decimals);
                 let text = format!("{x:.decimals$e}");
                 let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
                 let (sign, digits) =
                     exponent.strip_prefix('-').map_or(('+', exponent), |d| ('-', d));
-                format!("{mantissa}e{sign}{digits:0>2}")
+                format!("{mantissa}{zeros}e{sign}{digits:0>2}")
             }
         }
     }
