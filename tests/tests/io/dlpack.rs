@@ -126,6 +126,28 @@ fn a_refused_tensor_is_still_deleted() {
 }
 
 #[test]
+fn a_device_crosses_only_as_its_own_type() -> Result<()> {
+    let ours = ramp(ScalarType::Int).to(aten_tests::gpu())?;
+    let own = match c10_cuda::runtime()?.backend() {
+        hip_rt::BackendKind::Nvidia => DLDeviceType::CUDA,
+        hip_rt::BackendKind::Amd => DLDeviceType::ROCM,
+        _ => DLDeviceType::EXTDEV,
+    };
+    for claimed in [DLDeviceType::CUDA, DLDeviceType::ROCM, DLDeviceType::EXTDEV] {
+        // SAFETY: the pointer is consumed once, and nothing uses the elements.
+        let (exported, imported) = unsafe {
+            let managed = dlpack::export(&ours)?;
+            let device = &mut (*managed.cast::<DLManagedTensorVersioned>()).dl_tensor.device;
+            (std::mem::replace(&mut device.device_type, claimed), dlpack::import(managed))
+        };
+        assert_eq!(exported, own);
+        let refusal = imported.err().map(|error| error.kind());
+        assert_eq!(refusal, (claimed != own).then_some(ErrorKind::Device));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_wrong_stream_or_a_capture_is_refused() -> Result<()> {
     let [host, gpu] = aten_tests::devices().map(|d| ramp(ScalarType::Float).to(d).unwrap());
     let refusal = |tensor: &Tensor, stream: i64| {

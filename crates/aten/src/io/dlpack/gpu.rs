@@ -16,10 +16,14 @@ use hip_rt::{Access, BackendKind};
 use crate::op::{During, Op, bail, ensure};
 use crate::{Device, Result, Tensor};
 
-/// The DLPack type of the GPUs that the runtime drives.
+/// The DLPack type of the GPUs that the runtime drives. The emulated device's memory is no GPU's,
+/// and the host cannot use it without waiting for its streams, so it has the type for extensions.
 fn device_type(op: Op) -> Result<DLDeviceType> {
-    let is_amd = c10_cuda::runtime().during(op)?.backend() == BackendKind::Amd;
-    Ok(if is_amd { DLDeviceType::ROCM } else { DLDeviceType::CUDA })
+    Ok(match c10_cuda::runtime().during(op)?.backend() {
+        BackendKind::Nvidia => DLDeviceType::CUDA,
+        BackendKind::Amd => DLDeviceType::ROCM,
+        _ => DLDeviceType::EXTDEV,
+    })
 }
 
 pub(super) fn describe(op: Op, device: Device) -> Result<DLDevice> {
@@ -29,7 +33,7 @@ pub(super) fn describe(op: Op, device: Device) -> Result<DLDevice> {
 pub(super) fn find(op: Op, device: DLDevice) -> Result<Device> {
     let DLDevice { device_type: theirs, device_id } = device;
     let theirs = if theirs == DLDeviceType::CUDAMANAGED { DLDeviceType::CUDA } else { theirs };
-    let is_gpu = matches!(theirs, DLDeviceType::CUDA | DLDeviceType::ROCM);
+    let is_gpu = matches!(theirs, DLDeviceType::CUDA | DLDeviceType::ROCM | DLDeviceType::EXTDEV);
     match device_id.try_into() {
         Ok(index) if is_gpu && theirs == device_type(op)? => Ok(Device::cuda(index)),
         _ => bail!(op, Device, "device {device_id} of DLPack type {} is not available", theirs.0),
@@ -50,7 +54,7 @@ pub(super) fn stream_number(op: Op, device: Device) -> Result<i64> {
     let handle =
         unsafe { stream.as_hip().with_native(op.label(), &[], <*mut _>::expose_provenance) };
     Ok(match handle.during(op)? {
-        0 if device_type(op)? == DLDeviceType::CUDA => 1,
+        0 if device_type(op)? != DLDeviceType::ROCM => 1,
         handle => handle as i64,
     })
 }
