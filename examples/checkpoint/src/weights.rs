@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use crate::{Checkpoint, is_plain_name, read};
 
-const INDEX: &str = "model.safetensors.index.json";
-const PICKLE: &str = "pytorch_model.bin";
+/// The files that a model's weights may be in, whole or sharded, best first.
+const SAFETENSORS: [&str; 2] = ["model.safetensors", "model.safetensors.index.json"];
+const PICKLES: [&str; 2] = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
 
 /// A checkpoint's tensors, which go to one device and dtype as they are asked for.
 #[derive(Debug)]
@@ -35,17 +36,18 @@ struct Index {
 impl Checkpoint {
     /// Opens the weights. A model that was saved with a head has `prefix` before its names.
     pub fn weights(&self, prefix: &'static str, options: TensorOptions) -> Result<Weights> {
-        let path = self.file(&["model.safetensors", INDEX, PICKLE])?;
-        if path.ends_with(INDEX) {
+        let path = self.file(&[SAFETENSORS, PICKLES].concat())?;
+        if path.extension().is_some_and(|extension| extension == "json") {
             let index: Index = read(&path, |text| Ok(serde_json::from_str(text)?))?;
             for shard in index.weight_map.values() {
                 ensure!(is_plain_name(shard), "{}: {shard:?} is no file name", path.display());
                 self.file(&[shard])?;
             }
         }
-        let source = match path.ends_with(PICKLE) {
-            true => Source::Loaded(aten::pt::load(&path, Device::CPU)?),
-            false => Source::Safetensors(safetensors::Reader::open(&path)?),
+        // Given the folder, a reader refuses to choose between a whole file and shards beside it.
+        let source = match PICKLES.iter().any(|name| path.ends_with(name)) {
+            true => Source::Loaded(aten::pt::load(&self.folder, Device::CPU)?),
+            false => Source::Safetensors(safetensors::Reader::open(&self.folder)?),
         };
         Ok(Weights { path, source, prefix, options })
     }

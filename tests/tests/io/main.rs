@@ -3,8 +3,12 @@
 mod dlpack;
 mod npy;
 mod ops;
+mod paths;
 mod print;
 mod pt;
+mod pt_forms;
+mod pt_limits;
+mod pt_values;
 mod round_trips;
 mod safetensors;
 mod support;

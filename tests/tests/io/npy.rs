@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use aten::ErrorKind::{Dtype, Format, Unsupported};
-use aten::npy::{load, load_npz, save, save_npz};
+use aten::ErrorKind::{Dtype, Format, InvalidArgument, Unsupported};
+use aten::npy::{Reader, load, load_npz, save, save_npz};
 use aten::{Device, Result, ScalarType};
 
 use super::support::{
@@ -62,6 +62,33 @@ fn what_no_tensor_can_hold_is_refused() {
         assert_fails(load(&path, Device::CPU), &path, kind, cause);
     }
     assert!(!Path::new("the-pickle-was-run").exists());
+}
+
+#[test]
+fn strings_do_not_block_an_archive_and_no_numbers_are_dropped() -> Result<()> {
+    let folder = Folder::new();
+    assert_ramps(&load_npz(folder.put(fixture!("labelled.npz")), Device::CPU)?, 1, Device::CPU);
+
+    let path = folder.put(fixture!("ragged.npz"));
+    assert_fails(load_npz(&path, Device::CPU), &path, Unsupported, "[rows.npy]");
+    assert_fails(load_npz(&path, Device::CPU), &path, Unsupported, "npy::Reader");
+    let archive = Reader::open(&path)?;
+    assert!(archive.names().eq(["codes", "int32", "names", "rows"]));
+    assert_eq!(contents(&archive.read("int32", Device::CPU)?), contents(&ramp(ScalarType::Int)));
+    assert_fails(archive.read("names", Device::CPU), &path, Unsupported, "'<U3'");
+    assert_fails(archive.read("other", Device::CPU), &path, InvalidArgument, "\"other\"");
+    Ok(())
+}
+
+#[test]
+fn reads_the_long_integers_of_python_2() -> Result<()> {
+    let folder = Folder::new();
+    for (shape, sizes) in [("(2L, 3L)", &[2, 3][..]), ("(6L,)", &[6])] {
+        let bytes = [file_of("'|u1'", shape), (0..6).collect()].concat();
+        let tensor = load(folder.put(("old.npy", &bytes)), Device::CPU)?;
+        assert_eq!((tensor.sizes(), tensor.to_vec::<u8>()?), (sizes, (0..6).collect()));
+    }
+    Ok(())
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use aten::ErrorKind::{Format, Io, Unsupported};
+use aten::ErrorKind::{Format, Io};
 use aten::pt::load;
 use aten::{Device, Result, ScalarType};
 
@@ -15,6 +15,7 @@ fn reads_every_dtype_to_either_device() -> Result<()> {
     let folder = Folder::new();
     for device in aten_tests::devices() {
         assert_ramps(&load(folder.put(fixture!("dtypes.pt")), device)?, 13, device);
+        assert_ramps(&load(folder.put(fixture!("complex.pt")), device)?, 1, device);
     }
     Ok(())
 }
@@ -58,7 +59,6 @@ fn what_cannot_be_read_is_refused() {
     let missing = folder.path("missing.pt");
     assert_fails(load(&missing, Device::CPU), &missing, Io, "No such file");
     for (file, kind, cause) in [
-        (fixture!("complex.pt"), Unsupported, "Complex"),
         (fixture!("dtypes.safetensors"), Format, "not a state dict"),
         (fixture!("dtypes.npz"), Format, "not a state dict"),
     ] {

@@ -17,6 +17,14 @@ macro_rules! fixture {
 }
 pub(super) use fixture;
 
+/// The name and bytes of a file that `fixtures/checkpoints/make.py` wrote.
+macro_rules! checkpoint {
+    ($name:literal) => {
+        ($name, include_bytes!(concat!("fixtures/checkpoints/", $name)).as_slice())
+    };
+}
+pub(super) use checkpoint;
+
 pub(super) struct Folder(TempDir);
 
 impl Folder {

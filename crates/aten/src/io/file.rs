@@ -1,12 +1,11 @@
-//! What the file formats share: errors that name the file, raw elements, and atomic writes.
+//! What the file formats share: errors that name the file, and raw elements.
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use tempfile::NamedTempFile;
-
+use super::signature::Signature;
 use crate::op::Op;
 use crate::shape::{self, Dims};
 use crate::{Device, Error, ErrorKind, MAX_RANK, Result, ScalarType, Tensor, cpu};
@@ -31,6 +30,8 @@ impl FileOp<'_> {
     #[cold]
     pub(super) fn io_error(self, error: io::Error) -> Error {
         match error.kind() {
+            _ if error.raw_os_error().is_some() => self.error(ErrorKind::Io, error),
+            io::ErrorKind::Unsupported => self.error(ErrorKind::Unsupported, error),
             io::ErrorKind::UnexpectedEof => self.damaged(format_args!("truncated: {error}")),
             io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => self.damaged(error),
             _ => self.error(ErrorKind::Io, error),
@@ -42,21 +43,22 @@ impl FileOp<'_> {
         self.error(ErrorKind::Format, cause)
     }
 
-    /// Opens the file at its start, and returns its length.
-    pub(super) fn open(self) -> Result<(File, u64)> {
-        const POINTER: &[u8; 23] = b"version https://git-lfs";
+    /// Opens the file at its start, and returns its length and what it seems to be.
+    pub(super) fn open(self) -> Result<(File, u64, Signature)> {
         let open = || {
-            let mut file = File::open(self.path)?;
-            let mut start = Vec::new();
-            io::copy(&mut io::Read::take(&file, POINTER.len() as u64), &mut start)?;
-            io::Seek::rewind(&mut file)?;
-            Ok((file.metadata()?.len(), file, start))
+            // Asked first, since opening a pipe waits for a writer.
+            if !fs::metadata(self.path)?.is_file() {
+                return Err(io::Error::other("it is a folder, a pipe or a device, not a file"));
+            }
+            let (mut file, mut start) = (File::open(self.path)?, Vec::new());
+            (&file).take(Signature::LEN).read_to_end(&mut start)?;
+            file.rewind()?;
+            Ok((file.metadata()?.len(), file, Signature::of(&start)))
         };
-        let (len, file, start) = open().map_err(|error| self.io_error(error))?;
-        if start == POINTER {
-            return Err(self.damaged("this is a Git LFS pointer; fetch it with `git lfs pull`"));
+        match open().map_err(|error| self.io_error(error))? {
+            (.., found @ Signature::LfsPointer) => Err(self.damaged(format_args!("it is {found}"))),
+            (len, file, found) => Ok((file, len, found)),
         }
-        Ok((file, len))
     }
 
     /// The sizes that a file gives for `what`, if a tensor can have them.
@@ -94,32 +96,6 @@ impl FileOp<'_> {
             .map_err(|error| self.io_error(error))
     }
 
-    /// Has `write` fill a file beside the path, and flushes it to the disk. Until
-    /// [`publish`](Self::publish) takes it, the path is as it was, and dropping it removes it.
-    pub(super) fn draft(
-        self,
-        write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
-    ) -> Result<NamedTempFile> {
-        let failed = |error| self.io_error(error);
-        let folder = self.path.parent().unwrap_or(Path::new("."));
-        // Created as any file is, rather than for its owner alone.
-        let create = |path: &Path| File::create_new(path);
-        let draft = tempfile::Builder::new().make_in(folder, create).map_err(failed)?;
-        if let Ok(replaced) = fs::metadata(self.path) {
-            draft.as_file().set_permissions(replaced.permissions()).map_err(failed)?;
-        }
-        let mut out = BufWriter::new(draft.as_file());
-        write(&mut out)?;
-        out.flush().and_then(|()| draft.as_file().sync_all()).map_err(failed)?;
-        drop(out);
-        Ok(draft)
-    }
-
-    /// Gives a draft its name, in one step.
-    pub(super) fn publish(self, draft: NamedTempFile) -> Result<()> {
-        draft.persist(self.path).map(drop).map_err(|error| self.io_error(error.error))
-    }
-
     /// Refuses a name that is given twice.
     pub(super) fn check_names(self, tensors: &[(String, Tensor)]) -> Result<()> {
         let mut seen = std::collections::BTreeSet::new();
@@ -129,6 +105,22 @@ impl FileOp<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// The error for a file that contradicts its format or itself.
+#[cfg(any(feature = "npy", feature = "pt"))]
+pub(super) fn invalid(cause: impl Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+/// The error for a file that may well be sound, but that we cannot read.
+#[cfg(any(feature = "npy", feature = "pt"))]
+pub(super) fn unsupported(cause: impl Display) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, cause.to_string())
+}
+
+pub(super) fn byte_len(tensor: &Tensor) -> u64 {
+    (tensor.numel() as u64).saturating_mul(tensor.element_size() as u64)
 }
 
 /// Takes named tensors out of whatever collection the user has.

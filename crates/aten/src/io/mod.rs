@@ -1,7 +1,10 @@
 //! Ways in and out: files, printing and DLPack.
 
+#[cfg(any(feature = "npy", feature = "pt"))]
+mod archive;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
+mod draft;
 mod file;
 #[cfg(feature = "npy")]
 pub mod npy;
@@ -9,3 +12,7 @@ mod print;
 #[cfg(feature = "pt")]
 pub mod pt;
 pub mod safetensors;
+mod shards;
+mod signature;
+#[cfg(any(feature = "npy", feature = "pt"))]
+mod typestr;

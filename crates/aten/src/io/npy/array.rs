@@ -2,30 +2,19 @@
 
 use std::io::{Read, Write};
 
-use npyz::{DType, Endianness, Order, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::header;
 use crate::io::file::FileOp;
+use crate::io::typestr;
 use crate::shape::Dims;
 use crate::{Device, ErrorKind, Result, ScalarType, Tensor};
 
-/// NumPy's names, less the byte order.
-const DTYPES: [(&str, ScalarType); 14] = [
-    ("b1", ScalarType::Bool),
-    ("u1", ScalarType::Byte),
-    ("u2", ScalarType::UInt16),
-    ("u4", ScalarType::UInt32),
-    ("u8", ScalarType::UInt64),
-    ("i1", ScalarType::Char),
-    ("i2", ScalarType::Short),
-    ("i4", ScalarType::Int),
-    ("i8", ScalarType::Long),
-    ("f2", ScalarType::Half),
-    ("f4", ScalarType::Float),
-    ("f8", ScalarType::Double),
-    ("c8", ScalarType::ComplexFloat),
-    ("c16", ScalarType::ComplexDouble),
-];
+/// Whether the array at the start of `source` holds strings, and so no numbers.
+pub(super) fn is_text(job: FileOp<'_>, source: &mut dyn Read) -> Result<bool> {
+    let DType::Plain(stored) = header::read(job, source)?.0.dtype() else { return Ok(false) };
+    Ok(matches!(stored.type_char(), TypeChar::ByteStr | TypeChar::UnicodeStr))
+}
 
 /// Reads the array at the start of `source`, which has `len` bytes.
 pub(super) fn read(
@@ -56,7 +45,7 @@ pub(super) fn read(
     let host = job.read_elements(&sizes, dtype, |bytes| {
         source.read_exact(bytes)?;
         if is_big_endian {
-            bytes.chunks_exact_mut(dtype.to_real().element_size()).for_each(<[u8]>::reverse);
+            typestr::swap_bytes(bytes, dtype);
         }
         Ok(())
     })?;
@@ -66,7 +55,7 @@ pub(super) fn read(
 
 pub(super) fn write(job: FileOp<'_>, tensor: &Tensor, out: &mut dyn Write) -> Result<()> {
     let dtype = tensor.dtype();
-    let Some((name, _)) = DTYPES.iter().find(|(_, known)| *known == dtype) else {
+    let Some((name, _)) = typestr::DTYPES.iter().find(|(_, known)| *known == dtype) else {
         return Err(
             job.error(ErrorKind::Dtype, format_args!("NumPy has no {dtype}; cast it first"))
         );
@@ -87,8 +76,7 @@ pub(super) fn write(job: FileOp<'_>, tensor: &Tensor, out: &mut dyn Write) -> Re
 fn element_type(stored: &DType) -> Option<(ScalarType, bool)> {
     let DType::Plain(stored) = stored else { return None };
     let name = format!("{}{}", stored.type_char().to_str(), stored.size_field());
-    let &(_, dtype) = DTYPES.iter().find(|(known, _)| *known == name)?;
-    Some((dtype, stored.endianness() == Endianness::Big))
+    Some((typestr::dtype(&name)?, stored.endianness() == Endianness::Big))
 }
 
 /// The view with the dimensions in the opposite order.

@@ -11,26 +11,24 @@
 //! ```
 //!
 //! Arrays of bools and numbers are read in either byte order. One in Fortran order becomes a
-//! column-major tensor, and such a tensor is written in Fortran order. Arrays of objects, strings,
-//! dates and records are refused, and nothing is unpickled. Writes are atomic.
+//! column-major tensor, and such a tensor is written in Fortran order. No tensor can hold an array
+//! of objects, strings, dates or records, and nothing is unpickled. Writes are atomic.
 
 mod array;
 mod header;
+mod reader;
 
 use std::collections::BTreeMap;
-use std::io::BufReader;
 use std::path::Path;
 
-use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipWriter};
 
+pub use self::reader::Reader;
+use super::archive::zip_error;
 use super::file::{FileOp, collect};
 use crate::op::Op;
-use crate::{Device, Error, Result, Tensor};
-
-/// Deflate cannot shrink anything by more than this factor.
-const MAX_DEFLATE_RATIO: u64 = 1032;
+use crate::{Device, Result, Tensor};
 
 /// The optional arguments of [`save_npz_with`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,7 +55,7 @@ impl SaveOptions {
 #[track_caller]
 pub fn load(path: impl AsRef<Path>, device: Device) -> Result<Tensor> {
     let job = FileOp { op: Op::new("npy::load"), path: path.as_ref() };
-    let (mut file, len) = job.open()?;
+    let (mut file, len, _) = job.open()?;
     array::read(job, &mut file, len, device)
 }
 
@@ -69,10 +67,14 @@ pub fn save(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
     job.publish(job.draft(|out| array::write(job, tensor, out))?)
 }
 
-/// Reads every array of a `.npz` archive, compressed or not, to `device`.
+/// Reads the arrays of a `.npz` archive, compressed or not, to `device`.
+///
+/// Arrays of strings are left out. Any other array that no tensor can hold is an error, so that no
+/// numbers are lost unnoticed. A [`Reader`] reads the rest of such an archive.
 #[track_caller]
 pub fn load_npz(path: impl AsRef<Path>, device: Device) -> Result<BTreeMap<String, Tensor>> {
-    read_archive(FileOp { op: Op::new("npy::load_npz"), path: path.as_ref() }, device)
+    let op = Op::new("npy::load_npz");
+    Reader::new(op, path.as_ref())?.tensors(op, device)
 }
 
 /// Writes named tensors to a `.npz` archive, each as [`save`] would.
@@ -96,36 +98,9 @@ pub fn save_npz_with(
     write_archive(job, &collect(tensors), options.into())
 }
 
-fn read_archive(job: FileOp<'_>, device: Device) -> Result<BTreeMap<String, Tensor>> {
-    let failed = |error| zip_error(job, error);
-    let (file, total) = job.open()?;
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(failed)?;
-    let mut tensors = BTreeMap::new();
-    for index in 0..archive.len() {
-        let mut entry = archive.by_index(index).map_err(failed)?;
-        if entry.is_dir() {
-            continue;
-        }
-        let (name, len) = (entry.name().map_err(failed)?.into_owned(), entry.size());
-        let path = format!("{}[{name}]", job.path.display());
-        let member = FileOp { path: Path::new(&path), ..job };
-
-        let stored = entry.compressed_size().min(total);
-        let is_plain = entry.compression() == CompressionMethod::Stored;
-        if len > if is_plain { stored } else { stored.saturating_mul(MAX_DEFLATE_RATIO) } {
-            return Err(member.damaged(format_args!("{stored} bytes cannot unpack to {len}")));
-        }
-        let tensor = array::read(member, &mut entry, len, device)?;
-        // The checksum is verified at the end of the entry.
-        std::io::copy(&mut entry, &mut std::io::sink()).map_err(|error| member.io_error(error))?;
-        tensors.insert(name.strip_suffix(".npy").unwrap_or(&name).to_owned(), tensor);
-    }
-    Ok(tensors)
-}
-
 fn write_archive(job: FileOp<'_>, tensors: &[(String, Tensor)], how: SaveOptions) -> Result<()> {
     job.check_names(tensors)?;
-    let failed = |error| zip_error(job, error);
+    let failed = |error| job.io_error(zip_error(error));
     let method =
         if how.compressed { CompressionMethod::Deflated } else { CompressionMethod::Stored };
     let options = SimpleFileOptions::default().compression_method(method).large_file(true);
@@ -138,11 +113,4 @@ fn write_archive(job: FileOp<'_>, tensors: &[(String, Tensor)], how: SaveOptions
         }
         archive.finish().map(drop).map_err(failed)
     })?)
-}
-
-fn zip_error(job: FileOp<'_>, error: ZipError) -> Error {
-    match error {
-        ZipError::Io(error) => job.io_error(error),
-        error => job.damaged(format_args!("truncated or not a .npz archive: {error}")),
-    }
 }

@@ -17,21 +17,19 @@
 //! Every error names the file and the cause. A header is checked against the length of its file
 //! before anything is allocated for it.
 
-mod index;
 mod read;
+mod shard;
 mod write;
 
 use ::safetensors::Dtype;
 
 pub use self::read::{Reader, load};
 pub use self::write::{SaveOptions, save, save_with};
+use super::signature::MAX_SAFETENSORS_HEADER as MAX_HEADER;
 use crate::ScalarType;
 
 /// A file starts with the length of its header, in this many bytes.
 const PREFIX: usize = size_of::<u64>();
-
-/// The format's limit on the length of a header, which serves for an index too.
-const MAX_HEADER: u64 = 100_000_000;
 
 const DTYPES: [(Dtype, ScalarType); 19] = [
     (Dtype::BOOL, ScalarType::Bool),

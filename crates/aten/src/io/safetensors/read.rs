@@ -1,20 +1,21 @@
 //! Reading.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ::safetensors::tensor::{Metadata, TensorInfo};
-use parking_lot::Mutex;
+use ::safetensors::tensor::TensorInfo;
 
-use super::{DTYPES, MAX_HEADER, PREFIX, index};
+use super::DTYPES;
+use super::shard::Shard;
 use crate::ErrorKind::{InvalidArgument, Unsupported};
 use crate::io::file::FileOp;
+use crate::io::shards;
 use crate::op::Op;
 use crate::{Device, Result, Tensor};
+
+/// The shards that a reader keeps open, well within any system's limit on open files.
+const MAX_OPEN_SHARDS: usize = 32;
 
 /// Reads every tensor of a checkpoint to `device`. See [`Reader::open`] and [`Reader::read`].
 #[track_caller]
@@ -39,6 +40,9 @@ impl Reader {
     /// Opens a file, the index of a sharded checkpoint, or a folder with `model.safetensors` or
     /// `model.safetensors.index.json`. It checks that each header is sound and accounts for every
     /// byte of its file.
+    ///
+    /// The reader holds the first 32 shards open. It opens any other for each read, which fails if
+    /// that file has changed in the meantime.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(Op::new("safetensors::open"), path.as_ref())
     }
@@ -68,46 +72,32 @@ impl Reader {
     }
 
     fn new(op: Op, path: &Path) -> Result<Self> {
-        if path.is_dir() {
-            let names = ["model.safetensors", "model.safetensors.index.json"];
-            return match names.iter().map(|name| path.join(name)).find(|path| path.is_file()) {
-                Some(path) => Self::new(op, &path),
-                None => Err(FileOp { op, path }.error(
-                    crate::ErrorKind::Io,
-                    format_args!("the folder has neither {} nor {}", names[0], names[1]),
-                )),
-            };
-        }
+        let path = &shards::locate(FileOp { op, path }, "model.safetensors")?;
+        let job = FileOp { op, path };
         let mut reader =
-            Self { path: path.to_owned(), tensors: BTreeMap::new(), metadata: BTreeMap::new() };
-        if !index::is_index(path) {
-            let shard = reader.open_shard(op, path)?;
-            let names = shard.header.offset_keys().into_iter();
-            reader.tensors = names.map(|name| (name, shard.clone())).collect();
+            Self { path: path.clone(), tensors: BTreeMap::new(), metadata: BTreeMap::new() };
+        if !shards::is_index(path) {
+            let shard = Shard::open(job)?;
+            reader.add(shard.header.offset_keys(), shard);
             return Ok(reader);
         }
-
-        let job = FileOp { op, path };
-        let mut shards = BTreeMap::new();
-        for (name, file) in index::read(job)? {
-            let shard = match shards.entry(file.clone()) {
-                Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) => {
-                    entry.insert(reader.open_shard(op, &path.with_file_name(&file))?)
-                }
-            };
-            if shard.header.info(&name).is_none() {
-                return Err(job.damaged(format_args!("{name:?} is not in its shard, {file}")));
+        for (number, (file, names)) in shards::read(job)?.into_iter().enumerate() {
+            let mut shard = Shard::open(FileOp { op, path: &file })?;
+            if let Some(name) = names.iter().find(|name| shard.header.info(name).is_none()) {
+                return Err(shards::missing(job, name, &file));
             }
-            reader.tensors.insert(name, shard.clone());
+            if number >= MAX_OPEN_SHARDS {
+                shard.close();
+            }
+            reader.add(names, shard);
         }
         Ok(reader)
     }
 
-    fn open_shard(&mut self, op: Op, path: &Path) -> Result<Arc<Shard>> {
-        let shard = Shard::open(FileOp { op, path })?;
+    fn add(&mut self, names: Vec<String>, shard: Shard) {
+        let shard = Arc::new(shard);
         self.metadata.extend(shard.header.metadata().clone().into_iter().flatten());
-        Ok(Arc::new(shard))
+        self.tensors.extend(names.into_iter().map(|name| (name, shard.clone())));
     }
 
     fn tensor(&self, op: Op, name: &str, device: Device) -> Result<Tensor> {
@@ -121,53 +111,8 @@ impl Reader {
             let cause = format_args!("{name:?} has the unsupported dtype {dtype}");
             return Err(job.error(Unsupported, cause));
         };
-        let host =
-            job.read_elements(&job.sizes(format_args!("{name:?}"), shape)?, dtype, |bytes| {
-                let mut file = shard.file.lock();
-                file.seek(SeekFrom::Start(shard.data_start + *start as u64))?;
-                file.read_exact(bytes)
-            })?;
+        let sizes = job.sizes(format_args!("{name:?}"), shape)?;
+        let host = job.read_elements(&sizes, dtype, |bytes| shard.read(*start as u64, bytes))?;
         op.to(&host, device.into())
-    }
-}
-
-/// One open file.
-#[derive(Debug)]
-struct Shard {
-    path: PathBuf,
-    file: Mutex<File>,
-    header: Metadata,
-    /// Where in the file the tensors' offsets count from.
-    data_start: u64,
-}
-
-impl Shard {
-    fn open(job: FileOp<'_>) -> Result<Self> {
-        let (mut file, total) = job.open()?;
-        let Some(rest) = total.checked_sub(PREFIX as u64) else {
-            return Err(job.damaged(format_args!("truncated: it has only {total} bytes")));
-        };
-        let mut prefix = [0; PREFIX];
-        file.read_exact(&mut prefix).map_err(|error| job.io_error(error))?;
-        let length = u64::from_le_bytes(prefix);
-        if length > rest.min(MAX_HEADER) {
-            return Err(job.damaged(format_args!(
-                "truncated or not a safetensors file: it has {total} bytes, and claims a header \
-                 of {length}"
-            )));
-        }
-
-        let mut text = vec![0; length as usize];
-        file.read_exact(&mut text).map_err(|error| job.io_error(error))?;
-        let header: Metadata = serde_json::from_slice(&text)
-            .map_err(|error| job.damaged(format_args!("invalid header: {error}")))?;
-        let (described, held) = (header.data_len() as u64, rest - length);
-        if described != held {
-            return Err(job.damaged(format_args!(
-                "truncated or damaged: the header describes {described} bytes of data, but the \
-                 file holds {held}"
-            )));
-        }
-        Ok(Self { path: job.path.into(), file: Mutex::new(file), header, data_start: total - held })
     }
 }

@@ -6,15 +6,14 @@ use std::io::Write;
 use std::path::Path;
 
 use ::safetensors::tensor::{Metadata, TensorInfo};
-use tempfile::NamedTempFile;
 
-use super::{DTYPES, MAX_HEADER, PREFIX, index};
+use super::{DTYPES, MAX_HEADER, PREFIX};
 use crate::ErrorKind::{Dtype, InvalidArgument, Shape};
-use crate::io::file::{FileOp, collect};
+use crate::io::draft::Draft;
+use crate::io::file::{FileOp, byte_len, collect};
+use crate::io::shards;
 use crate::op::Op;
 use crate::{Result, Tensor};
-
-const DEFAULT_SHARD_SIZE: u64 = 5_000_000_000;
 
 /// The optional arguments of [`save_with`].
 #[derive(Clone, Debug, Default)]
@@ -72,8 +71,11 @@ pub fn save_with(
 
 fn write(job: FileOp<'_>, tensors: Vec<(String, Tensor)>, options: &SaveOptions) -> Result<()> {
     job.check_names(&tensors)?;
-    if index::is_index(job.path) {
-        return write_sharded(job, tensors, options);
+    if shards::is_index(job.path) {
+        let limit = options.max_shard_size;
+        return shards::write(job, tensors, "safetensors", limit, |job, shard| {
+            draft(job, shard, options)
+        });
     }
     if options.max_shard_size.is_some() {
         let cause = "shards need the path of an index, such as model.safetensors.index.json";
@@ -82,42 +84,11 @@ fn write(job: FileOp<'_>, tensors: Vec<(String, Tensor)>, options: &SaveOptions)
     job.publish(draft(job, tensors, options)?)
 }
 
-fn write_sharded(
-    job: FileOp<'_>,
-    tensors: Vec<(String, Tensor)>,
-    options: &SaveOptions,
-) -> Result<()> {
-    let limit = options.max_shard_size.unwrap_or(DEFAULT_SHARD_SIZE);
-    let mut shards: Vec<Vec<(String, Tensor)>> = Vec::new();
-    let (mut used, mut total) = (0_u64, 0_u64);
-    for (name, tensor) in tensors {
-        let bytes = byte_len(&tensor) as u64;
-        (used, total) = (used.saturating_add(bytes), total.saturating_add(bytes));
-        match shards.last_mut() {
-            Some(shard) if used <= limit => shard.push((name, tensor)),
-            _ => {
-                shards.push(vec![(name, tensor)]);
-                used = bytes;
-            }
-        }
-    }
-
-    let (count, mut map, mut drafts) = (shards.len(), index::WeightMap::new(), Vec::new());
-    for (number, shard) in shards.into_iter().enumerate() {
-        let file = index::shard_name(job.path, number, count);
-        map.extend(shard.iter().map(|(name, _)| (name.clone(), file.clone())));
-        let path = job.path.with_file_name(file);
-        drafts.push((draft(FileOp { path: &path, ..job }, shard, options)?, path));
-    }
-    drafts.push((job.draft(|out| index::write(job, &map, total, out))?, job.path.to_owned()));
-    drafts.into_iter().try_for_each(|(draft, path)| FileOp { path: &path, ..job }.publish(draft))
-}
-
 fn draft(
     job: FileOp<'_>,
     mut tensors: Vec<(String, Tensor)>,
     options: &SaveOptions,
-) -> Result<NamedTempFile> {
+) -> Result<Draft> {
     // With the widest elements first, every tensor is aligned.
     tensors.sort_by_cached_key(|(name, tensor)| (Reverse(tensor.element_size()), name.clone()));
     let header = header(job, &tensors, options)?;
@@ -142,7 +113,7 @@ fn header(job: FileOp<'_>, tensors: &[(String, Tensor)], options: &SaveOptions) 
         let shape = tensor.sizes().iter().map(|&size| size as usize).collect();
         let start = end;
         // The crate's own check, below, reports an overflow.
-        end = end.saturating_add(byte_len(tensor));
+        end = end.saturating_add(byte_len(tensor) as usize);
         entries.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
     }
 
@@ -156,8 +127,4 @@ fn header(job: FileOp<'_>, tensors: &[(String, Tensor)], options: &SaveOptions) 
         return Err(job.error(InvalidArgument, cause));
     }
     Ok(text)
-}
-
-fn byte_len(tensor: &Tensor) -> usize {
-    (tensor.numel() as usize).saturating_mul(tensor.element_size())
 }
