@@ -8,7 +8,7 @@
 constexpr int V = ALIGNED ? lanes<T> : 1;
 
 // With split keys it writes `partials` for `join`, and not `out`.
-extern "C" __global__ void __launch_bounds__(512, 1)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
     attend(T* out, const T* query, const T* key, const T* value, const void* mask, Problem p,
            int64_t split, Acc* partials) {
   const int64_t column = (int64_t(blockIdx.z) * blockDim.x + threadIdx.x) * V;

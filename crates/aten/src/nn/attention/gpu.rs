@@ -10,12 +10,14 @@ use crate::{Result, Tensor};
 
 /// The keys that a row of a block of decode.hip takes at a time.
 const KEYS: usize = 4;
+/// The most threads in such a block.
+const THREADS: usize = 512;
 
 static DECODE: Kernels =
     Kernels::new("attention_decode.hip", include_str!("decode.hip"), &["attend", "join"])
         .with_dtypes(FLOATING)
         .with_variants(&[&[("ALIGNED", "0")], &[("ALIGNED", "1")]])
-        .with_constants(problem_constants![KEYS])
+        .with_constants(problem_constants![KEYS, THREADS])
         .with_headers(HEADERS);
 
 static TILED: Kernels = Kernels::new("attention_tiled.hip", include_str!("tiled.hip"), &["attend"])
@@ -52,7 +54,8 @@ fn decode(gpu: &Launcher, out: &Tensor, p: &Attention) -> Result<()> {
     let (dtype, aligned, tasks) = (out.dtype(), p.is_aligned(), batches * p.heads * queries);
     let piece = if aligned { 16 / dtype.element_size() } else { 1 };
     let across = (width.max(value_width) / piece).next_power_of_two().min(32);
-    let down = keys.div_ceil(KEYS).next_power_of_two().clamp((64 / across).max(8), 512 / across);
+    let down =
+        keys.div_ceil(KEYS).next_power_of_two().clamp((64 / across).max(8), THREADS / across);
 
     // Splitting the keys occupies the device, and costs a launch, which a few rounds do not repay.
     let rounds = keys.div_ceil(KEYS * down);
