@@ -2,6 +2,18 @@
 #pragma once
 
 #include "hip_rt/basics.h"
+#include "hip_rt/saturate.h"
+
+// hiprtc's own are plain casts, which are undefined out of range. The other targets saturate.
+#define __float2int_rz(x) (hip_rt::saturate<int, float>(x))
+#define __float2uint_rz(x) (hip_rt::saturate<unsigned, float>(x))
+#define __float2ll_rz(x) (hip_rt::saturate<long long, float>(x))
+#define __float2ull_rz(x) (hip_rt::saturate<unsigned long long, float>(x))
+#define __double2int_rz(x) (hip_rt::saturate<int, double>(x))
+#define __double2uint_rz(x) (hip_rt::saturate<unsigned, double>(x))
+#define __double2ll_rz(x) (hip_rt::saturate<long long, double>(x))
+#define __double2ull_rz(x) (hip_rt::saturate<unsigned long long, double>(x))
+
 #include "hip_rt/float16.h"
 #ifndef hipThreadIdx_x
 #include "hip_rt/indices.h"

@@ -14,6 +14,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "hip_rt/basics.h",
     "hip_rt/float16.h",
     "hip_rt/indices.h",
+    "hip_rt/saturate.h",
     "hip_rt/vector_math.h",
     "hip_rt/amd.h",
     "hip_rt/nvidia.h",

@@ -3,6 +3,7 @@
 
 #include "hip_rt/emulated/block.h"
 #include "hip_rt/emulated/math.h"
+#include "hip_rt/saturate.h"
 
 #define HIP_RT_BIT_CAST(name, From, To)           \
   inline To name(From from) {                     \
@@ -43,21 +44,11 @@ inline float fdividef(float x, float y) { return x / y; }
 inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 inline float __double2float_rn(double x) { return x; }
 
-namespace hip_emulated {
-
-// A whole number as an integer, clamped to the integer's range. NaN gives 0.
-template <class Int> Int saturate(double x) {
-  constexpr Int low = Int(-1) < 0 ? Int(1ull << (8 * sizeof(Int) - 1)) : 0, high = ~low;
-  return x != x ? 0 : x <= double(low) ? low : x >= double(high) ? high : Int(x);
-}
-
-}  // namespace hip_emulated
-
-#define HIP_RT_CONVERT(Real, name, Int)                                                     \
-  inline Int __##Real##2##name##_rn(Real x) { return hip_emulated::saturate<Int>(rint(x)); }  \
-  inline Int __##Real##2##name##_rz(Real x) { return hip_emulated::saturate<Int>(trunc(x)); } \
-  inline Int __##Real##2##name##_rd(Real x) { return hip_emulated::saturate<Int>(floor(x)); } \
-  inline Int __##Real##2##name##_ru(Real x) { return hip_emulated::saturate<Int>(ceil(x)); }  \
+#define HIP_RT_CONVERT(Real, name, Int)                                                 \
+  inline Int __##Real##2##name##_rn(Real x) { return hip_rt::saturate<Int>(rint(x)); }  \
+  inline Int __##Real##2##name##_rz(Real x) { return hip_rt::saturate<Int>(trunc(x)); } \
+  inline Int __##Real##2##name##_rd(Real x) { return hip_rt::saturate<Int>(floor(x)); } \
+  inline Int __##Real##2##name##_ru(Real x) { return hip_rt::saturate<Int>(ceil(x)); }  \
   inline Real __##name##2##Real##_rn(Int x) { return x; }
 #define HIP_RT_CONVERT_ALL(Real)       \
   HIP_RT_CONVERT(Real, int, int)       \
