@@ -2,18 +2,19 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Divider, Kernels, blocks};
+use super::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
 use crate::iter::Walk;
 use crate::op::Op;
 use crate::{Result, Tensor, shape};
 
-/// As in the source.
+/// The copies that fit in the arguments of one launch.
 const PER_LAUNCH: usize = 32;
 /// A larger copy takes longer than a launch of its own does.
 const MOST_BYTES: usize = 4 << 20;
 
 pub(crate) static BATCH_COPY: Kernels =
-    Kernels::new("batch_copy.hip", include_str!("kernels/batch_copy.hip"), &["batch_copy"]);
+    Kernels::new("batch_copy.hip", include_str!("kernels/batch_copy.hip"), &["batch_copy"])
+        .with_constants(constants![PER_LAUNCH]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -45,7 +46,10 @@ impl Rows {
             _ => return None,
         };
         let addresses = [out.address(), source.address()];
-        let all = addresses.iter().chain(&steps).fold(16 | row as u64, |all, bits| all | bits);
+        let all = addresses
+            .iter()
+            .chain(&steps)
+            .fold((VECTOR_BYTES | row) as u64, |all, bits| all | bits);
         let width = 1 << all.trailing_zeros();
         let (columns, count) = (Divider::new((row / width) as u64), (bytes / width) as u32);
         Some(Self { addresses, steps, columns, count, width: width as u32 })

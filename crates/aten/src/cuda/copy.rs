@@ -1,13 +1,20 @@
 //! Copies, casts and fills within one GPU.
 
-use super::{Divider, Kernels, Offsets, blocks, pointwise};
+use super::{Divider, Kernels, Offsets, VECTOR_BYTES, blocks, constants, pointwise};
 use crate::cpu::cast::Value;
 use crate::dispatch::{BITS, COMPUTE};
 use crate::iter::{Axis, Constants, OPERANDS, Plan, Signature, Walk};
 use crate::op::Op;
-use crate::{Result, Scalar, Tensor};
+use crate::{Result, Scalar, ScalarType, Tensor};
 
 const THREADS: u32 = 256;
+/// The vectors that a thread of a cast keeps in flight.
+const UNROLL: usize = 4;
+/// The side of a transpose's tile, in vectors if it has them and else in elements.
+const TILE_VECTORS: usize = THREADS.isqrt() as usize;
+const TILE_ELEMENTS: usize = 64;
+/// The most elements in a transpose's vector.
+const MOST_LANES: usize = 8;
 
 static COPY: Kernels = pointwise::kernels(&[
     ("OP", "identity"),
@@ -25,15 +32,31 @@ static FILL: Kernels = pointwise::kernels(&[
 ])
 .with_dtypes(BITS);
 
-static CAST: Kernels =
-    Kernels::new("cast.hip", include_str!("kernels/cast.hip"), &["cast"]).with_dtypes(COMPUTE);
+static CAST: Kernels = Kernels::new("cast.hip", include_str!("kernels/cast.hip"), &["cast"])
+    .with_dtypes(COMPUTE)
+    .with_constants(constants![UNROLL]);
 
 static CAST_ANY: Kernels =
-    Kernels::new("cast_any.hip", include_str!("kernels/cast_any.hip"), &["cast_any"]);
+    Kernels::new("cast_any.hip", include_str!("kernels/cast_any.hip"), &["cast_any"])
+        .with_constants(constants![
+            OPERANDS,
+            UINT16 = ScalarType::UInt16,
+            UINT32 = ScalarType::UInt32,
+            UINT64 = ScalarType::UInt64,
+            COMPLEX_HALF = ScalarType::ComplexHalf,
+            COMPLEX_FLOAT = ScalarType::ComplexFloat,
+            COMPLEX_DOUBLE = ScalarType::ComplexDouble,
+            E5M2 = ScalarType::Float8E5m2,
+            E4M3FN = ScalarType::Float8E4m3fn,
+            E5M2FNUZ = ScalarType::Float8E5m2fnuz,
+            E4M3FNUZ = ScalarType::Float8E4m3fnuz,
+            E8M0FNU = ScalarType::Float8E8m0fnu,
+        ]);
 
 static TRANSPOSE: Kernels =
     Kernels::new("transpose.hip", include_str!("kernels/transpose.hip"), &["transpose"])
         .with_dtypes(BITS)
+        .with_constants(constants![OPERANDS, THREADS, TILE_VECTORS, TILE_ELEMENTS, MOST_LANES])
         .with_variants(&[&[("VECTORS", "0")], &[("VECTORS", "1")]]);
 
 pub(crate) static KERNELS: &[&Kernels] = &[&COPY, &FILL, &CAST, &CAST_ANY, &TRANSPOSE];
@@ -69,14 +92,14 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
     if !(COMPUTE.contains(&out.dtype()) && COMPUTE.contains(&source.dtype())) {
         return cast_any(op, out, source, &plan.walk);
     }
-    let lanes = 16 / out.element_size().max(source.element_size());
+    let lanes = VECTOR_BYTES / out.element_size().max(source.element_size());
     let packed = plan.is_vectors(0, out, lanes) && plan.is_vectors(1, source, lanes);
     if !packed || plan.walk.axes().len() > 1 {
         return strided(op, plan);
     }
     let (gpu, count) = (op.launcher(out.device())?, plan.walk.len());
     let kernel = gpu.kernel(&CAST, "cast", out.dtype())?;
-    let mut launch = gpu.launch(kernel, blocks(count, 4 * lanes * THREADS as usize), THREADS);
+    let mut launch = gpu.launch(kernel, blocks(count, UNROLL * lanes * THREADS as usize), THREADS);
     launch.raw().start_early();
     // SAFETY: both tensors are aligned runs of `count` elements. The kernel awaits the one before.
     unsafe { launch.writes(out).reads(source).arg(source.dtype() as i32).arg(count as u64).run() }
@@ -112,14 +135,14 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
     let batch: Walk<OPERANDS> =
         Walk::new((1..axes.len()).filter(|&axis| axis != across).map(|axis| axes[axis]));
 
-    let lanes = (16 / width).min(8);
+    let lanes = (VECTOR_BYTES / width).min(MOST_LANES);
     let source = plan.tensors()[1].expect("the source is a tensor");
     let starts = [plan.address(0, plan.out) as usize, plan.address(1, source) as usize];
     let vectors = (batch.axes().iter().flat_map(|axis| axis.steps))
         .chain(starts)
         .chain([rows.steps[0], columns.steps[1], rows.size * width, columns.size * width])
         .all(|bytes| bytes.is_multiple_of(lanes * width));
-    let tile = if vectors { 16 * lanes } else { 64 };
+    let tile = if vectors { TILE_VECTORS * lanes } else { TILE_ELEMENTS };
     let (down, along) = (rows.size.div_ceil(tile), columns.size.div_ceil(tile));
     let bands = down.div_ceil(BAND);
     let height = down.div_ceil(bands);

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use hip_rt::{Kernel, compile::Source};
 
 use crate::op::{During, Op, bail};
-use crate::{Result, ScalarType, dispatch::COMPUTE};
+use crate::{MAX_RANK, Result, ScalarType, dispatch::COMPUTE};
 
 type Pairs = &'static [(&'static str, &'static str)];
 type Entries = Box<[Kernel]>;
@@ -28,10 +28,30 @@ macro_rules! constants {
     (@value $name:ident) => { $name };
     (@value $name:ident $value:expr) => { $value };
     ($($name:ident $(= $value:expr)?),+ $(,)?) => {
-        &[$((stringify!($name), $crate::cuda::constants!(@value $name $($value)?) as i64)),+]
+        const { &[$((stringify!($name), $crate::cuda::constants!(@value $name $($value)?) as i64)),+] }
     };
 }
 pub(crate) use constants;
+
+/// The bytes in a kernel's widest load.
+pub(crate) const VECTOR_BYTES: usize = 16;
+
+/// The constants that every source has, for the sake of the headers.
+const CONSTANTS: &[(&str, i64)] = constants![
+    ATEN_MAX_RANK = MAX_RANK,
+    ATEN_MAX_AXES = super::offsets::MAX_AXES,
+    ATEN_VECTOR_BYTES = VECTOR_BYTES,
+    ATEN_BOOL = ScalarType::Bool,
+    ATEN_BYTE = ScalarType::Byte,
+    ATEN_CHAR = ScalarType::Char,
+    ATEN_SHORT = ScalarType::Short,
+    ATEN_INT = ScalarType::Int,
+    ATEN_LONG = ScalarType::Long,
+    ATEN_HALF = ScalarType::Half,
+    ATEN_BFLOAT16 = ScalarType::BFloat16,
+    ATEN_FLOAT = ScalarType::Float,
+    ATEN_DOUBLE = ScalarType::Double,
+];
 
 /// A HIP C++ source and its kernels, to keep in a `static`.
 ///
@@ -149,7 +169,7 @@ impl Kernels {
         for &(name, value) in self.defines.iter().chain(variant).chain(&dtype) {
             source = source.with_define(name, value);
         }
-        for &(name, value) in self.constants {
+        for &(name, value) in CONSTANTS.iter().chain(self.constants) {
             source = source.with_define(name, value.to_string());
         }
         source

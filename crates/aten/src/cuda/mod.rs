@@ -28,7 +28,7 @@ use hip_rt::{ErrorCode, compile::Source};
 pub use self::graph::Graph;
 pub use self::host_copy::HostCopy;
 pub use self::kernels::Kernels;
-pub(crate) use self::kernels::constants;
+pub(crate) use self::kernels::{VECTOR_BYTES, constants};
 pub use self::launch::Launch;
 pub(crate) use self::launch::blocks;
 pub use self::launcher::Launcher;

@@ -5,6 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::MAX_RANK;
 use crate::iter::Walk;
 
+/// One more than a tensor has, since a 16-byte element can be a dimension of two words.
+pub(super) const MAX_AXES: usize = MAX_RANK + 1;
+
 /// A divisor, with what a kernel needs to divide by it with a product and a shift.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -38,8 +41,7 @@ impl Divider {
 pub(crate) struct Offsets<const N: usize> {
     rank: u32,
     narrow: u32,
-    /// One more than a tensor has, since a 16-byte element can be a dimension of two words.
-    axes: [Axis<N>; MAX_RANK + 1],
+    axes: [Axis<N>; MAX_AXES],
 }
 
 #[derive(Clone, Copy)]

@@ -2,12 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Kernels, Offsets, blocks};
+use super::{Kernels, Offsets, VECTOR_BYTES, blocks, constants};
 use crate::iter::{Constants, OPERANDS, PARAMETERS, Plan, Signature};
 use crate::op::Op;
 use crate::{Result, ScalarType, Tensor};
 
-// These are as in the source.
 const THREADS: usize = 256;
 const VECTORS_PER_THREAD: usize = 2;
 const ELEMENTS_PER_THREAD: usize = 4;
@@ -17,6 +16,13 @@ pub(crate) const fn kernels(defines: &'static [(&'static str, &'static str)]) ->
     Kernels::new("pointwise.hip", include_str!("kernels/pointwise.hip"), &["pointwise"])
         .with_headers(&[("scalar.h", include_str!("kernels/scalar.h"))])
         .with_defines(defines)
+        .with_constants(constants![
+            THREADS,
+            VECTORS_PER_THREAD,
+            ELEMENTS_PER_THREAD,
+            OPERANDS,
+            MOST_PARAMETERS = PARAMETERS,
+        ])
         .with_variants(&[&[("PACKED", "1")], &[("ROWS", "1")], &[("STRIDED", "1")]])
 }
 
@@ -65,7 +71,7 @@ pub(crate) fn run(
     (arguments.dtypes[0], arguments.widths[0]) =
         (plan.out.dtype() as u8, plan.out.element_size() as u8);
 
-    let lanes = 16 >> common.element_size().ilog2();
+    let lanes = VECTOR_BYTES >> common.element_size().ilog2();
     let mut casts = plan.out.dtype() != signature.result_dtype(common);
     for (i, input) in plan.inputs.iter().enumerate().take(OPERANDS - 1) {
         let Some(tensor) = input.tensor() else { continue };

@@ -8,7 +8,6 @@ use crate::ops::activation::{GELU, GELU_TANH, RELU, SILU};
 use crate::{Result, Tensor};
 
 /// A function that [`Tensor::linear_with`] applies to its result.
-// The numbers have twins in matmul/vector.hip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activation {

@@ -15,6 +15,8 @@ pub use self::linear::{Activation, LinearOptions};
 pub use self::matmul::{AddmmOptions, allow_tf32, set_allow_tf32};
 pub use self::norm::{GroupNormOptions, LayerNormOptions, RmsNormOptions};
 pub use self::softmax::SoftmaxOptions;
+#[cfg(feature = "cuda")]
+use crate::cuda::VECTOR_BYTES;
 use crate::dispatch::FLOATING;
 use crate::op::Op;
 use crate::{Result, Tensor};
@@ -53,12 +55,12 @@ fn dims<const N: usize>(dims: &[i64]) -> [usize; N] {
     std::array::from_fn(|dim| dims[dim] as usize)
 }
 
-/// Whether a kernel can read the tensor in aligned pieces of 16 bytes along `dim`.
+/// Whether a kernel can read the tensor in aligned pieces, as wide as a load, along `dim`.
 #[cfg(feature = "cuda")]
 fn has_whole_pieces(tensor: &Tensor, dim: usize) -> bool {
-    let piece = 16 / tensor.element_size() as i64;
+    let piece = (VECTOR_BYTES / tensor.element_size()) as i64;
     let mut axes = tensor.sizes().iter().zip(tensor.strides()).enumerate();
-    tensor.is_aligned(16)
+    tensor.is_aligned(VECTOR_BYTES)
         && axes.all(|(axis, (&size, &stride))| match axis == dim {
             true => stride == 1 && size % piece == 0,
             false => size == 1 || stride % piece == 0,

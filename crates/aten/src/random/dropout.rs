@@ -140,12 +140,16 @@ impl Op {
 #[cfg(feature = "cuda")]
 pub(super) mod gpu {
     use super::*;
-    use crate::cuda::Kernels;
+    use crate::cuda::{Kernels, constants};
+
+    /// It divides the threads of PyTorch's grid, whose blocks have this size.
+    const BLOCK: u32 = 256;
 
     static DROPOUT: Kernels =
         Kernels::new("dropout.hip", include_str!("kernels/dropout.hip"), &["dropout"])
             .with_headers(crate::random::HEADERS)
             .with_dtypes(FLOATING)
+            .with_constants(constants![BLOCK])
             .with_variants(&[
                 &[("WIDTH", "1")],
                 &[("WIDTH", "2")],
@@ -172,7 +176,7 @@ pub(super) mod gpu {
         let rows = plan.grid().rounds().div_ceil(width.into()).min(u16::MAX.into()) as u32;
         // SAFETY: both tensors are `count` packed elements, aligned as the variant needs.
         unsafe {
-            gpu.launch(kernel, [plan.grid().threads() / 256, rows], 256)
+            gpu.launch(kernel, [plan.grid().threads() / BLOCK, rows], BLOCK)
                 .writes(&out)
                 .reads(x)
                 .arg(count)

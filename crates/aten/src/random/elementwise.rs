@@ -235,7 +235,7 @@ pub(super) mod gpu {
     use philox::cuda::{BERNOULLI_INCREMENT, POISSON_INCREMENT};
 
     use super::*;
-    use crate::cuda::{Kernels, Offsets, blocks};
+    use crate::cuda::{Kernels, Offsets, VECTOR_BYTES, blocks};
     use crate::dispatch::COMPUTE;
     use crate::random::HEADERS;
 
@@ -258,7 +258,9 @@ pub(super) mod gpu {
         let (gpu, count) = (op.launcher(out.device())?, out.numel());
         let kernel = gpu.kernel(&BERNOULLI, "bernoulli", out.dtype())?;
         let packed = out.dtype() == p.dtype()
-            && [out, p].iter().all(|tensor| tensor.is_contiguous() && tensor.is_aligned(16));
+            && [out, p]
+                .iter()
+                .all(|tensor| tensor.is_contiguous() && tensor.is_aligned(VECTOR_BYTES));
         let reserved = gpu.reserve(source, BERNOULLI_INCREMENT)?;
         // SAFETY: the offsets are those of the tensors' elements, and `p` is read as its dtype.
         unsafe {

@@ -153,7 +153,7 @@ pub(super) mod gpu {
     use philox::cuda::{Schedule, Transform};
 
     use super::*;
-    use crate::cuda::{Kernels, Launcher};
+    use crate::cuda::{Kernels, Launcher, VECTOR_BYTES, constants};
     use crate::dispatch::{BITS, COMPUTE, FLOATING};
 
     type Variants = &'static [&'static [(&'static str, &'static str)]];
@@ -169,6 +169,7 @@ pub(super) mod gpu {
     const fn kernels(variants: Variants) -> Kernels {
         Kernels::new("random_fill.hip", include_str!("kernels/fill.hip"), &["fill"])
             .with_headers(crate::random::HEADERS)
+            .with_constants(constants![BLOCK, MOST_WIDTH])
             .with_variants(variants)
     }
 
@@ -178,6 +179,8 @@ pub(super) mod gpu {
     pub(in crate::random) static KERNELS: &[&Kernels] = &[&CONTINUOUS, &DISCRETE];
 
     const BLOCK: u32 = 128;
+    /// The most threads of PyTorch's that one of ours stands for.
+    const MOST_WIDTH: usize = 8;
 
     pub(in crate::random) fn fill(
         gpu: &Launcher,
@@ -208,7 +211,7 @@ pub(super) mod gpu {
             let scratch = scratch.transpose()?;
 
             let (threads, rounds) = (piece.grid().threads(), piece.grid().rounds() as u32);
-            let width = (16 / element_size as u32).min(8);
+            let width = (VECTOR_BYTES / element_size).min(MOST_WIDTH) as u32;
             // A thread that takes several rounds shares some of Philox's work among them.
             let rows = rounds.div_ceil(4).max(rounds.min(16)).min(u16::MAX.into());
             let mut launch = gpu.launch(kernel, [threads.div_ceil(BLOCK * width), rows], BLOCK);

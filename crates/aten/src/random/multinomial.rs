@@ -170,20 +170,27 @@ pub(super) mod gpu {
     use philox::cuda::{Categorical, Grid};
 
     use super::*;
-    use crate::cuda::{Divider, Kernels, blocks};
+    use crate::cuda::{Divider, Kernels, blocks, constants};
     use crate::random::HEADERS;
 
     static RACE: Kernels =
         Kernels::new("race.hip", include_str!("kernels/race.hip"), &["heats", "finals", "check"])
             .with_headers(HEADERS)
-            .with_dtypes(FLOATING);
+            .with_dtypes(FLOATING)
+            .with_constants(constants![HEAT_THREADS, LEADER_WORDS]);
     static CATEGORICAL: Kernels = Kernels::new(
         "categorical.hip",
         include_str!("kernels/categorical.hip"),
         &["accumulate", "sample"],
     )
     .with_headers(HEADERS)
-    .with_dtypes(FLOATING);
+    .with_dtypes(FLOATING)
+    .with_constants(constants![MOST_THREADS = Categorical::MOST_THREADS, TREE = Categorical::TREE]);
+
+    /// The most threads that run a heat.
+    const HEAT_THREADS: u32 = 256;
+    /// The scratch memory for the leader of a heat, in words of 8 bytes.
+    const LEADER_WORDS: i64 = 2;
 
     pub(in crate::random) static KERNELS: &[&Kernels] = &[&RACE, &CATEGORICAL];
 
@@ -206,18 +213,21 @@ pub(super) mod gpu {
         let length = columns.div_ceil(wanted);
         let per_row = columns.div_ceil(length);
         let slots = if per_row == 1 { 0 } else { count * per_row };
-        let leaders = op.empty(&[slots.into(), 2], ScalarType::Long, out.device())?;
+        let leaders = op.empty(&[slots.into(), LEADER_WORDS], ScalarType::Long, out.device())?;
 
         let (heats, finals) =
             (gpu.kernel(&RACE, "heats", dtype)?, gpu.kernel(&RACE, "finals", dtype)?);
         let grid =
             Grid::new(gpu.gpu_size(source)?, rows.numel() as u64, dtype == ScalarType::Double);
         let reserved = gpu.reserve(source, grid.increment())?;
-        // SAFETY: `out` has an index for each row, and `leaders` 16 bytes for each heat if a row
+        // SAFETY: `out` has an index for each row, and `leaders` a leader for each heat if a row
         // has several. Both kernels begin by waiting for the one before.
         unsafe {
-            let mut launch =
-                gpu.launch(heats, blocks((count * per_row) as usize, 1), block_for(length, 256));
+            let mut launch = gpu.launch(
+                heats,
+                blocks((count * per_row) as usize, 1),
+                block_for(length, HEAT_THREADS),
+            );
             launch.raw().start_early();
             launch
                 .writes(out)

@@ -6,15 +6,21 @@ use std::sync::LazyLock;
 use bytemuck::NoUninit;
 
 use super::plan::{Kind, Plan};
-use crate::cuda::{Kernels, Offsets, blocks};
+use crate::cuda::{Kernels, Offsets, VECTOR_BYTES, blocks, constants};
 use crate::dispatch::{COMPUTE, FLOATING};
 use crate::op::Op;
 use crate::{Result, ScalarType};
 
-// These three are as in the source.
 const BLOCK: usize = 256;
+/// The loads that a thread keeps in flight.
 const UNROLL: usize = 4;
+/// The scratch memory for a reducer's state, in words of 8 bytes.
 const STATE_WORDS: usize = 3;
+/// By columns, a thread has at most this many results if they are packed, and this many if not.
+const PACKED_COLUMNS: usize = 8;
+const LOOSE_COLUMNS: usize = 4;
+/// The low bits of a ticket counter, which count. The others hold [`MARK`].
+const TICKET_BITS: u32 = 16;
 
 /// About as many blocks as keep the memory of the largest GPUs busy. It is not asked of the device,
 /// so that all of them add in the same order.
@@ -37,6 +43,9 @@ macro_rules! reducers {
     ($($class:literal),+) => {
         Kernels::new("reduce.hip", include_str!("reduce.hip"), &["reduce"])
             .with_headers(&[("reduce/reducers.h", include_str!("reducers.h"))])
+            .with_constants(constants![
+                BLOCK, UNROLL, STATE_WORDS, PACKED_COLUMNS, LOOSE_COLUMNS, TICKET_BITS,
+            ])
             .with_variants(&[$(
                 &[("REDUCER", $class), ("LAYOUT", "by_rows<true>")],
                 &[("REDUCER", $class), ("LAYOUT", "by_rows<false>")],
@@ -81,7 +90,7 @@ fn reducer(kind: Kind) -> (&'static Kernels, usize, f64) {
 }
 
 /// See Note [Tickets with no memset]. The set bit tells it from a wiped counter.
-static MARK: LazyLock<u64> = LazyLock::new(|| (RandomState::new().hash_one(()) | 1) << 16);
+static MARK: LazyLock<u64> = LazyLock::new(|| (RandomState::new().hash_one(()) | 1) << TICKET_BITS);
 
 /// The source's struct of this name.
 #[derive(Clone, Copy, NoUninit)]
@@ -109,7 +118,7 @@ struct Layout {
 impl Layout {
     fn new(plan: &Plan<'_>) -> Self {
         let (across, along) = (plan.kept.inner(), plan.reduced.inner());
-        let short = plan.reduced.len() * plan.input.element_size() <= 16;
+        let short = plan.reduced.len() * plan.input.element_size() <= VECTOR_BYTES;
         if across.size > 1 && (short || across.steps[0] < along.steps[0]) {
             Self::columns(plan)
         } else {
@@ -119,7 +128,9 @@ impl Layout {
 
     fn rows(plan: &Plan<'_>) -> Self {
         let (reading, each) = match plan.reduced.axes() {
-            [run] if run.steps == [1] => (Reading::PackedRows, 16 / plan.input.element_size()),
+            [run] if run.steps == [1] => {
+                (Reading::PackedRows, VECTOR_BYTES / plan.input.element_size())
+            }
             _ => (Reading::Rows, 1),
         };
         let (results, loads) = (plan.kept.len(), plan.reduced.len().div_ceil(each));
@@ -136,7 +147,7 @@ impl Layout {
 
     fn columns(plan: &Plan<'_>) -> Self {
         let (results, length) = (plan.kept.len(), plan.reduced.len());
-        let lanes = (16 / plan.input.element_size()).min(8);
+        let lanes = (VECTOR_BYTES / plan.input.element_size()).min(PACKED_COLUMNS);
         let (across, outer) = (plan.kept.inner(), &plan.kept.axes()[1..]);
         let steps = outer.iter().map(|axis| axis.steps[0]);
         let mut steps = steps.chain([plan.reduced.inner().steps[0], across.size]);
@@ -144,8 +155,11 @@ impl Layout {
             && plan.reduced.axes().len() == 1
             && plan.input.is_aligned(lanes * plan.input.element_size())
             && steps.all(|step| step.is_multiple_of(lanes));
-        let (reading, each) =
-            if packed { (Reading::PackedColumns, lanes) } else { (Reading::Columns, 4) };
+        let (reading, each) = if packed {
+            (Reading::PackedColumns, lanes)
+        } else {
+            (Reading::Columns, LOOSE_COLUMNS)
+        };
 
         // A narrow tile has more threads for each result, which spares short columns their parts.
         let is_small = results / each < FULL_GRID * 8 && length <= 4 * UNROLL * BLOCK / 8;

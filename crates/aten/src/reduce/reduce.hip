@@ -12,10 +12,6 @@ using reducers::Batch;
 using Reducer = reducers::REDUCER;
 using State = Reducer::State;
 
-constexpr int BLOCK = 256;
-// The loads that a thread keeps in flight.
-constexpr int UNROLL = 4;
-
 struct Job {
   int64_t results, length;
   double parameter;
@@ -27,7 +23,7 @@ struct Job {
   int dtype;
 };
 
-static_assert(sizeof(State) <= 24, "gpu.rs allows this much scratch memory for a state");
+static_assert(sizeof(State) <= 8 * STATE_WORDS, "gpu.rs allows this much scratch memory for a state");
 
 // Merges the states of the threads whose numbers differ by multiples of `low` within an aligned
 // group of `high`. Both are powers of two, and the first of those threads gets the result.
@@ -66,7 +62,7 @@ ATEN_INLINE bool is_last_part(unsigned long long* counter, unsigned long long ma
   bool last = false;
   if (threadIdx.x == 0) {
     const unsigned long long found = *static_cast<volatile unsigned long long*>(counter);
-    if ((found ^ mark) >> 16 != 0) atomicCAS(counter, found, mark);
+    if ((found ^ mark) >> TICKET_BITS != 0) atomicCAS(counter, found, mark);
     last = atomicAdd(counter, 1ull) == mark + gridDim.y - 1;
     if (last) *counter = 0;
     __threadfence();
@@ -184,7 +180,7 @@ ATEN_INLINE void by_columns(void* values, int64_t* indices, unsigned long long* 
                             const T* __restrict__ input, const Job& job, const Offsets<2>& kept,
                             const Offsets<1>& reduced) {
   const Reducer reducer = make_reducer(job.parameter);
-  constexpr int N = !Packed ? 4 : sizeof(T) == 1 ? 8 : aten::lanes<T>;
+  constexpr int N = !Packed ? LOOSE_COLUMNS : aten::lanes<T> > PACKED_COLUMNS ? PACKED_COLUMNS : aten::lanes<T>;
   const int across = BLOCK >> job.sharing, x = threadIdx.x & (across - 1), width = across * N;
   const int lane = (blockIdx.y << job.sharing) + threadIdx.x / across, lanes = gridDim.y << job.sharing;
 

@@ -3,7 +3,7 @@
 use bytemuck::NoUninit;
 
 use super::Order;
-use crate::cuda::{Kernels, blocks};
+use crate::cuda::{Kernels, blocks, constants};
 use crate::dispatch::BITS;
 use crate::op::{Op, ensure};
 use crate::{Result, ScalarType, Tensor};
@@ -13,12 +13,15 @@ pub(super) static SORT: Kernels = Kernels::new(
     include_str!("sort.hip"),
     &["sort_runs", "merge_runs", "select_least"],
 )
-.with_dtypes(BITS);
+.with_dtypes(BITS)
+.with_constants(constants![TILE, MERGED, THREADS, MOST_SELECTED]);
 
-// These have twins in sort.hip.
+/// The entries that a block sorts, or selects from.
 const TILE: usize = 2048;
+/// The entries that a block makes of a merge.
 const MERGED: usize = 1024;
 const THREADS: usize = 256;
+/// The greatest `k` that is selected with no full sort.
 const MOST_SELECTED: usize = 128;
 
 /// As in sort.hip.

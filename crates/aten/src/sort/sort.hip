@@ -9,9 +9,6 @@ using namespace aten;
 
 using Key = Conditional<sizeof(T) == 8, uint64_t, uint32_t>;
 
-// These have twins in gpu.rs.
-constexpr int TILE = 2048, MERGED = 1024, THREADS = 256, MOST_SELECTED = 128;
-
 struct alignas(2 * sizeof(Key)) Entry {
   Key index, key;
 

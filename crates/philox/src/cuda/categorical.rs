@@ -25,14 +25,19 @@ impl Categorical {
     /// Row r takes block `r / GRID_ROWS` of the subsequences for `r % GRID_ROWS`.
     pub const GRID_ROWS: u64 = 65_535;
 
+    /// How many sums a tree adds up.
+    pub const TREE: usize = 32;
+    /// The most threads that sum a row, which is as many as two levels of trees can take.
+    pub const MOST_THREADS: usize = Self::TREE * Self::TREE;
+
     /// For `samples` draws from each of `rows` rows of `columns` weights.
     pub fn new(rows: u64, columns: u64, samples: u64) -> Self {
         Self { rows, columns, samples }
     }
 
-    /// How many threads sum a row. Each adds every so-manyth weight; then two trees of 32 follow.
+    /// How many threads sum a row. Each adds every so-manyth weight; then two trees follow.
     pub fn summing_threads(&self) -> u32 {
-        self.columns.clamp(1, 1024).next_multiple_of(32) as u32
+        self.columns.clamp(1, Self::MOST_THREADS as u64).next_multiple_of(Self::TREE as u64) as u32
     }
 
     /// How many running sums are taken at once, by Sklansky's method, with the sum so far added to
@@ -57,7 +62,7 @@ impl Categorical {
     fn total(&self, row: Reals) -> f64 {
         let add = |a: f64, b: f64| round(row.dtype(), a + b);
         let tree = |sums: &mut [f64]| {
-            for half in [16, 8, 4, 2, 1] {
+            for half in (0..Self::TREE.ilog2()).rev().map(|level| 1 << level) {
                 (0..half).for_each(|i| sums[i] = add(sums[i], sums[i + half]));
             }
             sums[0]
@@ -66,8 +71,11 @@ impl Categorical {
         for (weight, thread) in row.iter().zip((0..threads.len()).cycle()) {
             threads[thread] = add(threads[thread], weight);
         }
-        let mut warps = [0.0; 32];
-        warps.iter_mut().zip(threads.chunks_mut(32)).for_each(|(sum, warp)| *sum = tree(warp));
+        let mut warps = [0.0; Self::TREE];
+        warps
+            .iter_mut()
+            .zip(threads.chunks_mut(Self::TREE))
+            .for_each(|(sum, warp)| *sum = tree(warp));
         tree(&mut warps)
     }
 

@@ -20,10 +20,10 @@ template <class Word> ATEN_INLINE void move(const Copy& copy) {
   }
 }
 
-extern "C" __global__ void batch_copy(Array<Copy, 32> copies) {
+extern "C" __global__ void batch_copy(Array<Copy, PER_LAUNCH> copies) {
   const Copy copy = copies[blockIdx.y];
   switch (copy.width) {
-    case 16: return move<uint4>(copy);
+    case ATEN_VECTOR_BYTES: return move<Vector<uint32_t>>(copy);
     case 8: return move<uint64_t>(copy);
     case 4: return move<uint32_t>(copy);
     case 2: return move<uint16_t>(copy);

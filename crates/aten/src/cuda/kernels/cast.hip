@@ -4,16 +4,16 @@
 using namespace aten;
 
 template <class From> ATEN_INLINE void cast_from(T* out, const From* source, int64_t count) {
-  constexpr int V = lanes<T> < lanes<From> ? lanes<T> : lanes<From>, unroll = 4;
-  const int64_t whole = count & -int64_t(V), step = blockDim.x * V, per_block = unroll * step;
+  constexpr int V = lanes<T> < lanes<From> ? lanes<T> : lanes<From>;
+  const int64_t whole = count & -int64_t(V), step = blockDim.x * V, per_block = UNROLL * step;
   for (int64_t first = blockIdx.x * per_block + threadIdx.x * V; first < whole; first += gridDim.x * per_block) {
-    Vector<From, V> values[unroll];
+    Vector<From, V> values[UNROLL];
 #pragma unroll
-    for (int u = 0; u < unroll; ++u) {
+    for (int u = 0; u < UNROLL; ++u) {
       if (first + u * step < whole) values[u] = load_vector<V>(source + first + u * step);
     }
 #pragma unroll
-    for (int u = 0; u < unroll; ++u) {
+    for (int u = 0; u < UNROLL; ++u) {
       if (first + u * step >= whole) break;
       Vector<T, V> results;
 #pragma unroll

@@ -4,13 +4,6 @@
 
 using namespace aten;
 
-// The numbers of `ScalarType`.
-enum Dtype {
-  Half = 5, Float = 6, Double = 7, ComplexHalf = 8, ComplexFloat = 9, ComplexDouble = 10, Bool = 11,
-  BFloat16 = 15, E5m2 = 23, E4m3fn = 24, E5m2fnuz = 25, E4m3fnuz = 26, UInt16 = 27, UInt32 = 28,
-  UInt64 = 29, E8m0fnu = 44
-};
-
 // A signed 8-bit format with subnormals.
 struct Float8 {
   int mantissa_bits, bias;
@@ -20,9 +13,9 @@ struct Float8 {
   bool unsigned_zero;
 
   static ATEN_INLINE Float8 of(int dtype) {
-    if (dtype == E5m2) return {2, 15, 0x7b, false};
-    if (dtype == E4m3fn) return {3, 7, 0x7e, false};
-    return dtype == E5m2fnuz ? Float8{2, 16, 0x7f, true} : Float8{3, 8, 0x7f, true};
+    if (dtype == E5M2) return {2, 15, 0x7b, false};
+    if (dtype == E4M3FN) return {3, 7, 0x7e, false};
+    return dtype == E5M2FNUZ ? Float8{2, 16, 0x7f, true} : Float8{3, 8, 0x7f, true};
   }
 
   // The base-2 logarithm of the gap between values in a binade. Binade 0 has the subnormals too.
@@ -68,15 +61,15 @@ template <class Part, class Real> ATEN_INLINE void store_complex(void* element, 
 template <class Real> ATEN_INLINE void store(void* element, int dtype, Real real, double imaginary = 0) {
   uint8_t* const byte = static_cast<uint8_t*>(element);
   switch (dtype) {
-    case Bool: *byte = real != 0 || imaginary != 0; break;
-    case ComplexHalf: store_complex<__half>(element, real, imaginary); break;
-    case ComplexFloat: store_complex<float>(element, real, imaginary); break;
-    case ComplexDouble: store_complex<double>(element, real, imaginary); break;
-    case E5m2: case E4m3fn: case E5m2fnuz: case E4m3fnuz: *byte = Float8::of(dtype).encode(real); break;
-    case E8m0fnu: *byte = encode_power(real); break;
-    case UInt16: *static_cast<uint16_t*>(element) = convert<uint16_t>(real); break;
-    case UInt32: *static_cast<uint32_t*>(element) = convert<uint32_t>(real); break;
-    case UInt64:
+    case ATEN_BOOL: *byte = real != 0 || imaginary != 0; break;
+    case COMPLEX_HALF: store_complex<__half>(element, real, imaginary); break;
+    case COMPLEX_FLOAT: store_complex<float>(element, real, imaginary); break;
+    case COMPLEX_DOUBLE: store_complex<double>(element, real, imaginary); break;
+    case E5M2: case E4M3FN: case E5M2FNUZ: case E4M3FNUZ: *byte = Float8::of(dtype).encode(real); break;
+    case E8M0FNU: *byte = encode_power(real); break;
+    case UINT16: *static_cast<uint16_t*>(element) = convert<uint16_t>(real); break;
+    case UINT32: *static_cast<uint32_t*>(element) = convert<uint32_t>(real); break;
+    case UINT64:
       if constexpr (is_floating<Real>) *static_cast<uint64_t*>(element) = real > 0 ? __double2ull_rz(real) : 0;
       else *static_cast<uint64_t*>(element) = real;
       break;
@@ -85,23 +78,24 @@ template <class Real> ATEN_INLINE void store(void* element, int dtype, Real real
 }
 
 extern "C" __global__ void cast_any(char* out, int out_dtype, const char* source, int dtype, int64_t count,
-                                    Offsets<4> offsets) {
+                                    Offsets<OPERANDS> offsets) {
   for (int64_t position = thread_index(); position < count; position += thread_count()) {
-    const Array<int64_t, 4> at = offsets.at(position);
+    const Array<int64_t, OPERANDS> at = offsets.at(position);
     void* const to = out + at[0];
     const void* const from = source + at[1];
     double real, imaginary = 0;
     switch (dtype) {
-      case Half: case Float: case Double: case BFloat16: real = load_as<double>(from, dtype); break;
-      case ComplexHalf: case ComplexFloat: case ComplexDouble:
-        real = load_as<double>(from, dtype - ComplexHalf + Half);
-        imaginary = load_as<double>(from, dtype - ComplexHalf + Half, 1);
+      case ATEN_HALF: case ATEN_FLOAT: case ATEN_DOUBLE: case ATEN_BFLOAT16: real = load_as<double>(from, dtype); break;
+      case COMPLEX_HALF: case COMPLEX_FLOAT: case COMPLEX_DOUBLE: {
+        const int of_parts = dtype == COMPLEX_HALF ? ATEN_HALF : dtype == COMPLEX_FLOAT ? ATEN_FLOAT : ATEN_DOUBLE;
+        real = load_as<double>(from, of_parts), imaginary = load_as<double>(from, of_parts, 1);
         break;
-      case E5m2: case E4m3fn: case E5m2fnuz: case E4m3fnuz: real = Float8::of(dtype).decode(part<uint8_t>(from)); break;
-      case E8m0fnu: real = decode_power(part<uint8_t>(from)); break;
-      case UInt16: real = part<uint16_t>(from); break;
-      case UInt32: case UInt64:
-        store(to, out_dtype, dtype == UInt32 ? part<uint32_t>(from) : part<uint64_t>(from));
+      }
+      case E5M2: case E4M3FN: case E5M2FNUZ: case E4M3FNUZ: real = Float8::of(dtype).decode(part<uint8_t>(from)); break;
+      case E8M0FNU: real = decode_power(part<uint8_t>(from)); break;
+      case UINT16: real = part<uint16_t>(from); break;
+      case UINT32: case UINT64:
+        store(to, out_dtype, dtype == UINT32 ? part<uint32_t>(from) : part<uint64_t>(from));
         continue;
       default:
         store(to, out_dtype, load_as<int64_t>(from, dtype));

@@ -11,16 +11,16 @@ using namespace aten;
 
 enum Signature { Arithmetic, Floating, Division, Predicate, Selection };
 
-constexpr int threads = 256;
+static_assert(OPERANDS == 4, "the kernels spell out an output and three inputs");
 
 using Out = Conditional<SIGNATURE == Predicate, bool, T>;
 template <int I> using In = Conditional<SIGNATURE == Selection && I == 0, bool, T>;
 
 struct Arguments {
   int64_t count;
-  const char* inputs[3];
-  uint64_t constants[3], parameters[2];
-  uint8_t dtypes[4], widths[4];
+  const char* inputs[OPERANDS - 1];
+  uint64_t constants[OPERANDS - 1], parameters[MOST_PARAMETERS];
+  uint8_t dtypes[OPERANDS], widths[OPERANDS];
   uint64_t gathered;
 
   // An op's only input is always a tensor.
@@ -80,7 +80,7 @@ ATEN_INLINE Out evaluate(const Arguments& args, ZeroCheck& check, Elements eleme
 
 #ifndef STRIDED
 
-constexpr int V = lanes<T>, vectors_per_thread = 2;
+constexpr int V = lanes<T>;
 
 // A vector of each input.
 struct Vectors {
@@ -102,31 +102,31 @@ struct Vectors {
 // A function of one 16-bit float computes for long on few bytes, and only more blocks hide that.
 constexpr int blocks = INPUTS == 1 && is_reduced<T> ? 8 : 4;
 #else
-#define OFFSETS , Offsets<4> offsets
+#define OFFSETS , Offsets<OPERANDS> offsets
 constexpr int blocks = 4;
 #endif
 
-extern "C" __global__ __launch_bounds__(threads, blocks) void pointwise(char* out, Arguments args,
+extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(char* out, Arguments args,
                                                                         c10::Fault* fault OFFSETS) {
   await_previous_kernel();
   ZeroCheck check = {fault, false};
   const auto locate = [&](int64_t position) {
 #ifdef PACKED
     const auto bytes = [=](int64_t width) { return position * width; };
-    return Array<int64_t, 4>{{bytes(sizeof(Out)), bytes(sizeof(In<0>)), bytes(sizeof(T)), bytes(sizeof(T))}};
+    return Array<int64_t, OPERANDS>{{bytes(sizeof(Out)), bytes(sizeof(In<0>)), bytes(sizeof(T)), bytes(sizeof(T))}};
 #else
     return offsets.at(position);
 #endif
   };
   const int64_t whole = args.count & -int64_t(V);
-  constexpr int64_t per_block = threads * vectors_per_thread * V;
+  constexpr int64_t per_block = THREADS * VECTORS_PER_THREAD * V;
 
   for (int64_t first = blockIdx.x * per_block + threadIdx.x * V; first < whole; first += gridDim.x * per_block) {
-    const auto position = [=](int u) { return first + u * threads * V < whole ? first + u * threads * V : first; };
-    Vectors vectors[vectors_per_thread] = {};
-    Array<int64_t, 4> at[vectors_per_thread];
+    const auto position = [=](int u) { return first + u * THREADS * V < whole ? first + u * THREADS * V : first; };
+    Vectors vectors[VECTORS_PER_THREAD] = {};
+    Array<int64_t, OPERANDS> at[VECTORS_PER_THREAD];
 #pragma unroll
-    for (int u = 0; u < vectors_per_thread; ++u) {
+    for (int u = 0; u < VECTORS_PER_THREAD; ++u) {
       at[u] = locate(position(u));
 #ifdef PACKED
       FOR_EACH_TENSOR(vectors[u].load<I>(args.input<I>(at[u][I + 1]));)
@@ -138,11 +138,11 @@ extern "C" __global__ __launch_bounds__(threads, blocks) void pointwise(char* ou
 #ifdef ROWS
     if (args.gathered != 0) {
 #pragma unroll
-      for (int u = 0; u < vectors_per_thread; ++u) {
+      for (int u = 0; u < VECTORS_PER_THREAD; ++u) {
         // A row is at least as long as a vector, so a vector reaches at most into the next row.
         const int64_t left = offsets.axes[0].size.divisor - offsets.column(position(u));
         const int split = left < V ? left : V;
-        const Array<int64_t, 4> next = split < V ? locate(position(u) + split) : at[u];
+        const Array<int64_t, OPERANDS> next = split < V ? locate(position(u) + split) : at[u];
         FOR_EACH_TENSOR(
           if (args.gathered >> I & 1) {
             Vector<In<I>, V> values;
@@ -159,7 +159,7 @@ extern "C" __global__ __launch_bounds__(threads, blocks) void pointwise(char* ou
 #endif
 
 #pragma unroll
-    for (int u = 0; u < vectors_per_thread; ++u) {
+    for (int u = 0; u < VECTORS_PER_THREAD; ++u) {
       // A repeated vector is stored again, from inputs that were loaded before the first store.
       Vector<Out, V> results;
 #pragma unroll
@@ -171,7 +171,7 @@ extern "C" __global__ __launch_bounds__(threads, blocks) void pointwise(char* ou
   }
 
   if (blockIdx.x == 0 && whole + threadIdx.x < args.count) {
-    const Array<int64_t, 4> at = locate(whole + threadIdx.x);
+    const Array<int64_t, OPERANDS> at = locate(whole + threadIdx.x);
     Elements elements = {};
     FOR_EACH_TENSOR(elements.get<I>() = *args.input<I>(at[I + 1]);)
     *reinterpret_cast<Out*>(out + at[0]) = evaluate(args, check, elements);
@@ -180,7 +180,7 @@ extern "C" __global__ __launch_bounds__(threads, blocks) void pointwise(char* ou
 
 #else
 
-constexpr int N = 4;
+constexpr int N = ELEMENTS_PER_THREAD;
 
 template <class Word> ATEN_INLINE void load_all(uint64_t (&bits)[N], const char* data, const int64_t (&at)[N]) {
 #pragma unroll
@@ -196,16 +196,16 @@ template <class To> ATEN_INLINE To from_bits(uint64_t bits, int dtype) {
   return To();
 }
 
-extern "C" __global__ __launch_bounds__(threads, 4) void pointwise(char* out, Arguments args,
-                                                                   c10::Fault* fault, Offsets<4> offsets) {
+extern "C" __global__ __launch_bounds__(THREADS, 4) void pointwise(char* out, Arguments args,
+                                                                   c10::Fault* fault, Offsets<OPERANDS> offsets) {
   await_previous_kernel();
   ZeroCheck check = {fault, false};
-  constexpr int64_t per_block = threads * N;
+  constexpr int64_t per_block = THREADS * N;
   for (int64_t first = blockIdx.x * per_block + threadIdx.x; first < args.count; first += gridDim.x * per_block) {
     int64_t at[4][N];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-      const Array<int64_t, 4> found = offsets.at(first + k * threads < args.count ? first + k * threads : first);
+      const Array<int64_t, OPERANDS> found = offsets.at(first + k * THREADS < args.count ? first + k * THREADS : first);
       at[0][k] = found[0], at[1][k] = found[1], at[2][k] = found[2], at[3][k] = found[3];
     }
     uint64_t bits[3][N] = {};
@@ -220,7 +220,7 @@ extern "C" __global__ __launch_bounds__(threads, 4) void pointwise(char* out, Ar
 
     // Unrolling the casts would take far longer to compile, so the elements queue up in registers.
 #pragma unroll 1
-    for (int k = 0; k < N && first + k * threads < args.count; ++k) {
+    for (int k = 0; k < N && first + k * THREADS < args.count; ++k) {
       Elements elements = {};
       FOR_EACH_TENSOR(elements.get<I>() = from_bits<In<I>>(bits[I][0], args.dtypes[I + 1]);)
       store_as(out + at[0][0], args.dtypes[0], evaluate(args, check, elements));

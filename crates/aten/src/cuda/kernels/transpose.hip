@@ -1,5 +1,5 @@
 // Copies a batch of matrices whose source is packed down the columns and whose output is packed
-// along the rows. A block of 256 threads moves one square tile at a time.
+// along the rows. A block moves one square tile at a time.
 #include "aten/common.h"
 
 using namespace aten;
@@ -26,7 +26,8 @@ struct Corner {
 
 #if VECTORS
 
-constexpr int V = lanes<T> < 8 ? lanes<T> : 8, tile = 16 * V;
+constexpr int V = lanes<T> < MOST_LANES ? lanes<T> : MOST_LANES, tile = TILE_VECTORS * V;
+static_assert(TILE_VECTORS == 16 && THREADS == 256, "the threads take 16 x 16 squares");
 
 // Each thread turns V x V elements over in its registers. 32 threads take 4 x 8 such squares, so
 // that both their loads and their stores fill whole sectors.
@@ -48,7 +49,8 @@ ATEN_INLINE void copy_tile(const Corner& corner) {
 
 #else
 
-constexpr int tile = 64;
+constexpr int tile = TILE_ELEMENTS;
+static_assert(THREADS == 4 * tile, "the threads take four lines at a time");
 
 ATEN_INLINE void copy_tile(const Corner& corner) {
   // The padding puts the elements of a column in different banks.
@@ -73,13 +75,13 @@ ATEN_INLINE void copy_tile(const Corner& corner) {
 
 // Tiles are numbered down a band of `height` tiles first, then along it. So the blocks that run
 // together cover a patch, and both their reads and their writes come in long stretches.
-extern "C" __global__ __launch_bounds__(256) void transpose(char* out, const char* source, Shape shape,
-                                                            Divider height, Divider along, Divider bands,
-                                                            Offsets<4> batch) {
+extern "C" __global__ __launch_bounds__(THREADS) void transpose(char* out, const char* source, Shape shape,
+                                                                Divider height, Divider along, Divider bands,
+                                                                Offsets<OPERANDS> batch) {
   for (int64_t index = blockIdx.x; index < shape.tiles; index += gridDim.x) {
     const int64_t strip = height.div(index), band = along.div(strip), left = along.mod(strip) * tile;
     const int64_t top = (bands.mod(band) * height.divisor + height.mod(index)) * tile;
-    const Array<int64_t, 4> at = batch.at(bands.div(band));
+    const Array<int64_t, OPERANDS> at = batch.at(bands.div(band));
     copy_tile({out + at[0] + top * shape.out_step + left * sizeof(T),
                source + at[1] + left * shape.source_step + top * sizeof(T), shape.rows - top,
                shape.columns - left, shape.out_step, shape.source_step});

@@ -2,14 +2,15 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::cuda::{Divider, Kernels, blocks};
+use crate::cuda::{Divider, Kernels, blocks, constants};
 use crate::op::Op;
 use crate::{MAX_RANK, Result, ScalarType, Tensor};
 
 pub(in crate::index) static NONZERO: Kernels =
-    Kernels::new("nonzero.hip", include_str!("nonzero.hip"), &["count", "locate"]);
+    Kernels::new("nonzero.hip", include_str!("nonzero.hip"), &["count", "locate"])
+        .with_constants(constants![SEGMENT]);
 
-/// As in the source.
+/// The elements that one warp takes.
 const SEGMENT: usize = 2048;
 const BLOCK: usize = 256;
 

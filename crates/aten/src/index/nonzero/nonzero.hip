@@ -5,11 +5,11 @@
 
 using namespace aten;
 
-constexpr int SEGMENT = 2048, UNROLL = 8;
+constexpr int UNROLL = 8;
 
 struct Sizes {
   int64_t rank;
-  Divider each[16];
+  Divider each[ATEN_MAX_RANK];
 };
 
 // Calls `visit(position, earlier)` for each true element of the segment, with the number of them

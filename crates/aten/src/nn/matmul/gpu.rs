@@ -7,16 +7,25 @@ use bytemuck::NoUninit;
 use hip_rt::{BackendKind, Capability, DataType, ErrorCode, Gemm, Matrix, Runtime};
 
 use super::{Epilogue, Product, allow_tf32};
-use crate::cuda::{Kernels, Launcher, blocks};
+use crate::cuda::{Kernels, Launcher, VECTOR_BYTES, blocks, constants};
 use crate::dispatch::FLOATING;
-use crate::nn::{HEADERS, TILE, dims, has_whole_pieces};
+use crate::nn::{Activation, HEADERS, TILE, dims, has_whole_pieces};
 use crate::op::{During, Op};
 use crate::{Result, ScalarType, Tensor};
 
 static VECTOR: Kernels =
     Kernels::new("matmul_vector.hip", include_str!("vector.hip"), &["dot_columns", "add_rows"])
         .with_dtypes(FLOATING)
-        .with_headers(HEADERS);
+        .with_headers(HEADERS)
+        .with_constants(constants![
+            COLUMNS_THREADS,
+            ROWS_THREADS,
+            ROWS_WIDTH,
+            RELU = Activation::Relu,
+            GELU = Activation::Gelu,
+            GELU_TANH = Activation::GeluTanh,
+            SILU = Activation::Silu,
+        ]);
 
 static TILED: Kernels = Kernels::new("matmul_tiled.hip", include_str!("tiled.hip"), &["multiply"])
     .with_dtypes(FLOATING)
@@ -24,6 +33,11 @@ static TILED: Kernels = Kernels::new("matmul_tiled.hip", include_str!("tiled.hip
     .with_headers(HEADERS);
 
 pub(in crate::nn) static KERNELS: &[&Kernels] = &[&VECTOR, &TILED];
+
+/// The most threads in a block of `dot_columns`, in one of `add_rows`, and along the latter's x.
+const COLUMNS_THREADS: usize = 256;
+const ROWS_THREADS: usize = 512;
+const ROWS_WIDTH: usize = 32;
 
 /// Bounds on the batches, terms and columns of the vector kernels. Batches and columns must fit the
 /// grid. One block sums all the terms of an element, so a longer sum is left to a BLAS.
@@ -54,7 +68,7 @@ pub(super) fn try_fused(
     let Some(Product { c, a: x, b: matrix, alpha, beta }) = product.with_one_row() else {
         return Ok(false);
     };
-    let ([batches, k, n], piece) = (dims(matrix.sizes()), 16 / c.element_size());
+    let ([batches, k, n], piece) = (dims(matrix.sizes()), VECTOR_BYTES / c.element_size());
     let by_columns = has_whole_pieces(&matrix, 1) && has_whole_pieces(&x, 2);
     let by_rows = has_whole_pieces(&matrix, 2) && x.strides()[2] == 1;
     let fits = [batches, k, n].into_iter().zip(LIMITS).all(|(size, limit)| size < limit);
@@ -64,15 +78,16 @@ pub(super) fn try_fused(
 
     let gpu = op.launcher(c.device())?;
     let (entry, line, block, columns) = if by_columns {
-        let width = (k / piece).div_ceil(4).next_power_of_two().min(256);
+        let width = (k / piece).div_ceil(4).next_power_of_two().min(COLUMNS_THREADS);
         let height = (128 / width).max(1);
         ("dot_columns", matrix.strides()[2], [width, height], height)
     } else {
         // Narrow enough that nearly every multiprocessor gets a block, and at least 32 bytes wide.
         let wanted = gpu.properties().multiprocessors() as usize * 3 / 4;
-        let share = (batches * n / piece / wanted.max(1)).clamp(2, 32);
+        let share = (batches * n / piece / wanted.max(1)).clamp(2, ROWS_WIDTH);
         let width = (1 << share.ilog2()).min((n / piece).next_power_of_two());
-        let height = k.div_ceil(4).next_power_of_two().clamp((64 / width).max(8), 512 / width);
+        let height =
+            k.div_ceil(4).next_power_of_two().clamp((64 / width).max(8), ROWS_THREADS / width);
         ("add_rows", matrix.strides()[1], [width, height], width * piece)
     };
     let by_batch = |term: &Tensor| op.reshape(&op.expand(term, sizes)?, &[-1, n as i64]);

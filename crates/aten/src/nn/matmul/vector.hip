@@ -6,8 +6,7 @@
 
 constexpr int V = lanes<T>;
 
-// `Activation` in linear.rs.
-enum Activation : int64_t { NONE, RELU, GELU, GELU_TANH, SILU };
+static_assert(ROWS_THREADS <= 512 && ROWS_WIDTH <= 32, "sum_down has room for no more");
 
 struct Strides {
   int64_t batch, column;
@@ -18,10 +17,11 @@ struct Product {
   // The matrix's `line` is its one stride that is not 1.
   int64_t x_batch, matrix_batch, line;
   Strides addend, residual;
-  Activation activation;
+  // RELU, GELU, GELU_TANH, SILU, or 0 for none.
+  int64_t activation;
 };
 
-ATEN_INLINE Acc activate(Activation activation, Acc x) {
+ATEN_INLINE Acc activate(int64_t activation, Acc x) {
   switch (activation) {
     case RELU: return x < 0 ? Acc(0) : x;
     case GELU: return Acc(0.5) * x * (1 + erf(x * Acc(M_SQRT1_2)));
@@ -51,7 +51,7 @@ struct Epilogue {
 };
 
 // For contiguous columns. Each row of the block takes one.
-extern "C" __global__ void __launch_bounds__(256, 4)
+extern "C" __global__ void __launch_bounds__(COLUMNS_THREADS, 4)
     dot_columns(T* out, const T* x, const T* matrix, const T* addend, const T* residual, Product p,
                 Acc alpha, Acc beta) {
   constexpr int LOADS = 4;
@@ -86,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(256, 4)
 }
 
 // For contiguous rows. The block's x runs along them, V columns to a thread, and its y down them.
-extern "C" __global__ void __launch_bounds__(512, 1)
+extern "C" __global__ void __launch_bounds__(ROWS_THREADS, 1)
     add_rows(T* out, const T* x, const T* matrix, const T* addend, const T* residual, Product p,
              Acc alpha, Acc beta) {
   // Narrower types need the registers for their sums, and wider ones for the vector.

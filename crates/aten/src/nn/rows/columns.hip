@@ -1,5 +1,5 @@
 // softmax along the middle dimension of a contiguous [outer, length, inner] tensor. The block's x
-// runs over 32 columns, and its y down them. They are read twice, the second time from the cache.
+// runs over the columns, and its y down them. They are read twice, the second time from the cache.
 
 #include "nn/rules.h"
 
@@ -29,7 +29,7 @@ struct Stretch {
 
 struct Down {
   template <class Combine> ATEN_INLINE Acc operator()(Acc value, Combine combine) const {
-    __shared__ Acc values[16][32];
+    __shared__ Acc values[MOST_DOWN][SIDE_BY_SIDE];
     __syncthreads();
     values[threadIdx.y][threadIdx.x] = value;
     __syncthreads();
@@ -39,10 +39,10 @@ struct Down {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(512, 2)
+extern "C" __global__ void __launch_bounds__(SIDE_BY_SIDE * MOST_DOWN, 2)
     columns(T* output, const T* input, int64_t count, int length, Divider inner) {
   const int step = LOADS * blockDim.y;
-  for (int64_t left = blockIdx.x * int64_t(32); left < count; left += gridDim.x * int64_t(32)) {
+  for (int64_t left = blockIdx.x * int64_t(SIDE_BY_SIDE); left < count; left += gridDim.x * int64_t(SIDE_BY_SIDE)) {
     const int64_t column = left + threadIdx.x;
     const int64_t start = column + inner.div(column) * inner.divisor * (length - 1);
     const int end = column < count ? length : 0;

@@ -3,7 +3,7 @@
 use bytemuck::NoUninit;
 
 use super::{Rows, Rule};
-use crate::cuda::{Divider, Kernels, blocks};
+use crate::cuda::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
 use crate::dispatch::FLOATING;
 use crate::nn::HEADERS;
 use crate::op::Op;
@@ -19,17 +19,25 @@ static ROWS: Kernels =
             &[("RULE", "RmsNorm")],
             &[("RULE", "GroupNorm")],
         ])
+        .with_constants(constants![PIECES, MOST_THREADS, SUMMARY_LEN])
         .with_headers(HEADERS);
 
 static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"), &["columns"])
     .with_dtypes(FLOATING)
     .with_variants(&[&[("RULE", "PlainSoftmax")], &[("RULE", "LogSoftmax")]])
+    .with_constants(constants![SIDE_BY_SIDE, MOST_DOWN])
     .with_headers(HEADERS);
 
 pub(in crate::nn) static KERNELS: &[&Kernels] = &[&ROWS, &COLUMNS];
 
-/// The pieces of 16 bytes that a thread holds, as in rows.hip.
+/// The pieces of a row, each as wide as a load, that a thread holds.
 const PIECES: usize = 4;
+const MOST_THREADS: usize = 1024;
+/// The numbers in the summary of a part of a row.
+const SUMMARY_LEN: i64 = 3;
+/// The columns that a block takes, and the most threads that share one of them.
+const SIDE_BY_SIDE: u32 = 32;
+const MOST_DOWN: u32 = 16;
 
 /// `Rows` in rows.hip.
 #[derive(Clone, Copy, NoUninit)]
@@ -51,7 +59,7 @@ pub(super) fn apply(
     [weight, bias]: [Option<&Tensor>; 2],
 ) -> Result<()> {
     let (gpu, dtype) = (op.launcher(out.device())?, out.dtype());
-    let (count, piece) = (out.numel() as usize / rows.length, 16 / dtype.element_size());
+    let (count, piece) = (out.numel() as usize / rows.length, VECTOR_BYTES / dtype.element_size());
     let arguments = Arguments {
         count: count as i64,
         length: rows.length as i64,
@@ -64,7 +72,7 @@ pub(super) fn apply(
     let threads = (rows.length + shift).div_ceil(piece * PIECES);
     let multiprocessors = gpu.properties().multiprocessors() as usize;
 
-    if threads <= 1024 {
+    if threads <= MOST_THREADS {
         // A few rows are done sooner by more threads, with fewer pieces each.
         let spread = if count <= multiprocessors { (PIECES * threads).min(256) } else { 0 };
         let threads = threads.max(spread);
@@ -80,12 +88,15 @@ pub(super) fn apply(
     }
 
     // Too few rows to occupy the device are each split among several blocks.
-    let (width, most_parts) =
-        if count < multiprocessors { (256, 4 * multiprocessors / count) } else { (1024, 1) };
+    let (width, most_parts) = if count < multiprocessors {
+        (256, 4 * multiprocessors / count)
+    } else {
+        (MOST_THREADS, 1)
+    };
     let tiles = threads.div_ceil(width);
     let parts = tiles.div_ceil(tiles.div_ceil(most_parts));
     let summaries = (parts > 1)
-        .then(|| op.empty(&[(count * parts) as i64, 3], dtype.op_math(), out.device()))
+        .then(|| op.empty(&[(count * parts) as i64, SUMMARY_LEN], dtype.op_math(), out.device()))
         .transpose()?;
     let kernel = gpu.variant(&ROWS, rows.rule as usize, "long_rows", dtype)?;
     let pass = |out: Option<&Tensor>| {
@@ -120,10 +131,10 @@ pub(in crate::nn) fn try_columns(
     let out = op.empty(input.sizes(), input.dtype(), input.device())?;
     let count = input.numel() as usize / length as usize;
     let kernel = gpu.variant(&COLUMNS, rule as usize, "columns", input.dtype())?;
-    let height = length.div_ceil(16).next_power_of_two().clamp(2, 16);
+    let height = length.div_ceil(16).next_power_of_two().clamp(2, MOST_DOWN);
     // SAFETY: both tensors are contiguous, with `count` columns of `length`.
     unsafe {
-        gpu.launch(kernel, blocks(count, 32), [32, height])
+        gpu.launch(kernel, blocks(count, SIDE_BY_SIDE as usize), [SIDE_BY_SIDE, height])
             .writes(&out)
             .reads(input)
             .arg(count)

@@ -49,7 +49,10 @@ impl Rows {
         let mixed = affine.iter().flatten().any(|parameter| parameter.dtype() != dtype);
         let pack = |tensor: &Tensor, dtype| {
             let tensor = op.cast(tensor, dtype)?;
-            let aligned = tensor.is_cpu() || tensor.data_ptr().addr().is_multiple_of(16);
+            #[cfg(feature = "cuda")]
+            let aligned = tensor.is_cpu() || tensor.is_aligned(crate::cuda::VECTOR_BYTES);
+            #[cfg(not(feature = "cuda"))]
+            let aligned = true;
             match aligned && tensor.is_contiguous() {
                 true => Ok(tensor),
                 false => op.deep_clone(&tensor, MemoryFormat::Contiguous),

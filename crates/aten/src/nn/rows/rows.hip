@@ -5,7 +5,9 @@
 
 #include "nn/rules.h"
 
-constexpr int V = lanes<T>, PIECES = 4;
+constexpr int V = lanes<T>;
+static_assert(PIECES == 4, "Tile::fold joins four results");
+static_assert(sizeof(Summary) == SUMMARY_LEN * sizeof(Acc), "gpu.rs allocates the summaries");
 
 struct Rows {
   int64_t count, length;
@@ -157,7 +159,7 @@ struct Together {
 };
 
 // For rows of one tile, which are read once. Each row of the block takes one.
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     short_rows(T* output, const T* input, const T* weight, const T* bias, Rows rows) {
   if (Rule::affine && !Rule::by_channel && blockIdx.x == 0) {
 #pragma unroll 1
@@ -179,7 +181,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // For rows of several `tiles`, which are read twice, the second time mostly from the cache. The
 // grid's y shares out the tiles. If it is more than 1, a first launch with no `output` fills
 // `summaries`, and a second one reads them.
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     long_rows(T* output, const T* input, const T* weight, const T* bias, Rows rows, int64_t tiles,
               Summary* summaries) {
   await_previous_kernel();

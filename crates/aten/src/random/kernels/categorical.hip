@@ -4,20 +4,20 @@
 
 ATEN_INLINE Real rounded(Real value) { return Real(T(value)); }
 
-// Leaves the sum of each 32 of the values, `step` apart, in the first of them.
+// Leaves the sum of each TREE of the values, `step` apart, in the first of them.
 ATEN_INLINE void sum_trees(Real* values, uint32_t count, uint32_t step) {
   const uint32_t i = threadIdx.x;
-  for (uint32_t half = 16; half > 0; half /= 2) {
+  for (uint32_t half = TREE / 2; half > 0; half /= 2) {
     if (half >= count) continue;
-    if (i % 32 < half && i + half < count) values[i * step] = rounded(values[i * step] + values[(i + half) * step]);
+    if (i % TREE < half && i + half < count) values[i * step] = rounded(values[i * step] + values[(i + half) * step]);
     __syncthreads();
   }
 }
 
 // Gives each row its total, and the running sums of its shares of that. A block to each row.
-extern "C" __global__ __launch_bounds__(1024) void accumulate(T* sums, T* totals, const T* weights, int64_t rows,
-                                                              uint32_t columns, uint32_t width, c10::Fault* fault) {
-  __shared__ Real shared[1024];
+extern "C" __global__ void __launch_bounds__(MOST_THREADS)
+    accumulate(T* sums, T* totals, const T* weights, int64_t rows, uint32_t columns, uint32_t width, c10::Fault* fault) {
+  __shared__ Real shared[MOST_THREADS];
   for (int64_t row = blockIdx.x; row < rows; row += gridDim.x) {
     const T* from = weights + row * columns;
     Real total = 0;
@@ -28,7 +28,7 @@ extern "C" __global__ __launch_bounds__(1024) void accumulate(T* sums, T* totals
     shared[threadIdx.x] = total;
     __syncthreads();
     sum_trees(shared, min(blockDim.x, columns), 1);
-    sum_trees(shared, blockDim.x / 32, 32);
+    sum_trees(shared, blockDim.x / TREE, TREE);
     total = shared[0];
     if (threadIdx.x == 0) {
       if (total == 0) report_zeros(fault, row);

@@ -24,8 +24,8 @@ ATEN_INLINE aten::Vector<T, Width> scaled(aten::Vector<T, Width> x, const Real (
 }
 
 // The x axis is PyTorch's grid, and the y axis loops over its turns. WIDTH divides `count`.
-extern "C" __global__ __launch_bounds__(256) void dropout(T* out, const T* x, int64_t count, uint32_t threshold,
-                                                          Real scale, philox::Reservation reserved) {
+extern "C" __global__ __launch_bounds__(BLOCK) void dropout(T* out, const T* x, int64_t count, uint32_t threshold,
+                                                            Real scale, philox::Reservation reserved) {
   const uint32_t thread = aten::thread_index();
   const int64_t stride = aten::thread_count() * WIDTH;
 #pragma unroll 1

@@ -8,7 +8,7 @@
 using Distribution = philox::DISTRIBUTION<T>;
 using Value = Distribution::Value;
 constexpr int lanes = Distribution::lanes;
-constexpr int width = aten::lanes<T> < 8 ? aten::lanes<T> : 8;
+constexpr int width = aten::lanes<T> < MOST_WIDTH ? aten::lanes<T> : MOST_WIDTH;
 
 template <class D>
 ATEN_INLINE aten::Vector<T, width> finish(const D& distribution, const Value (&values)[width][lanes], int lane) {
@@ -32,8 +32,8 @@ ATEN_INLINE aten::Vector<T, width> finish(const D& distribution, const Value (&v
 }
 
 // The x axis covers PyTorch's threads, and the y axis loops over its rounds.
-extern "C" __global__ __launch_bounds__(128) void fill(T* out, uint32_t count, uint32_t threads, uint32_t rounds,
-                                                       philox::Reservation reserved, philox::Parameters parameters) {
+extern "C" __global__ __launch_bounds__(BLOCK) void fill(T* out, uint32_t count, uint32_t threads, uint32_t rounds,
+                                                         philox::Reservation reserved, philox::Parameters parameters) {
   aten::await_previous_kernel();
   const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * width;
   if (first >= threads || first >= count) return;

@@ -8,6 +8,7 @@ struct Leader {
   Real score;
   int column;
 };
+static_assert(sizeof(Leader) <= 8 * LEADER_WORDS, "multinomial.rs allocates the leaders");
 
 // The leader of weights that are all zero.
 #define NOBODY (Leader{-1, 0})
@@ -24,10 +25,9 @@ ATEN_INLINE void declare(int64_t* out, uint32_t row, Leader winner, c10::Fault* 
 }
 
 // A block takes one heat: a stretch of `length` columns. With one heat to a row, it is the final.
-extern "C" __global__ __launch_bounds__(256) void heats(int64_t* out, Leader* leaders, const T* weights,
-                                                        uint32_t rows, uint32_t columns, uint32_t per_row,
-                                                        uint32_t length, aten::Divider threads,
-                                                        philox::Reservation reserved, c10::Fault* fault) {
+extern "C" __global__ void __launch_bounds__(HEAT_THREADS)
+    heats(int64_t* out, Leader* leaders, const T* weights, uint32_t rows, uint32_t columns, uint32_t per_row,
+          uint32_t length, aten::Divider threads, philox::Reservation reserved, c10::Fault* fault) {
   using Exponential = philox::Exponential<T>;
   constexpr int at_once = 4;
   aten::await_previous_kernel();

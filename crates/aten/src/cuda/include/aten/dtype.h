@@ -4,9 +4,10 @@
 #define ATEN_INLINE __device__ __forceinline__
 
 // Expands `X(number, type)` for each dtype. The numbers are those of `ScalarType`.
-#define ATEN_FOR_EACH_DTYPE(X)                                                       \
-  X(0, uint8_t) X(1, int8_t) X(2, int16_t) X(3, int32_t) X(4, int64_t) X(5, __half) \
-  X(6, float) X(7, double) X(11, bool) X(15, __hip_bfloat16)
+#define ATEN_FOR_EACH_DTYPE(X)                                                                 \
+  X(ATEN_BYTE, uint8_t) X(ATEN_CHAR, int8_t) X(ATEN_SHORT, int16_t) X(ATEN_INT, int32_t)       \
+  X(ATEN_LONG, int64_t) X(ATEN_HALF, __half) X(ATEN_FLOAT, float) X(ATEN_DOUBLE, double)       \
+  X(ATEN_BOOL, bool) X(ATEN_BFLOAT16, __hip_bfloat16)
 
 namespace aten {
 

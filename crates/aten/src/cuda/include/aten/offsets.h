@@ -27,7 +27,7 @@ template <int N> struct Offsets {
   struct Axis {
     Divider size;
     int64_t steps[N];
-  } axes[17];
+  } axes[ATEN_MAX_AXES];
 
   ATEN_INLINE Array<int64_t, N> at(int64_t position) const {
     return narrow ? locate<uint32_t>(position) : locate<uint64_t>(position);

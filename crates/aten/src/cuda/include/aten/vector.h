@@ -1,4 +1,4 @@
-// Arrays in registers, and moving them 16 bytes at a time.
+// Arrays in registers, and moving them with the widest loads.
 #pragma once
 
 #include "aten/dtype.h"
@@ -13,11 +13,11 @@ template <class T, int N> struct Array {
 };
 
 // The number of elements in the widest load.
-template <class T> constexpr int lanes = 16 / sizeof(T);
+template <class T> constexpr int lanes = ATEN_VECTOR_BYTES / sizeof(T);
 
-// An array that is aligned to its size, or to 16 bytes if that is less. N is a power of two.
+// An array that is aligned to its size, or to the widest load if that is less. N is a power of two.
 template <class T, int N = lanes<T>>
-struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Vector {
+struct alignas(N * sizeof(T) < ATEN_VECTOR_BYTES ? N * sizeof(T) : ATEN_VECTOR_BYTES) Vector {
   T values[N];
 
   ATEN_INLINE T& operator[](int i) { return values[i]; }
@@ -29,7 +29,7 @@ template <class V>
 using Words = Conditional<sizeof(V) % 4 == 0, Vector<uint32_t, (sizeof(V) + 3) / 4>,
                           Conditional<sizeof(V) == 2, uint16_t, uint8_t>>;
 
-ATEN_INLINE bool is_aligned(const void* address, unsigned bytes = 16) {
+ATEN_INLINE bool is_aligned(const void* address, unsigned bytes = ATEN_VECTOR_BYTES) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;
 }
 
