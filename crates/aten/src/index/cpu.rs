@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use half::{bf16, f16};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::selection::{Direction, Lookup, Plan};
+use super::sums::{Sums, Table};
 use crate::cpu::{GRAIN, Locks, Shared, parallel_for};
+use crate::dispatch::dispatch;
 use crate::iter::{Axis, Walk};
 use crate::op::{Op, bail};
 use crate::{Result, ScalarType, shape};
@@ -21,7 +22,7 @@ const BATCH: usize = 64;
 type Mover = unsafe fn(&[[*mut u8; 2]], usize);
 
 pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
-    let Plan { direction, plain, indexed, lookups, chunk, ref walk, .. } = *plan;
+    let Plan { direction, plain, indexed, lookups, chunk, .. } = *plan;
     let reads = direction == Direction::Read;
     let (target, source) = if reads { (plain, indexed) } else { (indexed, plain) };
     let inputs = lookups.iter().map(|lookup| &lookup.index).chain([source]).map(Some);
@@ -31,62 +32,94 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
         check_range(op, lookup, first, plan.wraps)?;
     }
 
+    let (dtype, plain, indexed) =
+        (plain.dtype(), Shared(locks.first(plain)), Shared(locks.first(indexed)));
+    let ends = Ends { plan, plain, indexed, indices: &indices };
     let mover = match direction {
-        Direction::Add => adder(plain.dtype()).ok_or_else(|| op.unsupported(plain.dtype()))?,
+        Direction::Add(factor) if dtype.is_reduced_floating_point() => {
+            let sums = Sums::new(op, Table::new(plan), indexed)?;
+            return dispatch!(op, dtype, [Half, BFloat16], T => {
+                // SAFETY: the chunks are of this dtype, and no two threads write to one.
+                ends.for_each(&|pairs| unsafe { sums.add::<T>(pairs, factor) });
+                // SAFETY: the tensor is still locked.
+                unsafe { sums.finish::<T>() };
+                Ok(())
+            });
+        }
+        Direction::Add(_) => adder(dtype).ok_or_else(|| op.unsupported(dtype))?,
         _ => copier(chunk),
     };
-    let (size, steps) = (plain.element_size() as i64, walk.inner().steps);
-    let (plain, indexed) = (Shared(locks.first(plain)), Shared(locks.first(indexed)));
-    let visit = |walk: &Walk<3>, origin: [usize; 3], positions: Range<usize>| {
-        let (steps, mut pairs) = (walk.inner().steps, [[std::ptr::null_mut(); 2]; BATCH]);
-        let (plain_side, indexed_side) = if reads { (0, 1) } else { (1, 0) };
-        walk.for_each_run(positions, |offsets, len| {
-            for start in (0..len).step_by(BATCH) {
-                let pairs = &mut pairs[..BATCH.min(len - start)];
-                let at = |operand: usize, i: usize| {
-                    origin[operand] + offsets[operand] + (start + i) * steps[operand]
-                };
-                for (i, pair) in pairs.iter_mut().enumerate() {
-                    pair[plain_side] = plain.at(at(0, i));
-                    pair[indexed_side] = indexed.at(at(1, i));
-                }
-                for (lookup, first) in lookups.iter().zip(&indices) {
-                    for (i, pair) in pairs.iter_mut().enumerate() {
-                        // SAFETY: the walk stays inside each index tensor, which is locked.
-                        let index = unsafe { *first.at(at(2, i)).cast::<i64>() };
-                        let index = if index < 0 { index + lookup.size } else { index };
-                        let offset = (index * lookup.stride * size) as usize;
-                        pair[indexed_side] = pair[indexed_side].wrapping_add(offset);
-                    }
-                }
-                // SAFETY: the indices are in range, so the chunks lie inside the locked tensors,
-                // which do not overlap. No two threads write to one chunk.
-                unsafe { mover(pairs, chunk) };
-            }
-        });
-    };
-
-    let grain = GRAIN / (8 + chunk / 8);
-    if reads {
-        parallel_for(walk.len(), grain, |positions| visit(walk, [0; 3], positions));
-        return Ok(());
-    }
-    // Indices may repeat, so threads share only an axis that they do not move along. That also
-    // keeps the writes to each element in order.
-    let free = walk.axes().iter().enumerate().filter(|(_, axis)| axis.steps[1] != 0);
-    let Some((shared, axis)) = free.max_by_key(|(_, axis)| axis.size) else {
-        visit(walk, [0; 3], 0..walk.len());
-        return Ok(());
-    };
-    let cache_lines = if shared == 0 { 256 / steps[1] } else { 0 };
-    parallel_for(axis.size, (grain / (walk.len() / axis.size)).max(cache_lines), |range| {
-        let part = Walk::new(walk.axes().iter().enumerate().map(|(i, &other)| match i == shared {
-            true => Axis { size: range.len(), ..other },
-            false => other,
-        }));
-        visit(&part, axis.steps.map(|step| step * range.start), 0..part.len());
-    });
+    // SAFETY: the chunks lie inside the locked tensors, which do not overlap, and no two threads
+    // write to one.
+    ends.for_each(&|pairs| unsafe { mover(pairs, chunk) });
     Ok(())
+}
+
+/// The first elements of a plan's locked tensors, whose indices are in range.
+struct Ends<'a> {
+    plan: &'a Plan<'a>,
+    plain: Shared,
+    indexed: Shared,
+    indices: &'a [Shared],
+}
+
+/// Takes the addresses `[to, from]` of some chunks.
+type Visitor<'a> = dyn Fn(&[[*mut u8; 2]]) + Sync + 'a;
+
+impl Ends<'_> {
+    /// Visits every chunk. All those with the same `to` are visited by one thread, in order.
+    fn for_each(&self, visitor: &Visitor<'_>) {
+        let Self { plan, plain, indexed, indices } = *self;
+        let Plan { lookups, chunk, ref walk, .. } = *plan;
+        let reads = plan.direction == Direction::Read;
+        let (size, steps) = (plan.plain.element_size() as i64, walk.inner().steps);
+        let visit = |walk: &Walk<3>, origin: [usize; 3], positions: Range<usize>| {
+            let (steps, mut pairs) = (walk.inner().steps, [[std::ptr::null_mut(); 2]; BATCH]);
+            let (plain_side, indexed_side) = if reads { (0, 1) } else { (1, 0) };
+            walk.for_each_run(positions, |offsets, len| {
+                for start in (0..len).step_by(BATCH) {
+                    let pairs = &mut pairs[..BATCH.min(len - start)];
+                    let at = |operand: usize, i: usize| {
+                        origin[operand] + offsets[operand] + (start + i) * steps[operand]
+                    };
+                    for (i, pair) in pairs.iter_mut().enumerate() {
+                        pair[plain_side] = plain.at(at(0, i));
+                        pair[indexed_side] = indexed.at(at(1, i));
+                    }
+                    for (lookup, first) in lookups.iter().zip(indices) {
+                        for (i, pair) in pairs.iter_mut().enumerate() {
+                            // SAFETY: the walk stays inside each index tensor, which is locked.
+                            let index = unsafe { *first.at(at(2, i)).cast::<i64>() };
+                            let index = if index < 0 { index + lookup.size } else { index };
+                            let offset = (index * lookup.stride * size) as usize;
+                            pair[indexed_side] = pair[indexed_side].wrapping_add(offset);
+                        }
+                    }
+                    visitor(pairs);
+                }
+            });
+        };
+
+        let grain = GRAIN / (8 + chunk / 8);
+        if reads {
+            return parallel_for(walk.len(), grain, |positions| visit(walk, [0; 3], positions));
+        }
+        // Indices may repeat, so threads share only an axis that they do not move along. That also
+        // keeps the writes to each element in order.
+        let free = walk.axes().iter().enumerate().filter(|(_, axis)| axis.steps[1] != 0);
+        let Some((shared, axis)) = free.max_by_key(|(_, axis)| axis.size) else {
+            return visit(walk, [0; 3], 0..walk.len());
+        };
+        let cache_lines = if shared == 0 { 256 / steps[1] } else { 0 };
+        parallel_for(axis.size, (grain / (walk.len() / axis.size)).max(cache_lines), |range| {
+            let part =
+                Walk::new(walk.axes().iter().enumerate().map(|(i, &other)| match i == shared {
+                    true => Axis { size: range.len(), ..other },
+                    false => other,
+                }));
+            visit(&part, axis.steps.map(|step| step * range.start), 0..part.len());
+        });
+    }
 }
 
 /// Checks every index before anything is written. `first` is that of the locked index tensor.
@@ -149,8 +182,6 @@ fn adder(dtype: ScalarType) -> Option<Mover> {
         ScalarType::Short => adding!(i16, i16::wrapping_add),
         ScalarType::Int => adding!(i32, i32::wrapping_add),
         ScalarType::Long => adding!(i64, i64::wrapping_add),
-        ScalarType::Half => adding!(f16, std::ops::Add::add),
-        ScalarType::BFloat16 => adding!(bf16, std::ops::Add::add),
         ScalarType::Float => adding!(f32, std::ops::Add::add),
         ScalarType::Double => adding!(f64, std::ops::Add::add),
         _ => return None,

@@ -95,7 +95,8 @@ impl Tensor {
         index_add(op, &out, dim, index, source, options.into()).and(Ok(out))
     }
 
-    /// Adds entry `i` of dimension `dim` of `source` to entry `index[i]`.
+    /// Adds entry `i` of dimension `dim` of `source` to entry `index[i]`. 16-bit floats are added
+    /// in float32, and each element is rounded once.
     ///
     /// Where an index repeats, a GPU adds in any order, so floats may differ from run to run.
     #[track_caller]
@@ -190,15 +191,21 @@ fn index_add(
     let (rank, sizes) = (tensor.rank(), source.sizes());
     ensure!(op, sizes.len() == rank, Shape, "expected a source of rank {rank}, got {sizes:?}");
     check_source(op, &selection, source)?;
-    let Some(alpha) = options.alpha else { return selection.write(op, Direction::Add, source) };
+    let Some(alpha) = options.alpha else {
+        return selection.write(op, Direction::Add(1.0), source);
+    };
     op.check_fits(alpha, source.dtype())?;
+    if source.dtype().is_reduced_floating_point() {
+        // A product that was made first would be rounded to 16 bits.
+        return selection.write(op, Direction::Add(alpha.cast()), source);
+    }
     // The factor takes the source's kind, so that it plays no part in promotion.
     let alpha = match source.dtype() {
         ScalarType::Bool => alpha.cast::<bool>().into(),
         dtype if dtype.is_integral() => alpha.cast::<i64>().into(),
         _ => alpha.cast::<f64>().into(),
     };
-    selection.write(op, Direction::Add, &op.mul(source.arg(), Arg::Scalar(alpha))?)
+    selection.write(op, Direction::Add(1.0), &op.mul(source.arg(), Arg::Scalar(alpha))?)
 }
 
 fn index_fill(op: Op, tensor: &Tensor, dim: i64, index: &Tensor, value: Scalar) -> Result<()> {

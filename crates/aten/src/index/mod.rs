@@ -13,6 +13,7 @@ mod repeat;
 mod scatter;
 mod selection;
 mod subscript;
+mod sums;
 
 pub use self::entries::{IndexAddOptions, embedding};
 pub use self::indices::{Indices, TensorIndex};
@@ -22,6 +23,6 @@ pub use self::subscript::IndexPutOptions;
 /// Every GPU kernel of these ops.
 #[cfg(feature = "cuda")]
 pub(crate) fn kernel_sources() -> Vec<hip_rt::compile::Source> {
-    let all = [&gpu::MOVE, &gpu::ADD, &nonzero::gpu::NONZERO, &repeat::OWNERS];
+    let all = [&gpu::MOVE, &gpu::ADD, &gpu::ADD_NARROW, &nonzero::gpu::NONZERO, &repeat::OWNERS];
     all.iter().flat_map(|kernels| kernels.sources()).collect()
 }

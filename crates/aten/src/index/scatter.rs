@@ -62,16 +62,17 @@ impl Tensor {
     pub fn scatter_add(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<Tensor> {
         let op = Op::new("scatter_add");
         let out = op.deep_clone(self, MemoryFormat::Contiguous)?;
-        scatter(op, &out, dim, index, source.arg(), Direction::Add).and(Ok(out))
+        scatter(op, &out, dim, index, source.arg(), Direction::Add(1.0)).and(Ok(out))
     }
 
-    /// Like [`scatter_`](Self::scatter_), but adds to the elements.
+    /// Like [`scatter_`](Self::scatter_), but adds to the elements. 16-bit floats are added in
+    /// float32, and each element is rounded once.
     ///
     /// Where an index repeats, a GPU adds in any order, so floats may differ from run to run.
     #[track_caller]
     pub fn scatter_add_(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<&Self> {
         let op = Op::new("scatter_add_");
-        scatter(op, self, dim, index, source.arg(), Direction::Add).and(Ok(self))
+        scatter(op, self, dim, index, source.arg(), Direction::Add(1.0)).and(Ok(self))
     }
 }
 

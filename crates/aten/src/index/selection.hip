@@ -5,8 +5,6 @@
 
 using namespace aten;
 
-constexpr int BLOCK = 256, UNROLL = 4;
-
 struct Lookups {
   int count;
   // Whether negative indices count from the end.
@@ -14,7 +12,7 @@ struct Lookups {
   struct Lookup {
     const char* indices;
     int64_t size, stride;
-  } each[16];
+  } each[ATEN_MAX_RANK];
 };
 
 // `offsets` leads to a word of the plain tensor, to one of the indexed, and to its indices.
@@ -23,6 +21,8 @@ struct Lookups {
 // The two ends of a move.
 template <class Word> struct Ends {
   Word *plain, *indexed;
+  // In the walk.
+  int64_t position;
 };
 
 // Calls `put(ends, get(ends), true)` for each word, or `put(ends, 0, false)` where an index is out of
@@ -61,7 +61,8 @@ ATEN_INLINE void for_each_word(char* plain, char* indexed, int64_t count, c10::F
     Word words[UNROLL] = {};
 #pragma unroll
     for (int u = 0; u < UNROLL; ++u) {
-      ends[u] = {reinterpret_cast<Word*>(plain + at[u][0]), reinterpret_cast<Word*>(indexed + at[u][1])};
+      ends[u] = {reinterpret_cast<Word*>(plain + at[u][0]), reinterpret_cast<Word*>(indexed + at[u][1]),
+                 start + u * thread_count()};
       if (valid[u]) words[u] = get(ends[u]);
     }
 #pragma unroll
@@ -88,6 +89,64 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) scatter(PARAMETERS) {
       });
 }
 
+#elif defined(NARROW)
+
+// Integers wrap, so the low bits of their sum are the narrow sum.
+using Total = Conditional<is_floating<T>, float, uint32_t>;
+
+// The scratch memory, whose sizes are those of `Table` in sums.rs. See Note [Sums on the side].
+struct Sums {
+  unsigned long long* keys;
+  Total* sums;
+  int64_t slots, span;
+  Divider width;
+
+  // The slot of the chunk at `offset`, which takes one if it has none. The table is never full,
+  // but see Note [Kernels trust no contents].
+  ATEN_INLINE int64_t find(uint64_t offset) const {
+    int64_t slot = __umul64hi(offset * uint64_t(SPREAD), slots);
+    for (int64_t tries = 0; tries < slots; ++tries, slot = slot + 1 < slots ? slot + 1 : 0) {
+      unsigned long long key = keys[slot];
+      if (key == uint64_t(NO_KEY)) key = atomicCAS(keys + slot, key, (unsigned long long)offset);
+      if (key == uint64_t(NO_KEY) || key == offset) break;
+    }
+    return slot;
+  }
+};
+
+// The walk is over the chunks.
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) claim_slots(PARAMETERS, Sums table) {
+  for_each_word<T>(
+      plain, indexed, count, fault, lookups, offsets, [](Ends<T>) { return T(); },
+      [&](Ends<T> ends, T, bool valid) {
+        if (valid) table.find(ends.indexed - reinterpret_cast<T*>(indexed));
+      });
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_to_sums(PARAMETERS, Sums table, float factor) {
+  for_each_word<T>(
+      plain, indexed, count, fault, lookups, offsets, [](Ends<T> ends) { return *ends.plain; },
+      [&](Ends<T> ends, T value, bool valid) {
+        if (!valid) return;
+        int64_t at = ends.indexed - reinterpret_cast<T*>(indexed);
+        if (table.slots > 0) {
+          const int64_t column = table.width.mod(ends.position);
+          at = table.find(at - column) * table.width.divisor + column;
+        }
+        atomicAdd(table.sums + at, Total(factor) * convert<Total>(value));
+      });
+}
+
+extern "C" __global__ void finish_sums(T* indexed, Sums table, int64_t count) {
+  await_previous_kernel();
+  for (int64_t at = thread_index(); at < count; at += thread_count()) {
+    const Total sum = table.sums[at];
+    if (bit_cast<uint32_t>(sum) == NO_SUM) continue;
+    const uint64_t offset = table.slots > 0 ? table.keys[table.width.div(at)] + table.width.mod(at) : at;
+    if (offset < uint64_t(table.span)) indexed[offset] = convert<T>(convert<Total>(indexed[offset]) + sum);
+  }
+}
+
 #else
 
 template <class V> ATEN_INLINE void add_atomically(V* address, V value) {
@@ -95,19 +154,8 @@ template <class V> ATEN_INLINE void add_atomically(V* address, V value) {
     if (value) *address = true;
   } else if constexpr (is_same<V, int64_t>) {
     atomicAdd(reinterpret_cast<unsigned long long*>(address), static_cast<unsigned long long>(value));
-  } else if constexpr (sizeof(V) >= 4) {
-    atomicAdd(address, value);
   } else {
-    // Swaps the aligned word around the element, whose other bytes keep their values.
-    using Bits = Words<V>;
-    const unsigned byte = reinterpret_cast<uintptr_t>(address) % 4, shift = 8 * byte;
-    unsigned* word = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(address) - byte);
-    for (unsigned found = *word, expected = ~found; found != expected;) {
-      expected = found;
-      const Bits old = expected >> shift;
-      const V sum = convert<V>(convert<OpMath<V>>(bit_cast<V>(old)) + convert<OpMath<V>>(value));
-      found = atomicCAS(word, expected, expected ^ unsigned(old ^ bit_cast<Bits>(sum)) << shift);
-    }
+    atomicAdd(address, value);
   }
 }
 

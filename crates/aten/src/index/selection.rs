@@ -52,7 +52,8 @@ pub(super) struct Selection<'a> {
 pub(super) enum Direction {
     Read,
     Write,
-    Add,
+    /// Adds the plain tensor times a factor, which is 1 unless it has 16-bit floats.
+    Add(f32),
 }
 
 /// Checked work for a back end, between a selection with elements and a `plain` tensor of its
@@ -107,7 +108,7 @@ impl<'a> Selection<'a> {
         op.check_same_dtype(tensor, source)?;
         op.check_same_device(tensor, source)?;
         op.check_writable(tensor)?;
-        if direction == Direction::Add && !COMPUTE.contains(&tensor.dtype()) {
+        if matches!(direction, Direction::Add(_)) && !COMPUTE.contains(&tensor.dtype()) {
             return Err(op.unsupported(tensor.dtype()));
         }
         for Lookup { index, .. } in self.lookups.iter_mut().filter(|l| l.index.overlaps(tensor)) {

@@ -146,7 +146,7 @@ fn put(
     let (from, to) = (value.sizes(), &selection.sizes);
     let fits = shape::broadcasts_to(from, to);
     ensure!(op, fits, Shape, "values of sizes {from:?} do not broadcast to the indexed {to:?}");
-    selection.write(op, if accumulate { Direction::Add } else { Direction::Write }, &value)
+    selection.write(op, if accumulate { Direction::Add(1.0) } else { Direction::Write }, &value)
 }
 
 fn is_mask(tensor: &Tensor) -> bool {
