@@ -1,6 +1,6 @@
 use aten::ScalarType::{BFloat16, Double, Float, Half, Long};
 use aten::{
-    ErrorKind, GroupNormOptions, LayerNormOptions, MemoryFormat, Result, RmsNormOptions,
+    Device, ErrorKind, GroupNormOptions, LayerNormOptions, MemoryFormat, Result, RmsNormOptions,
     SoftmaxOptions, Tensor,
 };
 use aten_tests::{devices, gpu};
@@ -238,5 +238,31 @@ fn misfits_are_refused() -> Result<()> {
         assert_refused(x.group_norm(groups), Shape, "6 channels cannot form");
     }
     assert_refused(doubles.group_norm(1), Shape, "[samples, channels, ..]");
+    Ok(())
+}
+
+#[test]
+fn norms_of_rows_whose_squares_are_beyond_float32() -> Result<()> {
+    let norms = |x: &Tensor, eps: f64| -> Result<[Tensor; 3]> {
+        let length = [x.size(1)?];
+        Ok([
+            x.layer_norm_with(length, LayerNormOptions::new().with_eps(eps))?,
+            x.rms_norm_with(length, RmsNormOptions::new().with_eps(eps))?,
+            x.group_norm_with(1, GroupNormOptions::new().with_eps(eps))?,
+        ])
+    };
+    // An ordinary row shares its block with the others.
+    let scales = tensor(&[1e19, 1.0, 1e-30, 1e32], &[4, 1], Double, Device::CPU);
+    for device in devices() {
+        for dtype in [Float, BFloat16] {
+            for (length, eps) in [(7, 0.0), (1001, 0.0), (1001, 1e-5), (40_003, 0.0)] {
+                let x = random(&[4, length], 1, Double, Device::CPU).mul(&scales)?.to(dtype)?;
+                let expected = norms(&x.to(Double)?, eps)?;
+                for (got, expected) in norms(&x.to(device)?, eps)?.iter().zip(&expected) {
+                    assert_close(got, &values(expected), 1.0, (length, eps));
+                }
+            }
+        }
+    }
     Ok(())
 }

@@ -212,6 +212,7 @@ ATEN_INLINE void by_columns(void* values, int64_t* indices, unsigned long long* 
       decltype(read(0)) rows[UNROLL];
 #pragma unroll
       for (int u = 0; u < UNROLL; ++u) rows[u] = read(position + u * lanes);
+      reducers::share_count(states);
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         const auto element = [&](int u) { return rows[u][i]; };
@@ -221,12 +222,14 @@ ATEN_INLINE void by_columns(void* values, int64_t* indices, unsigned long long* 
 #pragma unroll 1
     for (; position < job.length; position += lanes) {
       const auto row = read(position);
+      reducers::share_count(states);
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         states[i] = reducer.absorb(states[i], batch<1>([&](int) { return row[i]; }, position, 1));
       }
     }
 
+    reducers::share_count(states);
     if (!merge_all(states, across, BLOCK, scratch, job.mark)) continue;
     // The states move down, since registers cannot be indexed and N copies of this would be long.
 #pragma unroll 1

@@ -6,7 +6,7 @@ use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize};
 use crate::dispatch::dispatch;
 use crate::nn::lanes::{self, Float, Wide};
 use crate::op::Op;
-use crate::{Element, Result, Tensor};
+use crate::{Element, Result, ScalarType, Tensor};
 
 /// About this many elements share scratch space and one choice of instruction set.
 const BATCH: usize = 1 << 12;
@@ -44,7 +44,7 @@ fn map_rows<A: Wide>(rows: Rows, first: usize, output: &mut [A], input: &[A], af
                 match rows.rule {
                     Rule::Softmax => softmax(output, input),
                     Rule::LogSoftmax => log_softmax(output, input),
-                    _ => normalize(rows, row, output, input, affine),
+                    _ => normalize::<A, true>(rows, row, output, input, affine),
                 }
             }
         },
@@ -74,8 +74,36 @@ fn log_softmax<A: Wide>(output: &mut [A], input: &[A]) {
     lanes::map(output, input, |x| x - peak - logarithm);
 }
 
+/// What to multiply a float32 row by, given the mean of its squares. See Note [Rescaling a row].
 #[inline(always)]
-fn normalize<A: Wide>(rows: Rows, row: usize, output: &mut [A], input: &[A], affine: [&[A]; 2]) {
+fn scale_for(squares: f64, mean: f64, eps: f64) -> Option<f64> {
+    let is_tiny = squares + eps < 2_f64.powi(-100) && mean.abs() < 2_f64.powi(-20);
+    if squares.is_infinite() { Some(2_f64.powi(-90)) } else { is_tiny.then(|| 2_f64.powi(90)) }
+}
+
+#[cold]
+#[inline(never)]
+fn normalize_scaled<A: Wide>(
+    rows: Rows,
+    row: usize,
+    output: &mut [A],
+    input: &[A],
+    affine: [&[A]; 2],
+    scale: f64,
+) {
+    let scaled = Vec::from_iter(input.iter().map(|&x| x * scale.cast()));
+    let rows = Rows { eps: rows.eps * scale * scale, ..rows };
+    normalize::<A, false>(rows, row, output, &scaled, affine);
+}
+
+#[inline(always)]
+fn normalize<A: Wide, const RESCALES: bool>(
+    rows: Rows,
+    row: usize,
+    output: &mut [A],
+    input: &[A],
+    affine: [&[A]; 2],
+) {
     let ([weight, bias], count) = (affine, (rows.length as f64).cast::<A>());
     // The mean is kept in two parts, since rounding it would show in a row that is far from zero.
     let (mean, rest) = if rows.rule == Rule::RmsNorm {
@@ -85,7 +113,14 @@ fn normalize<A: Wide>(rows: Rows, row: usize, output: &mut [A], input: &[A], aff
         let shift = lanes::sum(input, |x| x - pivot) / count;
         (pivot + shift, pivot - (pivot + shift) + shift)
     };
-    let variance = lanes::sum(input, |x| (x - mean) * (x - mean)) / count - rest * rest;
+    let squares = lanes::sum(input, |x| (x - mean) * (x - mean)) / count;
+    if RESCALES
+        && A::DTYPE == ScalarType::Float
+        && let Some(scale) = scale_for(Element::cast(squares), Element::cast(mean), rows.eps)
+    {
+        return normalize_scaled(rows, row, output, input, affine, scale);
+    }
+    let variance = squares - rest * rest;
     let factor = (variance + rows.eps.cast()).sqrt().recip();
     let normal = |x: A| (x - mean - rest) * factor;
 

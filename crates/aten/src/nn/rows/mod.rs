@@ -1,4 +1,12 @@
 //! Ops that measure each row of a tensor and then map its elements: softmax and the norms.
+//!
+//! Note [Rescaling a row]
+//!
+//! A norm sums squares in float32, which overflow for elements near 1e19, and vanish near 1e-23 if
+//! there is no `eps` to hide that. Its result stays the same if the row is multiplied by a power of
+//! two and `eps` by the square of that. So a row whose sum shows either fault is scaled by 2^-90 or
+//! 2^90 and measured once more, and an ordinary row pays only for the test. A row whose mean is not
+//! small is never scaled up: its elements cannot differ by so little, and might overflow.
 
 mod cpu;
 #[cfg(feature = "cuda")]

@@ -67,7 +67,7 @@ struct Tile {
   ATEN_INLINE bool has(int at) const { return at >= begin && at < end; }
   ATEN_INLINE bool is_whole(int at) const { return at >= begin && at + V <= end; }
 
-  ATEN_INLINE Tile(const T* input, const Rows& rows, int64_t row, int64_t index) {
+  ATEN_INLINE Tile(const T* input, const Rows& rows, int64_t row, int64_t index, Acc scale) {
     column = index * size() - uint64_t(row * rows.length) % V;
     start = row * rows.length + column;
     const int64_t rest = row < rows.count ? rows.length - column : 0;
@@ -96,6 +96,9 @@ struct Tile {
         }
       }
     }
+    if (scale == 1) return;
+#pragma unroll
+    for (int i = 0; i < PIECES * V; ++i) x[i / V][i % V] *= scale;
   }
 
   // Sets what lies outside the row.
@@ -156,6 +159,25 @@ struct Together {
   template <class Combine> ATEN_INLINE Acc operator()(Acc value, Combine combine) const {
     return reduce_across(value, combine);
   }
+  // Whether it holds for any of the threads that must reduce at the same time.
+  static ATEN_INLINE bool any(bool condition) {
+    return blockDim.x <= warp_size() ? __any(condition) : __syncthreads_or(condition);
+  }
+};
+
+// Lets a loop over rows take one twice, the second time scaled. Going round again takes no more
+// code, and fewer registers than a path of its own would. See Note [Rescaling a row].
+struct Attempt {
+  Acc scale = 1;
+  bool is_second = false;
+
+  // Whether the row must be measured again. All the threads that reduce together get one answer.
+  ATEN_INLINE bool repeats(Summary row, Acc eps) {
+    if (!Rule::rescales || is_second) return false;
+    scale = Rule::scale_for(row, eps);
+    return is_second = Together::any(scale != 1);
+  }
+  ATEN_INLINE Rule rule(Summary row, Acc eps) const { return Rule(row, eps * scale * scale); }
 };
 
 // For rows of one tile, which are read once. Each row of the block takes one.
@@ -170,11 +192,14 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
   }
   await_previous_kernel();
   const int64_t step = int64_t(gridDim.x) * blockDim.y;
-  for (int64_t first = int64_t(blockIdx.x) * blockDim.y; first < rows.count; first += step) {
+  Attempt attempt;
+  for (int64_t first = int64_t(blockIdx.x) * blockDim.y; first < rows.count;) {
     const int64_t row = first + threadIdx.y;
-    Tile tile(input, rows, row, 0);
-    const Rule rule(Rule::measure(tile, Acc(rows.length), Together{}), rows.eps);
-    tile.store(output, rule, {weight, bias}, rows, row);
+    Tile tile(input, rows, row, 0, attempt.scale);
+    const Summary summary = Rule::measure(tile, Acc(rows.length), Together{});
+    if (attempt.repeats(summary, rows.eps)) continue;
+    tile.store(output, attempt.rule(summary, rows.eps), {weight, bias}, rows, row);
+    attempt = {}, first += step;
   }
 }
 
@@ -185,27 +210,32 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     long_rows(T* output, const T* input, const T* weight, const T* bias, Rows rows, int64_t tiles,
               Summary* summaries) {
   await_previous_kernel();
-  for (int64_t row = blockIdx.x; row < rows.count; row += gridDim.x) {
+  Attempt attempt;
+  for (int64_t row = blockIdx.x; row < rows.count;) {
     Summary summary = Rule::empty();
-    if (output && summaries) {
+    if (output && summaries && !attempt.is_second) {
       for (unsigned part = threadIdx.x; part < gridDim.y; part += blockDim.x) {
         summary = Rule::merge(summary, summaries[row * gridDim.y + part]);
       }
     } else {
-      for (int64_t index = blockIdx.y; index < tiles; index += gridDim.y) {
-        Tile tile(input, rows, row, index);
+      // For a second attempt, each block measures the whole row by itself.
+      const bool whole = attempt.is_second;
+      for (int64_t index = whole ? 0 : blockIdx.y; index < tiles; index += whole ? 1 : gridDim.y) {
+        Tile tile(input, rows, row, index, attempt.scale);
         summary = Rule::merge(summary, Rule::measure(tile, Acc(tile.count()), Alone{}));
       }
     }
     summary = Rule::combine(summary, Together{});
-    if (!output) {
-      if (threadIdx.x == 0) summaries[row * gridDim.y + blockIdx.y] = summary;
-      continue;
+    if (output) {
+      if (attempt.repeats(summary, rows.eps)) continue;
+      // Backwards, since the last tiles are the likeliest to be in the cache.
+      const Rule rule = attempt.rule(summary, rows.eps);
+      for (int64_t index = tiles - 1 - blockIdx.y; index >= 0; index -= gridDim.y) {
+        Tile(input, rows, row, index, attempt.scale).store(output, rule, {weight, bias}, rows, row);
+      }
+    } else if (threadIdx.x == 0) {
+      summaries[row * gridDim.y + blockIdx.y] = summary;
     }
-    // Backwards, since the last tiles are the likeliest to be in the cache.
-    const Rule rule(summary, rows.eps);
-    for (int64_t index = tiles - 1 - blockIdx.y; index >= 0; index -= gridDim.y) {
-      Tile(input, rows, row, index).store(output, rule, {weight, bias}, rows, row);
-    }
+    attempt = {}, row += gridDim.x;
   }
 }

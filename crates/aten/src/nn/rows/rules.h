@@ -19,7 +19,7 @@ struct Alone {
 // The center is the peak, and the spread the sum of the exponentials below it. The peak skips a
 // NaN, and the sum then spreads it over the row.
 template <bool Logarithm> struct Softmax {
-  static constexpr bool affine = false, by_channel = false, centered = false;
+  static constexpr bool affine = false, by_channel = false, centered = false, rescales = false;
 
   static ATEN_INLINE Acc padding() { return -INFINITY; }
   static ATEN_INLINE Summary empty() { return {-INFINITY, 0, 0}; }
@@ -42,6 +42,8 @@ template <bool Logarithm> struct Softmax {
     return {peak, reduce(rescale(part, peak), Sum{}), 0};
   }
 
+  static ATEN_INLINE Acc scale_for(Summary, Acc) { return 1; }
+
   Acc base, factor;
   ATEN_INLINE Softmax(Summary row, Acc)
       : base(softmax_base(row.center)), factor(Logarithm ? log(row.spread) : 1 / row.spread) {}
@@ -54,6 +56,8 @@ template <bool Logarithm> struct Softmax {
 // plain squares would lose the variance of a row that is far from zero.
 template <bool Centered, bool ByChannel> struct Norm {
   static constexpr bool affine = true, by_channel = ByChannel, centered = Centered;
+  // The squares of float16 always fit float, and double has nothing wider to be held to.
+  static constexpr bool rescales = is_same<T, float> || is_same<T, __hip_bfloat16>;
 
   static ATEN_INLINE Acc padding() { return 0; }
   static ATEN_INLINE Summary empty() { return {0, 0, 0}; }
@@ -80,6 +84,14 @@ template <bool Centered, bool ByChannel> struct Norm {
     const Acc count = reduce(part.count, Sum{});
     const Acc mean = Centered ? reduce(part.center * part.count, Sum{}) / fmax(count, Acc(1)) : 0;
     return {mean, reduce(recenter(part, mean), Sum{}), count};
+  }
+
+  // What to multiply the row by, and then measure it again. See Note [Rescaling a row].
+  static ATEN_INLINE Acc scale_for(Summary row, Acc eps) {
+    if (!rescales) return 1;
+    if (row.spread == INFINITY) return 0x1p-90f;
+    const bool is_tiny = row.spread + eps * row.count < 0x1p-100f * row.count && fabs(row.center) < 0x1p-20f;
+    return is_tiny ? 0x1p90f : 1;
   }
 
   Acc mean, factor;

@@ -1,16 +1,18 @@
 //! Reductions on the CPU.
 
 mod loops;
+mod norms;
 mod number;
 mod reducers;
 mod tree;
 
+use self::norms::{Norm2, NormP};
 pub(super) use self::number::Number;
 use self::reducers::{Best, Count, Fold, LogSumExp, Reducer, Variance, extreme};
 use super::plan::{Kind, Plan, accumulator};
 use crate::dispatch::dispatch;
 use crate::op::Op;
-use crate::{Element, Result, ScalarType};
+use crate::{Result, ScalarType};
 
 /// Picks the reducer. It works in one of a few wide types, which elements are converted to.
 pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
@@ -43,11 +45,8 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
         Kind::Variance { divisor } => floating!(T => Variance::<T>::new(divisor, false)),
         Kind::Deviation { divisor } => floating!(T => Variance::<T>::new(divisor, true)),
         Kind::Norm1 => floating!(T => sum(T::abs, |total: T| total)),
-        Kind::Norm2 => floating!(T => sum(|x: T| x * x, T::sqrt)),
-        Kind::NormP { ord } => floating!(T => {
-            let (power, root): (T, T) = (ord.cast(), ord.recip().cast());
-            sum(move |x: T| x.abs().powf(power), move |total: T| total.powf(root))
-        }),
+        Kind::Norm2 => floating!(T => Norm2::<T>::default()),
+        Kind::NormP { ord } => floating!(T => NormP::<T>::new(ord)),
         Kind::NormMax => floating!(T => extreme::<T, true>(T::abs)),
         Kind::NormMin => floating!(T => extreme::<T, false>(T::abs)),
         Kind::LogSumExp => floating!(T => LogSumExp::<T>::default()),

@@ -48,7 +48,7 @@ pub(super) trait Reducer: Sync {
 /// Folds `xs` in independent lanes, which become SIMD registers. The number of lanes does not
 /// depend on the instruction set, so neither does the result.
 #[inline(always)]
-fn in_lanes<T: Copy, S: Copy>(
+pub(super) fn in_lanes<T: Copy, S: Copy>(
     xs: &[T],
     identity: S,
     lift: impl Fn(T) -> S,
