@@ -260,3 +260,24 @@ fn misfits_are_refused() -> Result<()> {
     assert_refused(column.matmul(&column.t()?), Shape, "overflows");
     Ok(())
 }
+
+#[test]
+fn few_results_of_many_terms() -> Result<()> {
+    for device in devices() {
+        // Added one at a time, float32 ones would stop at 2^24.
+        let ones = aten::ones([20_000_000], (Float, device))?;
+        assert_eq!(ones.matmul(&ones)?.item::<f32>()?, 2e7);
+
+        for [m, k, n] in [[1, 1027, 3], [9, 2050, 2], [5, 65_537, 6]] {
+            for dtype in [Float, ScalarType::BFloat16] {
+                let a = random(&[2, k, m], 1, dtype, device).transpose(1, 2)?;
+                check(&a, &random(&[2, k, n], 2, dtype, device), &[2])?;
+            }
+        }
+        let row = aten::arange(3000, device)?.view([1, -1])?;
+        let scales = AddmmOptions::new().with_alpha(2).with_beta(3);
+        let total = aten::full([1], 5, device)?.addmm_with(&row, &row.t()?, scales)?;
+        assert_eq!(total.item::<i64>()?, 15 + 2 * (0..3000).map(|i| i * i).sum::<i64>());
+    }
+    Ok(())
+}

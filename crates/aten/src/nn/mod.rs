@@ -33,7 +33,7 @@ const HEADERS: &[(&str, &str)] = &[
     ("nn/stack.h", include_str!("attention/stack.h")),
 ];
 
-/// The side of a tile in `tile.h`.
+/// The side of a tile, which a source that includes `tile.h` must have among its constants.
 #[cfg(feature = "cuda")]
 const TILE: usize = 64;
 

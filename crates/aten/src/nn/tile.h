@@ -4,7 +4,8 @@
 
 #include "nn/group.h"
 
-constexpr int TILE = 64, DEPTH = 16;
+static_assert(TILE == 64, "the loops are written for 16 x 16 threads");
+constexpr int DEPTH = 16;
 
 // DEPTH terms of each of a tile's rows, or of each of its columns, in shared memory.
 struct alignas(32) Panel {

@@ -22,7 +22,7 @@ static DECODE: Kernels =
 
 static TILED: Kernels = Kernels::new("attention_tiled.hip", include_str!("tiled.hip"), &["attend"])
     .with_dtypes(FLOATING)
-    .with_constants(problem_constants![])
+    .with_constants(problem_constants![TILE])
     .with_headers(HEADERS);
 
 pub(in crate::nn) static KERNELS: &[&Kernels] = &[&DECODE, &TILED, &tensor_cores::KERNELS];

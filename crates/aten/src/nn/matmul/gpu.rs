@@ -1,4 +1,5 @@
-//! Matrix products on a GPU: our own kernels for one row, else the vendor's BLAS, else tiles.
+//! Matrix products on a GPU: our own kernels for one row, else the vendor's BLAS, else tiles
+//! or, for a few long sums, parts of those.
 
 use std::io::{self, Write};
 use std::sync::{Once, OnceLock};
@@ -7,11 +8,11 @@ use bytemuck::NoUninit;
 use hip_rt::{BackendKind, Capability, DataType, ErrorCode, Gemm, Matrix, Runtime};
 
 use super::{Epilogue, Product, allow_tf32};
-use crate::cuda::{Kernels, Launcher, VECTOR_BYTES, blocks, constants};
+use crate::cuda::{Divider, Kernels, Launcher, Offsets, VECTOR_BYTES, blocks, constants};
 use crate::dispatch::FLOATING;
 use crate::nn::{Activation, HEADERS, TILE, dims, has_whole_pieces};
 use crate::op::{During, Op};
-use crate::{Result, ScalarType, Tensor};
+use crate::{ReduceOptions, Result, ScalarType, Tensor};
 
 static VECTOR: Kernels =
     Kernels::new("matmul_vector.hip", include_str!("vector.hip"), &["dot_columns", "add_rows"])
@@ -30,9 +31,15 @@ static VECTOR: Kernels =
 static TILED: Kernels = Kernels::new("matmul_tiled.hip", include_str!("tiled.hip"), &["multiply"])
     .with_dtypes(FLOATING)
     .with_dtypes(&[ScalarType::Long])
+    .with_constants(constants![TILE])
     .with_headers(HEADERS);
 
-pub(in crate::nn) static KERNELS: &[&Kernels] = &[&VECTOR, &TILED];
+static PARTIAL: Kernels =
+    Kernels::new("matmul_partial.hip", include_str!("partial.hip"), &["partial_dots"])
+        .with_dtypes(FLOATING)
+        .with_dtypes(&[ScalarType::Long]);
+
+pub(in crate::nn) static KERNELS: &[&Kernels] = &[&VECTOR, &TILED, &PARTIAL];
 
 /// The most threads in a block of `dot_columns`, in one of `add_rows`, and along the latter's x.
 const COLUMNS_THREADS: usize = 256;
@@ -136,14 +143,51 @@ pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
         return Ok(());
     }
     let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
+    // A tile would be mostly padding, or would leave all the terms to one block.
+    if (k >= 1 << 10 && m.min(n) <= 4) || (k >= 1 << 16 && m * n <= TILE * TILE) {
+        return in_parts(&gpu, product);
+    }
     let strides = |matrix: &Tensor| [0, 1, 2].map(|dim| matrix.strides()[dim]);
     let grid = blocks(batches * m.div_ceil(TILE) * n.div_ceil(TILE), 1);
-    let mut launch = gpu.launch(gpu.kernel(&TILED, "multiply", c.dtype())?, grid, [16, 16]);
+    let mut launch =
+        gpu.launch(gpu.kernel(&TILED, "multiply", c.dtype())?, grid, [TILE as u32 / 4; 2]);
     launch.writes(c).reads(a).arg(strides(a)).reads(b).arg(strides(b));
     launch.arg(batches).arg(m).arg(n).arg(k);
     launch.scalar(*alpha, c.dtype().op_math()).scalar(*beta, c.dtype().op_math());
     // SAFETY: the sizes and strides are the tensors' own.
     unsafe { launch.run() }
+}
+
+/// Cuts each element's sum into parts, which a reduction adds up. That gives every thread work, and
+/// keeps a long sum from outgrowing its terms, as one of float32 ones does at 2^24.
+fn in_parts(gpu: &Launcher, Product { c, a, b, alpha, beta }: &Product) -> Result<()> {
+    /// The terms in a part, unless that would make more than `MOST_PARTS` in all.
+    const TERMS: i64 = 256;
+    const MOST_PARTS: i64 = 1 << 24;
+    let (op, wide, k) = (gpu.op(), c.dtype().op_math(), a.sizes()[2]);
+    let parts = (k / TERMS).min(MOST_PARTS / c.numel()).max(1);
+    let out = op.empty(&[c.sizes(), &[parts]].concat(), wide, c.device())?;
+    let (of_a, of_b) = (a.strides(), b.strides());
+    let elements = Offsets::of(c.sizes(), [&[of_a[0], of_a[1], 0], &[of_b[0], 0, of_b[2]]]);
+    let kernel = gpu.kernel(&PARTIAL, "partial_dots", c.dtype())?;
+    // SAFETY: the sizes and strides are the tensors' own, and `out` has `parts` for each element.
+    unsafe {
+        gpu.launch(kernel, blocks(out.numel() as usize, 256), 256)
+            .writes(&out)
+            .arg(out.numel())
+            .arg(Divider::new(parts as u64))
+            .reads(c)
+            .reads(a)
+            .arg(of_a[2])
+            .reads(b)
+            .arg(of_b[1])
+            .arg(k)
+            .arg(elements)
+            .scalar(*alpha, wide)
+            .scalar(*beta, wide)
+            .run()?;
+    }
+    op.copy(c, &op.sum(&out, &ReduceOptions::from(-1))?)
 }
 
 fn try_blas(gpu: &Launcher, product: &Product, bias: Option<&Tensor>) -> Result<bool> {
