@@ -11,6 +11,9 @@ use crate::strided::{Strided, is_row_major};
 use crate::values::{Reals, Values};
 use crate::{Distribution, Generator, Real, Result, Sample, cpu, cuda};
 
+/// The score of a weight of 0 in a race.
+pub(crate) const NO_CHANCE: f64 = -1.0;
+
 /// Runs a task up to a given number of times, on as many threads as it likes, and then returns.
 pub type Executor<'a> = dyn Fn(usize, &(dyn Fn() + Sync)) + Sync + 'a;
 
@@ -139,6 +142,7 @@ impl<'a> Sampler<'a> {
 
     /// Divides each weight by an exponential draw. Within any group of weights, the places of the
     /// k highest scores are then k samples without replacement, which is how `multinomial` draws.
+    /// A weight of 0 scores -1, so it is behind even those whose quotients round to 0.
     pub fn race<T: Real>(self, weights: &[T], scores: &mut [T]) -> Result<()> {
         self.race_erased(Reals::new(weights), Values::new(scores))
     }

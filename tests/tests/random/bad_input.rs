@@ -101,6 +101,39 @@ fn tensors_that_do_not_fit() -> Result<()> {
     Ok(())
 }
 
+/// No machine has the memory for these, so an op that allocated first would report that instead.
+#[test]
+fn arguments_are_checked_before_anything_is_allocated() -> Result<()> {
+    const HUGE: i64 = 1 << 50;
+    for device in devices() {
+        let huge = |dtype| aten::ones([1], (dtype, device))?.expand([HUGE]);
+        let (bools, halves, undefined) = (huge(Bool)?, huge(Half)?, &Generator::default());
+        refused(aten::rand([HUGE], (Bool, device)), Dtype, "bool");
+        refused(aten::randn([HUGE], (Long, device)), Dtype, "int64");
+        refused(aten::rand_like(&bools, device), Dtype, "bool");
+        refused(aten::randn_like(&halves, Bool), Dtype, "bool");
+        refused(aten::randint(0..3, [HUGE], (Bool, device)), InvalidArgument, "to - 1");
+        refused(aten::randint_like(&bools, 1..1, device), InvalidArgument, "empty");
+        refused(bools.bernoulli(), Dtype, "p must");
+        refused(aten::normal(&bools, 1.0), Dtype, "mean must");
+        refused(aten::normal(&halves, &bools), Dtype, "std must");
+        refused(aten::normal(&halves, -1.0), InvalidArgument, "std must");
+        refused(aten::full([HUGE], 300, (Byte, device)), InvalidArgument, "300");
+        refused(aten::full_like(&halves, 300, Byte), InvalidArgument, "300");
+        for result in [
+            aten::rand_with([HUGE], device, undefined),
+            aten::randperm_with(HUGE, device, undefined),
+            aten::normal_with(&halves, 1.0, undefined),
+            halves.bernoulli_with(undefined),
+            halves.poisson_with(undefined),
+            halves.dropout_with(0.5, undefined),
+        ] {
+            refused(result, InvalidArgument, "undefined");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn generators_that_do_not_fit() -> Result<()> {
     let x = aten::ones([4], gpu())?;

@@ -7,6 +7,7 @@ mod generators;
 mod graphs;
 mod recorded;
 mod same_everywhere;
+mod zero_weights;
 
 use aten::{Result, ScalarType, Tensor};
 

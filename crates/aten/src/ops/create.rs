@@ -10,7 +10,7 @@ use crate::{Device, Layout, MemoryFormat, Result, Scalar, ScalarType, Tensor, Te
 /// A tensor whose elements have unspecified values.
 ///
 /// Every factory honours the dtype, device, pinning and memory format of its options, and refuses
-/// a sparse layout and `requires_grad`.
+/// a sparse layout and `requires_grad`. It checks its arguments before it allocates.
 ///
 /// ```
 /// use aten::{MemoryFormat, ScalarType, TensorOptions};
@@ -39,15 +39,13 @@ pub fn empty_strided(
 /// A tensor of zeros.
 #[track_caller]
 pub fn zeros(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    let op = Op::new("zeros");
-    op.filled(op.empty_with(sizes.as_ref(), options.into())?, 0.into())
+    Op::new("zeros").full(sizes.as_ref(), 0.into(), options.into())
 }
 
 /// A tensor of ones.
 #[track_caller]
 pub fn ones(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    let op = Op::new("ones");
-    op.filled(op.empty_with(sizes.as_ref(), options.into())?, 1.into())
+    Op::new("ones").full(sizes.as_ref(), 1.into(), options.into())
 }
 
 /// A tensor with `value` everywhere. Unless the options have a dtype, it is `Bool`, `Long` or the
@@ -61,7 +59,7 @@ pub fn full(
     let (op, value) = (Op::new("full"), value.into());
     let dtype = crate::iter::result_type(op, &[crate::iter::Arg::Scalar(value)])?;
     let options = TensorOptions::from(dtype).merge_in(options.into());
-    op.filled(op.empty_with(sizes.as_ref(), options)?, value)
+    op.full(sizes.as_ref(), value, options)
 }
 
 /// Like [`empty`], with the sizes of `like`, and its dtype, device and order in memory wherever
@@ -74,15 +72,13 @@ pub fn empty_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Te
 /// Zeros, laid out as by [`empty_like`].
 #[track_caller]
 pub fn zeros_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    let op = Op::new("zeros_like");
-    op.filled(op.empty_like(like, options.into())?, 0.into())
+    Op::new("zeros_like").full_like(like, 0.into(), options.into())
 }
 
 /// Ones, laid out as by [`empty_like`].
 #[track_caller]
 pub fn ones_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    let op = Op::new("ones_like");
-    op.filled(op.empty_like(like, options.into())?, 1.into())
+    Op::new("ones_like").full_like(like, 1.into(), options.into())
 }
 
 /// `value` everywhere, laid out as by [`empty_like`].
@@ -92,8 +88,7 @@ pub fn full_like(
     value: impl Into<Scalar>,
     options: impl Into<TensorOptions>,
 ) -> Result<Tensor> {
-    let op = Op::new("full_like");
-    op.filled(op.empty_like(like, options.into())?, value.into())
+    Op::new("full_like").full_like(like, value.into(), options.into())
 }
 
 impl Op {
@@ -151,6 +146,22 @@ impl Op {
         self.wrap(storage, sizes, strides, dtype)
     }
 
+    pub(super) fn full(
+        self,
+        sizes: &[i64],
+        value: Scalar,
+        options: TensorOptions,
+    ) -> Result<Tensor> {
+        let dtype = options.dtype();
+        self.check_fits(value, dtype)?;
+        self.filled(self.empty_with(sizes, options.with_dtype(dtype))?, value)
+    }
+
+    fn full_like(self, like: &Tensor, value: Scalar, options: TensorOptions) -> Result<Tensor> {
+        self.check_fits(value, options.dtype_opt().unwrap_or(like.dtype()))?;
+        self.filled(self.empty_like(like, options)?, value)
+    }
+
     fn filled(self, tensor: Tensor, value: Scalar) -> Result<Tensor> {
         self.fill(&tensor, value)?;
         Ok(tensor)
@@ -165,6 +176,19 @@ impl Op {
             return Storage::pinned(self, len);
         }
         Storage::new(self, len, options.device())
+    }
+
+    /// The device of a tensor made with `options`, whose GPU may be "the current one".
+    pub(crate) fn device_of(self, options: TensorOptions) -> Result<Device> {
+        self.check_options(options)?;
+        match options.device() {
+            device if device.is_cpu() => Ok(device),
+            device => on_gpu!(self, {
+                let stream =
+                    crate::op::During::during(c10_cuda::current_stream(device.index()), self)?;
+                Ok(Device::cuda(stream.device_index()))
+            }),
+        }
     }
 
     /// Refuses the options that no tensor can have yet.

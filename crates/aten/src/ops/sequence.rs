@@ -125,8 +125,7 @@ pub fn eye_with(
 ) -> Result<Tensor> {
     let how = how.into();
     let (op, columns) = (Op::new("eye"), how.columns.unwrap_or(rows));
-    let out = op.empty_with(&[rows, columns], options.into())?;
-    op.fill(&out, 0.into())?;
+    let out = op.full(&[rows, columns], 0.into(), options.into())?;
     let (sizes, strides) = ([rows.min(columns)], [columns.saturating_add(1)]);
     op.fill(&out.restride(sizes[..].into(), strides[..].into(), 0), 1.into())?;
     Ok(out)

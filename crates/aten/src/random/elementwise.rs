@@ -9,7 +9,7 @@ use crate::iter::Arg;
 use crate::op::{During, Op, ensure};
 use crate::ops::arithmetic::{ADD, MUL};
 use crate::shape::{self, Dims};
-use crate::{Element, MemoryFormat, Operand, RandomOptions, Result, Tensor, cpu};
+use crate::{Element, MemoryFormat, Operand, RandomOptions, Result, Tensor, TensorOptions, cpu};
 
 impl Tensor {
     /// Takes the elements as chances, and draws a 1 or a 0 for each.
@@ -24,9 +24,11 @@ impl Tensor {
     #[track_caller]
     pub fn bernoulli_with<'a>(&self, options: impl Into<RandomOptions<'a>>) -> Result<Tensor> {
         let op = Op::new("bernoulli");
-        let out = op.empty(self.sizes(), self.dtype(), self.device())?;
-        op.bernoulli(&out, Arg::Tensor(self), options.into())?;
-        Ok(out)
+        op.check_floating("p", self)?;
+        op.drawing(self.device(), options.into(), |source| {
+            let out = op.empty(self.sizes(), self.dtype(), self.device())?;
+            op.bernoulli_from(&out, self, source).map(|()| out)
+        })
     }
 
     /// Sets each element to 1 with the chance `p`, and else to 0. `p` is a number, or a
@@ -101,37 +103,37 @@ impl Op {
             Arg::Tensor(p) => p,
         };
         self.check_floating("p", p)?;
-        self.drawing(out.device(), options, |source| {
-            self.check_writable(out)?;
-            let (from, to) = (p.sizes(), out.sizes());
-            ensure!(
-                self,
-                shape::broadcasts_to(from, to),
-                Shape,
-                "p has sizes {from:?}, not {to:?}"
-            );
-            if out.is_empty() {
-                return Ok(());
-            }
-            let p = match p.overlaps(out) {
-                true => self.deep_clone(p, MemoryFormat::Preserve)?,
-                false => self.to(p, out.device().into())?,
-            };
-            let p = self.expand(&p, out.sizes())?;
-            let order = bernoulli_order(out, &p, source);
-            let (out, p) = (self.permute(out, &order)?, self.permute(&p, &order)?);
-            if out.is_cuda() {
-                return on_gpu!(self, gpu::bernoulli(self, &out, &p, source));
-            }
+        self.drawing(out.device(), options, |source| self.bernoulli_from(out, p, source))
+    }
 
-            let (packed, p) = (self.contiguous(&out)?, self.contiguous(&p)?);
-            cpu::borrow(self, [&packed], [&p], |[data], [chances]| {
-                dispatch!(self, p.dtype(), floating, P => samples!(self, out.dtype(), T => {
-                    source.sampler().bernoulli(chances.slice::<P>(), data.slice::<T>()).during(self)
-                }))
-            })??;
-            self.copy(&out, &packed)
-        })
+    /// `p` is floating point.
+    fn bernoulli_from(self, out: &Tensor, p: &Tensor, source: Source) -> Result<()> {
+        self.check_writable(out)?;
+        let (from, to) = (p.sizes(), out.sizes());
+        ensure!(self, shape::broadcasts_to(from, to), Shape, "p has sizes {from:?}, not {to:?}");
+        if out.is_empty() {
+            return Ok(());
+        }
+        // Only the dtype is in question: the chances are checked as they are used.
+        self.check_distribution(Distribution::Bernoulli { p: 0.0 }, out.dtype())?;
+        let p = match p.overlaps(out) {
+            true => self.deep_clone(p, MemoryFormat::Preserve)?,
+            false => self.to(p, out.device().into())?,
+        };
+        let p = self.expand(&p, out.sizes())?;
+        let order = bernoulli_order(out, &p, source);
+        let (out, p) = (self.permute(out, &order)?, self.permute(&p, &order)?);
+        if out.is_cuda() {
+            return on_gpu!(self, gpu::bernoulli(self, &out, &p, source));
+        }
+
+        let (packed, p) = (self.contiguous(&out)?, self.contiguous(&p)?);
+        cpu::borrow(self, [&packed], [&p], |[data], [chances]| {
+            dispatch!(self, p.dtype(), floating, P => samples!(self, out.dtype(), T => {
+                source.sampler().bernoulli(chances.slice::<P>(), data.slice::<T>()).during(self)
+            }))
+        })??;
+        self.copy(&out, &packed)
     }
 
     fn poisson(self, rates: &Tensor, options: RandomOptions) -> Result<Tensor> {
@@ -152,38 +154,41 @@ impl Op {
         })
     }
 
-    fn normal(self, mean: Arg, std: Arg, options: RandomOptions) -> Result<Tensor> {
-        let tensors = [mean, std].map(Arg::tensor);
-        let out = match tensors {
+    fn normal(self, mean: Arg, std: Arg, random: RandomOptions) -> Result<Tensor> {
+        let (sizes, options) = match [mean, std].map(Arg::tensor) {
             [Some(mean), Some(std)] => {
                 self.check_same_device(mean, std)?;
-                let sizes = shape::broadcast(self, mean.sizes(), std.sizes())?;
-                self.empty(&sizes, mean.dtype(), mean.device())?
+                self.check_floating("mean", mean)?;
+                (shape::broadcast(self, mean.sizes(), std.sizes())?, mean.options())
             }
             [Some(one), None] | [None, Some(one)] => {
-                self.empty(one.sizes(), one.dtype(), one.device())?
+                self.check_floating(if mean.tensor().is_some() { "mean" } else { "std" }, one)?;
+                (one.sizes().into(), one.options())
             }
-            [None, None] => self.empty_with(&[], crate::TensorOptions::new())?,
+            [None, None] => (Dims::new(), TensorOptions::new()),
         };
-        self.check_floating(if tensors[0].is_some() { "mean" } else { "std" }, &out)?;
-        self.drawing(out.device(), options, |source| {
-        let spread = match std {
-            Arg::Scalar(std) => std.cast(),
-            Arg::Tensor(std) => self.check_deviations(std).map(|()| 1.0)?,
-        };
-        self.draw_from(&out, Distribution::Normal { mean: 0.0, std: spread }, source)?;
-        // Each step rounds to the result's dtype, and so does a mean that is a number.
-        if let Arg::Tensor(_) = std {
-            MUL.apply_into(self, &out, &[Arg::Tensor(&out), std])?;
-        }
-        let mean = match mean {
-            Arg::Scalar(mean) => {
-                dispatch!(self, out.dtype(), floating, T => Arg::Scalar(mean.cast::<T>().to_scalar()))
+        let (dtype, device) = (options.dtype(), options.device());
+        self.drawing(device, random, |source| {
+            let spread = match std {
+                Arg::Scalar(std) => std.cast(),
+                Arg::Tensor(std) => self.check_deviations(std).map(|()| 1.0)?,
+            };
+            let distribution = Distribution::Normal { mean: 0.0, std: spread };
+            self.check_distribution(distribution, dtype)?;
+            let out = self.empty(&sizes, dtype, device)?;
+            self.draw_from(&out, distribution, source)?;
+            // Each step rounds to the result's dtype, and so does a mean that is a number.
+            if let Arg::Tensor(_) = std {
+                MUL.apply_into(self, &out, &[Arg::Tensor(&out), std])?;
             }
-            tensor => tensor,
-        };
-        ADD.apply_into(self, &out, &[Arg::Tensor(&out), mean])?;
-        Ok(out)
+            let mean = match mean {
+                Arg::Scalar(mean) => {
+                    dispatch!(self, dtype, floating, T => Arg::Scalar(mean.cast::<T>().to_scalar()))
+                }
+                tensor => tensor,
+            };
+            ADD.apply_into(self, &out, &[Arg::Tensor(&out), mean])?;
+            Ok(out)
         })
     }
 

@@ -23,8 +23,7 @@ pub fn rand_with<'a>(
     options: impl Into<TensorOptions>,
     random: impl Into<RandomOptions<'a>>,
 ) -> Result<Tensor> {
-    let op = Op::new("rand");
-    op.drawn(op.empty_with(sizes.as_ref(), options.into())?, UNIFORM, random.into())
+    Op::new("rand").random(sizes.as_ref(), options.into(), UNIFORM, random.into())
 }
 
 /// A tensor of standard normal numbers: PyTorch's, from the same seed.
@@ -51,8 +50,7 @@ pub fn randn_with<'a>(
     options: impl Into<TensorOptions>,
     random: impl Into<RandomOptions<'a>>,
 ) -> Result<Tensor> {
-    let op = Op::new("randn");
-    op.drawn(op.empty_with(sizes.as_ref(), options.into())?, NORMAL, random.into())
+    Op::new("randn").random(sizes.as_ref(), options.into(), NORMAL, random.into())
 }
 
 /// A tensor of whole numbers from `range`, as for [`Tensor::random_`]. Unless the options have a
@@ -77,7 +75,7 @@ pub fn randint_with<'a>(
     let op = Op::new("randint");
     let options = TensorOptions::from(ScalarType::Long).merge_in(options.into());
     let integers = op.integers(range, options.dtype())?;
-    op.drawn(op.empty_with(sizes.as_ref(), options)?, integers, random.into())
+    op.random(sizes.as_ref(), options, integers, random.into())
 }
 
 /// [`rand`], laid out as by [`empty_like`](crate::empty_like).
@@ -93,8 +91,7 @@ pub fn rand_like_with<'a>(
     options: impl Into<TensorOptions>,
     random: impl Into<RandomOptions<'a>>,
 ) -> Result<Tensor> {
-    let op = Op::new("rand_like");
-    op.drawn(op.empty_like(like, options.into())?, UNIFORM, random.into())
+    Op::new("rand_like").random_like(like, options.into(), UNIFORM, random.into())
 }
 
 /// [`randn`], laid out as by [`empty_like`](crate::empty_like).
@@ -110,8 +107,7 @@ pub fn randn_like_with<'a>(
     options: impl Into<TensorOptions>,
     random: impl Into<RandomOptions<'a>>,
 ) -> Result<Tensor> {
-    let op = Op::new("randn_like");
-    op.drawn(op.empty_like(like, options.into())?, NORMAL, random.into())
+    Op::new("randn_like").random_like(like, options.into(), NORMAL, random.into())
 }
 
 /// [`randint`], with the dtype and layout that [`empty_like`](crate::empty_like) gives.
@@ -133,19 +129,47 @@ pub fn randint_like_with<'a>(
     random: impl Into<RandomOptions<'a>>,
 ) -> Result<Tensor> {
     let op = Op::new("randint_like");
-    let out = op.empty_like(like, options.into())?;
-    let integers = op.integers(range, out.dtype())?;
-    op.drawn(out, integers, random.into())
+    let options = options.into();
+    let integers = op.integers(range, options.dtype_opt().unwrap_or(like.dtype()))?;
+    op.random_like(like, options, integers, random.into())
 }
 
 impl Op {
-    fn drawn(
+    fn random(
         self,
-        out: Tensor,
+        sizes: &[i64],
+        options: TensorOptions,
         distribution: Distribution,
         random: RandomOptions,
     ) -> Result<Tensor> {
-        self.draw(&out, distribution, random)?;
-        Ok(out)
+        // Read once: another thread may change the default.
+        let options = options.with_dtype(options.dtype());
+        self.drawn(options, distribution, random, || self.empty_with(sizes, options))
+    }
+
+    fn random_like(
+        self,
+        like: &Tensor,
+        options: TensorOptions,
+        distribution: Distribution,
+        random: RandomOptions,
+    ) -> Result<Tensor> {
+        let merged = like.options().merge_in(options);
+        self.drawn(merged, distribution, random, || self.empty_like(like, options))
+    }
+
+    /// Checks the distribution and the generator, and only then makes a tensor with `options`.
+    fn drawn(
+        self,
+        options: TensorOptions,
+        distribution: Distribution,
+        random: RandomOptions,
+        make: impl FnOnce() -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        self.drawing(self.device_of(options)?, random, |source| {
+            self.check_distribution(distribution, options.dtype())?;
+            let out = make()?;
+            self.draw_from(&out, distribution, source).map(|()| out)
+        })
     }
 }

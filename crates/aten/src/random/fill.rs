@@ -110,6 +110,18 @@ impl Op {
         Ok(Distribution::Integer { from, to })
     }
 
+    /// Refuses what [`draw_from`](Self::draw_from) would for a tensor of `dtype`.
+    pub(super) fn check_distribution(
+        self,
+        distribution: Distribution,
+        dtype: ScalarType,
+    ) -> Result<()> {
+        let by_parts =
+            matches!(distribution, Distribution::Uniform { .. } | Distribution::Normal { .. });
+        let dtype = if by_parts { dtype.to_real() } else { dtype };
+        philox::cuda::Transform::new(distribution, dtype).map(drop).during(self)
+    }
+
     pub(super) fn draw(
         self,
         out: &Tensor,

@@ -3,7 +3,7 @@
 use super::generators::Source;
 use crate::dispatch::{FLOATING, dispatch};
 use crate::op::{During, Op, ensure};
-use crate::shape::Dims;
+use crate::shape::{self, Dims};
 use crate::{Element, Generator, MemoryFormat, RandomOptions, Result, ScalarType, Tensor, cpu};
 
 /// The optional arguments of [`Tensor::multinomial_with`]. A `&Generator` converts to it.
@@ -45,7 +45,8 @@ impl Tensor {
     ///
     /// The tensor is one row or a matrix. Its weights need not sum to 1. One that is negative or
     /// not finite is an error, and so is a row of zeros; on a GPU, that comes at the next
-    /// synchronisation. If too few weights are above zero, the others make up the number.
+    /// synchronisation. An index of weight 0 is never drawn, unless a row has too few others
+    /// for `samples` different ones: then they make up the number, after all the others.
     ///
     /// ```
     /// let weights = aten::Tensor::from_slice(&[0.0_f32, 3.0, 0.0], [3])?;
@@ -105,6 +106,7 @@ impl Op {
         self.drawing(weights.device(), how.random, |source| {
             let mut sizes = Dims::from_slice(weights.sizes());
             sizes[rank - 1] = samples;
+            shape::checked_numel(self, &sizes)?;
             let empty = || self.empty(&sizes, ScalarType::Long, weights.device());
             if weights.is_empty() {
                 return empty();
@@ -128,11 +130,7 @@ impl Op {
     fn race(self, weights: &Tensor, rows: &Tensor, source: Source) -> Result<Tensor> {
         let scores = self.empty_like(weights, MemoryFormat::Preserve.into())?;
         if weights.is_cuda() {
-            return on_gpu!(self, {
-                gpu::check(self, rows)?;
-                self.draw_from(&scores, philox::Distribution::Exponential { lambd: 1.0 }, source)?;
-                self.div(crate::iter::Arg::Tensor(weights), crate::iter::Arg::Tensor(&scores))
-            });
+            return on_gpu!(self, gpu::race(self, scores, weights, rows, source));
         }
         let dense = match weights.is_dense() {
             true => weights.clone(),
@@ -171,6 +169,8 @@ pub(super) mod gpu {
 
     use super::*;
     use crate::cuda::{Divider, Kernels, blocks, constants};
+    use crate::iter::Arg;
+    use crate::ops::compare::{EQ, WHERE};
     use crate::random::HEADERS;
 
     static RACE: Kernels =
@@ -250,7 +250,22 @@ pub(super) mod gpu {
         Ok(())
     }
 
-    pub(super) fn check(op: Op, rows: &Tensor) -> Result<()> {
+    /// What `Sampler::race` computes. `draws` is laid out like `weights`, and is overwritten.
+    pub(super) fn race(
+        op: Op,
+        draws: Tensor,
+        weights: &Tensor,
+        rows: &Tensor,
+        source: Source,
+    ) -> Result<Tensor> {
+        check(op, rows)?;
+        op.draw_from(&draws, philox::Distribution::Exponential { lambd: 1.0 }, source)?;
+        let quotients = op.div(weights.arg(), draws.arg())?;
+        let is_zero = EQ.apply(op, &[weights.arg(), Arg::Scalar(0.into())])?;
+        WHERE.apply(op, &[is_zero.arg(), Arg::Scalar((-1).into()), quotients.arg()])
+    }
+
+    fn check(op: Op, rows: &Tensor) -> Result<()> {
         let gpu = op.launcher(rows.device())?;
         let kernel = gpu.kernel(&RACE, "check", rows.dtype())?;
         let [count, columns] = [0, 1].map(|dim| rows.sizes()[dim]);

@@ -40,8 +40,8 @@ impl Op {
         };
         ensure!(self, distinct, InvalidArgument, "n is {n}, and {dtype} has fewer whole numbers");
 
-        let out = self.empty_with(&[n], options.with_dtype(ScalarType::Long))?;
-        self.drawing(out.device(), random, |source| {
+        self.drawing(self.device_of(options)?, random, |source| {
+            let out = self.empty_with(&[n], options.with_dtype(ScalarType::Long))?;
             let out = if out.is_cpu() {
                 let sampler = source.sampler();
                 cpu::borrow(self, [&out], [None; 0], |[out], []| sampler.permutation(out.slice()))?

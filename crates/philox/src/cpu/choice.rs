@@ -3,7 +3,7 @@
 use super::fill::{Twister, map};
 use super::{exponential, join, next_f64, unit_f64};
 use crate::error::scratch;
-use crate::sampler::check_total;
+use crate::sampler::{NO_CHANCE, check_total};
 use crate::values::{Reals, Values, round};
 use crate::{Generator, Mt19937, Result};
 
@@ -25,7 +25,7 @@ pub(crate) fn race(twister: &mut Twister, weights: Reals, mut scores: Values) {
     let dtype = weights.dtype();
     map(twister, &mut scores, |at, words| match weights.get(at) {
         // After top-k filtering most weights are zero, and this saves their logarithms.
-        0.0 => 0.0,
+        0.0 => NO_CHANCE,
         weight => weight / round(dtype, exponential(unit_f64(words), 1.0)),
     });
 }
@@ -53,7 +53,8 @@ pub(crate) fn categorical<'a>(
             let share = |sum: f64| round(row.dtype().op_math(), sum / total);
             out.fill_with(|| {
                 let unit = next_f64(&mut state.engine);
-                sums.partition_point(|&sum| share(sum) < unit) as i64
+                // A draw of exactly 0 must pass over the leading weights of 0.
+                sums.partition_point(|&sum| sum == 0.0 || share(sum) < unit) as i64
             });
         }
     })

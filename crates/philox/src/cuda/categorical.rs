@@ -5,7 +5,7 @@ use super::math;
 use crate::distribution::Rule;
 use crate::error::scratch;
 use crate::philox::block;
-use crate::sampler::check_total;
+use crate::sampler::{NO_CHANCE, check_total};
 use crate::strided::Strided;
 use crate::values::{Reals, Values, round};
 use crate::{Result, Sampler, ScalarType};
@@ -115,7 +115,10 @@ pub(crate) fn categorical<'a>(
         for (subsequence, out) in (first..).zip(out) {
             let [word, ..] = block(seed, subsequence, offset / 4 + i / Categorical::GRID_ROWS);
             let place = search(&sums, round(dtype, math::unit_f32(word).into()));
-            *out = (1..=place.min(columns - 1)).rfind(|&at| share(at) != 0.0).unwrap_or(0) as i64;
+            let drawn = (1..=place.min(columns - 1)).rfind(|&at| share(at) != 0.0);
+            // With none, PyTorch takes the first column, even if its weight is 0.
+            *out =
+                drawn.or_else(|| row.iter().position(|weight| weight != 0.0)).unwrap_or(0) as i64;
         }
     }
     Ok(())
@@ -137,7 +140,7 @@ pub(crate) fn race(sampler: Sampler, weights: Reals, mut scores: Values) -> Resu
     let layout = Strided::flat(scores.len());
     fill(sampler, Rule::Exponential { lambd: 1.0 }, scores.reborrow(), layout)?;
     typed!(scores, scores => for (score, weight) in scores.iter_mut().zip(weights.iter()) {
-        *score = (weight / score.cast::<f64>()).cast();
+        *score = if weight == 0.0 { NO_CHANCE } else { weight / score.cast::<f64>() }.cast();
     });
     Ok(())
 }

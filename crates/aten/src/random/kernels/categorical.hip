@@ -72,6 +72,8 @@ extern "C" __global__ void sample(int64_t* out, const T* sums, const T* totals, 
     // Rounding can end the search past the last column, or on one that has no chance.
     begin = min(begin, columns - 1);
     while (begin > 0 && rounded(Real(weights[first + begin]) / Real(totals[row])) == 0) --begin;
+    // PyTorch stops there, even if that leaves it on a first column of weight 0.
+    while (begin < columns - 1 && Real(weights[first + begin]) == 0) ++begin;
     out[i] = begin;
   }
 }
