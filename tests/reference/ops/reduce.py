@@ -43,14 +43,22 @@ def accumulator(s: Sampler, x: Input) -> torch.dtype | None:
 
 def total(s: Sampler, dtypes: list[torch.dtype] = COMPUTE) -> Call:
     x = summed(s, dtypes)
-    return Call(x, **over(s, x), dtype=accumulator(s, x))
+    call = Call(x, **over(s, x), dtype=accumulator(s, x))
+    # Only PyTorch's GPU always rounds the elements to a 16-bit dtype before it adds them. Its CPU
+    # may not for a sum over several dimensions, and never does for a mean.
+    dims = call.kwargs.get("dim")
+    call.cpu_only = narrows(call) and isinstance(dims, list) and len(dims) > 1
+    return call
+
+
+def narrows(call: Call) -> bool:
+    dtype = call.kwargs.get("dtype")
+    return dtype in (torch.float16, torch.bfloat16) and dtype != call.args[0].dtype
 
 
 def mean(s: Sampler) -> Call:
     call = total(s, FLOATS)
-    dtype = call.kwargs.get("dtype")
-    # Only PyTorch's GPU rounds the elements to a 16-bit dtype before it adds them.
-    call.cpu_only = dtype in (torch.float16, torch.bfloat16) and dtype != call.args[0].dtype
+    call.cpu_only = narrows(call)
     return call
 
 

@@ -1,9 +1,11 @@
 //! Reductions, scans and indexing, against naive models, on the CPU and the GPU.
 
+mod accumulation;
 mod bad_input;
 mod graphs;
 mod huge;
 mod lookups;
+mod magnitudes;
 mod model;
 mod reductions;
 mod repeatable;

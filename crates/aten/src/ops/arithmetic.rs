@@ -98,7 +98,7 @@ impl AddcOptions {
 }
 
 impl Tensor {
-    /// `self + alpha * other`.
+    /// `self + alpha * other`. For 16-bit floats, only the result is rounded to 16 bits.
     #[track_caller]
     pub fn add_with<'a>(
         &self,
@@ -312,10 +312,21 @@ fn add_scaled(
         };
     }
     op.check_fits(alpha, dtype)?;
-    if is_on_cpu(inputs) {
-        alpha = cast::rounded(alpha, dtype);
+    // Where the terms cancel, rounding any of them to 16 bits would show. Promotion would do that to
+    // a wider tensor of rank 0, but not to a vector of one.
+    let is_wider =
+        |tensor: &Tensor| matches!(tensor.dtype(), ScalarType::Float | ScalarType::Double);
+    if let [Arg::Tensor(a), Arg::Tensor(b)] = inputs
+        && dtype.is_reduced_floating_point()
+        && a.device() == b.device()
+        && let Some(wider) = [a, b].into_iter().position(is_wider)
+    {
+        let vector = op.view(&op.cast([a, b][wider], ScalarType::Float)?, &[1])?;
+        let inputs = if wider == 0 { [vector.arg(), b.arg()] } else { [a.arg(), vector.arg()] };
+        let sum = ADD_SCALED.apply_with(op, out, &inputs, &[alpha])?;
+        return if out.is_some() { Ok(sum) } else { op.cast(&sum, dtype) };
     }
-    ADD_SCALED.apply_with(op, out, &op.terms(inputs)?, &[alpha])
+    ADD_SCALED.apply_with(op, out, &inputs, &[alpha])
 }
 
 fn addc(

@@ -103,6 +103,13 @@ impl<'a> Reduction<'a> {
         self.dims(true).map(|dim| self.input.sizes()[dim]).product()
     }
 
+    /// Whether the elements of a result, after any conversion, are evenly spaced in memory.
+    pub(super) fn is_one_run(&self) -> bool {
+        let (sizes, strides) = (self.input.sizes(), self.input.strides());
+        let reduced = shape::by_stride(strides).into_iter().filter(|&dim| self.is_reduced(dim));
+        self.input.is_empty() || Walk::over(sizes, reduced, [(strides, 1)]).axes().len() == 1
+    }
+
     pub(super) fn check_floating(&self) -> Result<()> {
         let (dtype, floating) = (self.dtype, self.dtype.is_floating_point());
         ensure!(self.op, floating, Dtype, "expected a floating-point dtype, got {dtype}");

@@ -116,7 +116,14 @@ fn total(
     empty: f64,
 ) -> Result<Tensor> {
     let dtype = options.dtype.unwrap_or(total_dtype(input.dtype()));
-    Reduction::new(op, input, options)?.values(kind, dtype, Some(empty))
+    let reduction = Reduction::new(op, input, options)?;
+    // PyTorch rounds the elements of a sum to a 16-bit dtype first, except that its CPU goes through
+    // float32 if they do not lie in one run.
+    let converts = dtype.is_reduced_floating_point() && dtype != input.dtype();
+    if matches!(kind, Kind::Sum { .. }) && converts && input.is_cpu() && !reduction.is_one_run() {
+        return op.cast(&op.sum(input, &options.clone().with_dtype(ScalarType::Float))?, dtype);
+    }
+    reduction.values(kind, dtype, Some(empty))
 }
 
 fn mean(op: Op, input: &Tensor, options: &ReduceOptions) -> Result<Tensor> {
