@@ -147,7 +147,17 @@ pub(crate) struct GemmCall {
     pub(crate) bias: Option<u64>,
 }
 
+pub(crate) type GemmShape = (DataType, [i32; 3], [Operand; 3], i32, [bool; 2], bool, Option<u64>);
+
 impl GemmCall {
+    /// All that a library could refuse it for: the call, with only the alignments of its addresses.
+    pub(crate) fn shape(&self) -> GemmShape {
+        let low = |address: u64| address % 256;
+        let operands = self.operands.map(|of| Operand { address: low(of.address), ..of });
+        let zeros = [self.alpha == 0.0, self.beta == 0.0];
+        (self.data_type, self.sizes, operands, self.batch, zeros, self.tf32, self.bias.map(low))
+    }
+
     /// `alpha` and `beta`, each in the type that the product accumulates in.
     pub(crate) fn scales(&self) -> [[u64; 1]; 2] {
         let bits = |scale: f64| {
@@ -161,7 +171,7 @@ impl GemmCall {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operand {
     pub(crate) address: u64,
     pub(crate) leading: i32,
@@ -213,7 +223,7 @@ impl<'a> Gemm<'a> {
         self
     }
 
-    /// Adds n elements to each row, on NVIDIA's back end alone. [`is_supported`](Self::is_supported)
+    /// Adds n elements to each row, where the device has `Capability::BlasBias`. `is_supported`
     /// then wants one product of 16-bit floats, with all in pieces of 16 bytes and `c` row-major.
     #[doc(hidden)]
     #[must_use]
@@ -257,7 +267,7 @@ impl<'a> Gemm<'a> {
         self.bias.is_none_or(|bias| self.can_add(bias, &call)).then_some(call)
     }
 
-    /// These are the products for which cuBLASLt always has a kernel.
+    /// These are the products for which cuBLASLt has fast kernels.
     fn can_add(&self, bias: Span<'_>, call: &GemmCall) -> bool {
         let ([m, n, k], is_aligned) = (self.sizes, |address: u64| address.is_multiple_of(16));
         (self.data_type.size(), self.batch, self.matrices[2].strides[1]) == (2, 1, 1)

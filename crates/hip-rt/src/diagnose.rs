@@ -21,14 +21,15 @@ pub fn diagnose() -> String {
     });
     let (mut report, config) = (line("settings", settings), config.unwrap_or_default());
     report += &line("cache", Cache::describe_users());
-    // The target only says which compiler to look for.
-    for (kind, target) in [
+    // With no device, a common target says which compiler to look for.
+    for (kind, common) in [
         (BackendKind::Nvidia, "sm_90"),
         (BackendKind::Amd, "gfx942"),
         (BackendKind::Emulated, "emulated"),
     ] {
         report += &format!("\n{kind}\n");
         let backend = backend::open(kind, &config);
+        let mut targets = Vec::new();
         match &backend {
             Ok(backend) => {
                 for (index, device) in backend.devices().iter().enumerate() {
@@ -36,13 +37,19 @@ pub fn diagnose() -> String {
                     let gib = device.total_memory() as f64 / f64::from(1 << 30);
                     let text = format!("{name} ({target}, {gib:.1} GiB)");
                     report += &line(&format!("  device {index}"), Ok(text));
+                    targets.extend((!targets.contains(target)).then(|| target.clone()));
                 }
             }
-            Err(why) => report += &line("  devices", Err(why.clone())),
+            Err(why) => {
+                report += &line("  devices", Err(why.clone()));
+                targets.extend(common.parse::<Target>());
+            }
         }
-        report += &line("  compiler", target.parse().and_then(|target: Target| target.compiler()));
+        for target in targets {
+            report += &line("  compiler", target.compiler().map(|it| format!("{target}: {it}")));
+        }
         if let (Ok(backend), true) = (backend, kind != BackendKind::Emulated) {
-            report += &line("  BLAS", backend.blas().map(|()| "found".into()));
+            report += &line("  BLAS", backend.blas().map(String::from));
         }
     }
     report

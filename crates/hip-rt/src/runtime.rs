@@ -98,7 +98,7 @@ impl Runtime {
     /// Whether [`Stream::gemm`](crate::Stream::gemm) works, and if not, why. The first call loads the
     /// library.
     pub fn check_blas(&self) -> Result<()> {
-        self.0.backend.blas()
+        self.0.backend.blas().map(drop)
     }
 
     /// The same runtime, through copyable handles.

@@ -217,9 +217,18 @@ impl Stream {
     }
 
     /// Computes a matrix product with the vendor's BLAS, if the runtime [has one](Runtime::check_blas).
+    ///
+    /// # Errors
+    ///
+    /// `NotSupported` if the library refuses this product. Nothing is queued or captured then, and
+    /// the stream stays usable.
     pub fn gemm(&self, gemm: &Gemm<'_>) -> Result<()> {
         self.core().backend.blas()?;
         let (Some(call), device) = gemm.check()? else { return Ok(()) };
+        if device == self.device().index() {
+            let captured = self.core().is_capturing(self.handle())?.then_some(&call);
+            self.core().backend.prepare_gemm(device, captured)?;
+        }
         // SAFETY: each matrix was checked to lie within its span.
         unsafe {
             self.core().enqueue(

@@ -340,7 +340,10 @@ impl Work {
             "{}: it belongs to another runtime",
             self.label.name()
         );
-        if matches!(self.command, Command::Gemm(_)) { core.backend.blas() } else { Ok(()) }
+        match (&self.command, self.device) {
+            (Command::Gemm(_), Some(device)) => core.backend.prepare_gemm(device, None),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) use command::{Args, Command, CopyCall, FillCall, KernelCall, Step};
 
 use crate::{
     BackendKind, Config, DeviceProperties, Place,
+    blas::GemmCall,
     compile::Object,
     error::{Result, error},
 };
@@ -87,9 +88,18 @@ pub(crate) trait Backend: Any + Send + Sync {
         work: &mut dyn FnMut(*mut c_void),
     ) -> Result<Arc<dyn NativeRecording>>;
 
-    /// Whether [`Command::Gemm`] works, and if not, why.
-    fn blas(&self) -> Result<()> {
+    /// Names the library that runs [`Command::Gemm`], or says why there is none.
+    fn blas(&self) -> Result<&str> {
         Err(error!(NotSupported, "this back end has no BLAS"))
+    }
+
+    /// Gets a device's BLAS ready. The core calls this with no lock held, before it submits a
+    /// product or puts one in a graph.
+    ///
+    /// A graph's products reach the library only at instantiation, too late for the caller to take
+    /// another way. So one that is about to be `captured` fails here if the library refuses it.
+    fn prepare_gemm(&self, _device: usize, _captured: Option<&GemmCall>) -> Result<()> {
+        self.blas().map(drop)
     }
 }
 

@@ -15,19 +15,18 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
-    sync::LazyLock,
 };
 
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{Object, Source, Target, host, object::Output, prelude};
+use super::{Object, Source, Target, key::Key, object::Output};
 use crate::error::{Result, error};
 
 /// A folder of compiled kernels that can be shipped with a program.
 ///
 /// [`Source::compile`] looks first in the folders that `HIP_RT_KERNEL_PATH` lists, and needs no
-/// compiler for what it finds there. Entries are tied to the version of hip-rt that made them.
+/// compiler for what it finds there. An entry that an earlier release of hip-rt made is used only
+/// where there is no compiler to make it again.
 ///
 /// ```
 /// use hip_rt::compile::{Cache, Source, Target};
@@ -67,13 +66,16 @@ impl Cache {
         Ok(object)
     }
 
-    /// The object that was stored for this source and target.
+    /// The object that was stored for this source and target. For an AMD target with features,
+    /// such as `gfx942:sramecc+:xnack-`, one that was stored without some of them will do.
     ///
     /// # Errors
     ///
     /// `OperatingSystem` if the entry is unreadable or damaged, or other users could have written it.
     pub fn get(&self, source: &Source, target: &Target) -> Result<Option<Object>> {
-        Ok(self.read(&Key::new(source, target))?.map(|output| Object::new(target, output)))
+        let mut keys = Key::current(source, target).chain(Key::released(source, target));
+        let output = keys.find_map(|key| self.read(&key).transpose()).transpose()?;
+        Ok(output.map(|output| Object::new(target, output)))
     }
 
     pub(super) fn shipped() -> Vec<Self> {
@@ -151,63 +153,16 @@ fn check_private(what: &str, file: &Metadata) -> io::Result<()> {
     }
 }
 
-/// The hash of all that decides what a compiler gives.
-pub(super) struct Key([u8; 32]);
-
-impl Key {
-    /// Leaves out the compiler, which a machine that only reads a shipped folder does not have.
-    pub(super) fn new(source: &Source, target: &Target) -> Self {
-        // Our own flags and rewriting are covered by the version, and between releases by their text.
-        static OURS: LazyLock<[u8; 32]> = LazyLock::new(|| {
-            let code =
-                [include_str!("host.rs"), include_str!("rewrite.rs"), include_str!("rtc.rs")];
-            let headers = prelude::HEADERS.iter().map(|(_, text)| *text);
-            hash(headers.chain(code).chain([env!("CARGO_PKG_VERSION")]))
-        });
-        let mut machine = target.to_string();
-        if *target == Target::EMULATED {
-            machine += &format!(
-                " {} {} {:?}",
-                env::consts::ARCH,
-                env::consts::OS,
-                host::processor_flags()
-            );
-        }
-        let headers = hash(source.headers.iter().flat_map(|(path, text)| [&**path, &**text]));
-        let flags = hash(source.flags.iter().map(|flag| &**flag));
-        let instances = hash(source.instances.iter().map(|instance| &**instance));
-        let main = source.main_file();
-        Self(hash([&OURS[..], machine.as_bytes(), main.as_bytes(), &headers, &flags, &instances]))
-    }
-
-    pub(super) fn with_compiler(self, description: &str) -> Self {
-        Self(hash([&self.0, description.as_bytes()]))
-    }
-
-    fn file_name(&self) -> String {
-        self.0[..20].iter().map(|byte| format!("{byte:02x}")).chain([".kernel".into()]).collect()
-    }
-}
-
-fn hash(fields: impl IntoIterator<Item: AsRef<[u8]>>) -> [u8; 32] {
-    let mut hasher = Sha256::new();
-    for field in fields {
-        hasher.update((field.as_ref().len() as u64).to_le_bytes());
-        hasher.update(field);
-    }
-    hasher.finalize().into()
-}
-
 /// An entry is a checksum, a line of JSON with the log and the lowered names, and the code.
 fn encode(key: &Key, output: &Output) -> Vec<u8> {
     let line = serde_json::json!([output.log, output.lowered]).to_string() + "\n";
     let contents = [line.as_bytes(), &output.bytes].concat();
-    [&hash([&key.0[..], &contents])[..], &contents].concat()
+    [&key.checksum(&contents)[..], &contents].concat()
 }
 
 fn decode(key: &Key, entry: &[u8]) -> Option<Output> {
     let (checksum, contents) = entry.split_first_chunk()?;
-    if *checksum != hash([&key.0[..], contents]) {
+    if *checksum != key.checksum(contents) {
         return None;
     }
     let (line, bytes) = contents.split_at(contents.iter().position(|&byte| byte == b'\n')? + 1);

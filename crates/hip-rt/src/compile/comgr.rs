@@ -2,19 +2,22 @@
 
 use std::{
     ffi::{CStr, CString, c_char, c_int},
+    path::PathBuf,
     ptr,
 };
 
 use super::Target;
 use crate::{
     error::{Result, ensure},
-    library::{Library, Vendor},
+    library::{Library, Origin},
 };
 
 type Status = c_int;
 
 /// AMD's code object manager.
 pub(super) struct Comgr {
+    /// Its own file, and LLVM's where that is apart.
+    pub(super) files: Vec<PathBuf>,
     /// Such as `gfx90a`.
     processors: Vec<String>,
     describe: unsafe extern "C" fn(*const c_char, *mut u64) -> Status,
@@ -26,7 +29,7 @@ const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 impl Comgr {
     pub(super) fn load() -> Result<Self> {
         let names = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
-        let library = Library::find(Vendor::Amd, "hiprtc's code object manager", &names)?;
+        let library = Library::find(Origin::Rocm, "hiprtc's code object manager", &names)?;
         // SAFETY: the types are those in amd_comgr.h, and the names that it gives are static.
         unsafe {
             let count_of: unsafe extern "C" fn(*mut usize) -> Status =
@@ -42,7 +45,9 @@ impl Comgr {
                 // ROCm 6 lists these families, and then aborts on them. No GPU reports one.
                 (!name.ends_with("-generic")).then(|| name.to_owned())
             };
+            let symbols = ["amd_comgr_get_isa_count", "LLVMContextCreate"].into_iter();
             Ok(Self {
+                files: symbols.filter_map(|symbol| library.file_of(symbol).ok()).collect(),
                 processors: (0..count).filter_map(processor).collect(),
                 describe: library.function("amd_comgr_get_isa_metadata")?,
                 destroy: library.function("amd_comgr_destroy_metadata")?,

@@ -1,10 +1,15 @@
 //! Compiles for the emulated device, with the host's C++ compiler.
 
-use std::{env, fs, io, path::Path, process::Command};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use super::{
     Source, Target,
     compiler::{Compiler, refused},
+    identity::identify,
     object::Output,
     rewrite,
     source::is_plain_path,
@@ -41,6 +46,7 @@ pub(super) struct Host {
     /// The program, then any arguments, as in `ccache g++`.
     command: Vec<String>,
     description: String,
+    identity: [u8; 32],
 }
 
 impl Host {
@@ -48,13 +54,14 @@ impl Host {
         let named = env::var("CXX").ok().filter(|command| !command.trim().is_empty());
         let line = named.unwrap_or_else(|| "c++".into());
         let command = line.split_whitespace().map(String::from).collect();
-        let host = Self { command, description: String::new() };
+        let host = Self { command, description: String::new(), identity: [0; 32] };
         let why = match host.command().arg("--version").output() {
             Ok(output) if output.status.success() => {
                 let version = String::from_utf8_lossy(&output.stdout);
                 let description =
                     format!("{} ({line})", version.lines().next().unwrap_or_default());
-                return Ok(Self { description, ..host });
+                let identity = identify(format!("{line}\n{version}").as_bytes(), host.programs());
+                return Ok(Self { description, identity, ..host });
             }
             Ok(output) => output.status.to_string(),
             Err(why) => why.to_string(),
@@ -64,6 +71,19 @@ impl Host {
             "the emulated device needs a C++ compiler, and `{line}` does not run ({why}): \
              install g++ or clang++, or set CXX to one"
         ))
+    }
+
+    /// The files of the command's programs, and of the one that g++ leaves the compiling to.
+    fn programs(&self) -> Vec<PathBuf> {
+        let inner = self.command().arg("-print-prog-name=cc1plus").output().ok();
+        let inner = inner.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+        let path = env::var_os("PATH").unwrap_or_default();
+        let locate = |word: &String| {
+            let named = word.contains('/').then(|| word.into());
+            let searched = env::split_paths(&path).map(|folder| folder.join(word));
+            named.into_iter().chain(searched).find(|file: &PathBuf| file.is_file())
+        };
+        self.command.iter().chain(&inner).filter_map(locate).collect()
     }
 
     fn command(&self) -> Command {
@@ -116,6 +136,10 @@ impl Host {
 impl Compiler for Host {
     fn description(&self) -> &str {
         &self.description
+    }
+
+    fn identity(&self) -> &[u8; 32] {
+        &self.identity
     }
 
     fn compile(&self, source: &Source, target: &Target) -> Result<Output> {

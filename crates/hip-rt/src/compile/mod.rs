@@ -16,7 +16,11 @@
 mod cache;
 mod comgr;
 mod compiler;
+mod hiprtc;
 mod host;
+mod identity;
+mod key;
+mod nvrtc;
 mod object;
 mod prelude;
 mod rewrite;

@@ -47,7 +47,8 @@ impl Object {
         &self.0.target
     }
 
-    /// A cubin, an AMD code object or a shared library of the host's.
+    /// A cubin, an AMD code object or a shared library of the host's. For a GPU that is newer than
+    /// NVRTC, it is PTX.
     #[doc(alias = "hiprtcGetCode")]
     pub fn bytes(&self) -> &[u8] {
         &self.0.output.bytes

@@ -2,19 +2,19 @@
 
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_void},
-    fs, ptr,
+    path::PathBuf,
+    ptr,
 };
 
 use super::{
     Source, Target,
-    comgr::Comgr,
     compiler::{Compiler, refused},
+    identity::identify,
     object::Output,
 };
 use crate::{
-    BackendKind,
     error::{Result, error},
-    library::{Library, Vendor},
+    library::Library,
 };
 
 type Program = *mut c_void;
@@ -27,10 +27,31 @@ type Getter = (
     unsafe extern "C" fn(Program, *mut u8) -> Status,
 );
 
+/// How a library compiles for one target.
+pub(super) struct Setup {
+    pub(super) description: String,
+    /// The files whose code does the compiling.
+    pub(super) files: Vec<PathBuf>,
+    /// The flag that names the architecture.
+    pub(super) architecture: String,
+    pub(super) flags: &'static [&'static str],
+}
+
+/// The major and minor version that a library reports.
+pub(super) fn version(library: &Library, prefix: &str) -> Result<(c_int, c_int)> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the type is that of the function in both vendors' headers.
+    unsafe {
+        let get: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
+            library.function(&format!("{prefix}Version"))?;
+        get(&raw mut major, &raw mut minor);
+    }
+    Ok((major, minor))
+}
+
 pub(super) struct Rtc {
-    description: String,
-    /// Only hiprtc has one.
-    comgr: Option<Comgr>,
+    setup: Setup,
+    identity: [u8; 32],
     create:
         unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> Status,
     destroy: unsafe extern "C" fn(*mut Program) -> Status,
@@ -43,43 +64,18 @@ pub(super) struct Rtc {
 }
 
 impl Rtc {
-    pub(super) fn nvidia() -> Result<Self> {
-        let library =
-            Library::find(Vendor::Nvidia, "NVRTC", &["libnvrtc.so.13", "libnvrtc.so.12"])?;
-        let (rtc, (major, minor)) = Self::bind(&library, "nvrtc", "CUBIN")?;
-        // NVRTC loads this by its bare name, which finds it beside NVRTC only if it is loaded already.
-        Library::open(
-            &library.path().with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}")),
-        )?;
-        Ok(rtc)
-    }
-
-    pub(super) fn amd() -> Result<Self> {
-        let library = Library::find(Vendor::Amd, "hiprtc", &["libhiprtc.so.7", "libhiprtc.so.6"])?;
-        let (rtc, _) = Self::bind(&library, "hiprtc", "Code")?;
-        Ok(Self { comgr: Some(Comgr::load()?), ..rtc })
-    }
-
-    /// Also gives the version.
-    fn bind(library: &Library, prefix: &str, code: &str) -> Result<(Self, (c_int, c_int))> {
-        let (mut major, mut minor) = (0, 0);
-        // The version has no patch level, which the file's size stands in for.
-        let path = library.path();
-        let size =
-            fs::metadata(path).map_or(String::new(), |file| format!(", {} bytes", file.len()));
+    /// `code` is the end of the name of the function that gives the compiled code.
+    pub(super) fn bind(library: &Library, prefix: &str, code: &str, setup: Setup) -> Result<Self> {
         let name = |name: &str| format!("{prefix}{name}");
         // SAFETY: each type is that of the function in both vendors' headers.
-        let rtc = unsafe {
-            let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
-                library.function(&name("Version"))?;
-            version(&mut major, &mut minor);
+        unsafe {
             let getter = |what: &str| -> Result<Getter> {
                 let bytes = name(&format!("Get{what}"));
                 Ok((library.function(&format!("{bytes}Size"))?, library.function(&bytes)?))
             };
-            Self {
-                description: format!("{prefix} {major}.{minor} ({}{size})", path.display()),
-                comgr: None,
+            Ok(Self {
+                identity: identify(setup.architecture.as_bytes(), &setup.files),
+                setup,
                 create: library.function(&name("CreateProgram"))?,
                 destroy: library.function(&name("DestroyProgram"))?,
                 add_instance: library.function(&name("AddNameExpression"))?,
@@ -88,9 +84,8 @@ impl Rtc {
                 error_string: library.function(&name("GetErrorString"))?,
                 log: getter("ProgramLog")?,
                 code: getter(code)?,
-            }
-        };
-        Ok((rtc, (major, minor)))
+            })
+        }
     }
 
     fn check(&self, status: Status) -> Result<()> {
@@ -99,7 +94,7 @@ impl Rtc {
         }
         // SAFETY: the library gives a static string for any status.
         let why = unsafe { CStr::from_ptr((self.error_string)(status)) }.to_string_lossy();
-        Err(error!(Unknown, "{} failed with {why}", self.description))
+        Err(error!(Unknown, "{} failed with {why}", self.description()))
     }
 
     /// # Safety
@@ -126,17 +121,7 @@ impl Rtc {
             // SAFETY: the program is live, and the text outlives it.
             self.check(unsafe { (self.add_instance)(program, instance) })?;
         }
-        let (architecture, ours): (_, &[_]) = match target.backend() {
-            BackendKind::Amd => ("--offload-arch", &["-DHIP_ENABLE_WARP_SYNC_BUILTINS", "-O3"]),
-            // NVRTC would take a generic lambda for host code. Warning 69 is of a warp mask that
-            // is written with 64 bits, as AMD needs it to be.
-            _ => (
-                "--gpu-architecture",
-                &["--no-source-include", "-default-device", "--diag-suppress=69"],
-            ),
-        };
-        let architecture = format!("{architecture}={target}");
-        let ours = ours.iter().copied().chain([&*architecture]);
+        let ours = self.setup.flags.iter().copied().chain([&*self.setup.architecture]);
         let users = source.flags.iter().map(|flag| &**flag);
         let standard = (!users.clone().any(|flag| flag.contains("-std="))).then_some("-std=c++17");
         let flags = Texts::new(ours.chain(standard).chain(users));
@@ -165,11 +150,14 @@ impl Rtc {
 
 impl Compiler for Rtc {
     fn description(&self) -> &str {
-        &self.description
+        &self.setup.description
+    }
+
+    fn identity(&self) -> &[u8; 32] {
+        &self.identity
     }
 
     fn compile(&self, source: &Source, target: &Target) -> Result<Output> {
-        self.comgr.iter().try_for_each(|comgr| comgr.check(target))?;
         let headers = source.all_headers();
         let (paths, texts) =
             (Texts::new(headers.keys().copied()), Texts::new(headers.values().copied()));

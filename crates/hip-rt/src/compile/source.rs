@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
-use super::{Cache, Object, Target, cache::Key, compiler, prelude};
+use super::{Cache, Object, Target, compiler, key::Key, prelude};
 use crate::error::{Error, Result, ensure};
 
 type Text = Cow<'static, str>;
@@ -97,21 +97,31 @@ impl Source {
     ///
     /// # Errors
     ///
-    /// `InvalidSource` with the compiler's log, or `SharedObjectInitFailed` if there is no compiler.
+    /// `InvalidSource` with the compiler's log, `SharedObjectInitFailed` if there is no compiler,
+    /// or `NotSupported` if none knows the target.
     #[doc(alias = "hiprtcCompileProgram")]
     pub fn compile(&self, target: &Target) -> Result<Object> {
-        let key = Key::new(self, target);
-        let mut refusals = String::new();
-        for shipped in Cache::shipped() {
-            match shipped.read(&key) {
-                Ok(Some(output)) => return Ok(Object::new(target, output)),
-                Ok(None) => {}
-                Err(why) => refusals += &format!("; {why}"),
-            }
+        let (folders, mut refusals) = (Cache::shipped(), String::new());
+        let mut shipped = |key: Key| {
+            let output = folders.iter().find_map(|folder| {
+                folder.read(&key).inspect_err(|why| refusals += &format!("; {why}")).ok()?
+            });
+            output.map(|output| Object::new(target, output))
+        };
+        if !folders.is_empty()
+            && let Some(object) = Key::current(self, target).find_map(&mut shipped)
+        {
+            return Ok(object);
         }
-        let compiler = compiler::find(target)
-            .map_err(|why| Error::new(why.code(), format!("{}: {why}{refusals}", self.name)))?;
-        let key = key.with_compiler(compiler.description());
+        let compiler = match compiler::find(target) {
+            Ok(compiler) => compiler,
+            Err(why) => {
+                let object = Key::released(self, target).find_map(shipped);
+                let missing = || Error::new(why.code(), format!("{}: {why}{refusals}", self.name));
+                return object.ok_or_else(missing);
+            }
+        };
+        let key = Key::new(self, target).with_compiler(compiler.identity());
         let cache = Cache::of_user().filter(|_| !self.reads_files());
         if let Some(Ok(Some(output))) = cache.as_ref().map(|cache| cache.read(&key)) {
             return Ok(Object::new(target, output));

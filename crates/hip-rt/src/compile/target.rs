@@ -42,6 +42,20 @@ impl Target {
     pub fn compiler(&self) -> Result<String> {
         compiler::find(self).map(|compiler| compiler.description().to_owned())
     }
+
+    /// The targets whose code runs on this one, from the most specific to the least.
+    ///
+    /// In LLVM's target IDs, code that does not name a feature runs with it on or off, and the
+    /// order of the features means nothing. There are two: `sramecc` and `xnack`.
+    pub(super) fn compatible(&self) -> Vec<Self> {
+        let others: &[&[&str]] = match self.name.split(':').collect::<Vec<_>>()[..] {
+            [gpu, _] => &[&[gpu]],
+            [gpu, a, b] => &[&[gpu, b, a], &[gpu, a], &[gpu, b], &[gpu]],
+            _ => &[],
+        };
+        let others = others.iter().map(|parts| Self { name: parts.join(":").into(), ..*self });
+        [self.clone()].into_iter().chain(others).collect()
+    }
 }
 
 impl FromStr for Target {

@@ -219,7 +219,7 @@ impl Core {
         result
     }
 
-    fn is_capturing(&self, stream: StreamHandle) -> Result<bool> {
+    pub(crate) fn is_capturing(&self, stream: StreamHandle) -> Result<bool> {
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         Ok(state.capture_of(id)?.is_some())

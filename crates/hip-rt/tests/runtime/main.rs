@@ -14,5 +14,6 @@ mod modules;
 mod ordering;
 mod process;
 mod random_calls;
+mod stand_in;
 mod streams;
 mod support;

@@ -62,13 +62,14 @@ const _: () = {
 };
 
 macro_rules! functions {
-    ($(fn $name:ident($($parameter:ty),* $(,)?) -> $result:ty;)+) => {
+    ($(#[$doc:meta])* $api:ident: $(fn $name:ident($($parameter:ty),* $(,)?) -> $result:ty;)+) => {
+        $(#[$doc])*
         #[expect(non_snake_case, reason = "these are the library's names")]
-        pub(super) struct Api {
+        pub(super) struct $api {
             $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> $result,)+
         }
 
-        impl Api {
+        impl $api {
             /// Looks up every function, so that none can turn out to be missing later.
             pub(super) fn bind(library: &Library) -> Result<Self> {
                 // SAFETY: the types are those in hip_runtime_api.h, where a handle is a pointer.
@@ -79,6 +80,7 @@ macro_rules! functions {
 }
 
 functions! {
+    Api:
     fn hipInit(c_uint) -> Status;
     fn hipGetErrorString(Status) -> *const c_char;
     fn hipGetDeviceCount(*mut c_int) -> Status;
@@ -138,4 +140,12 @@ functions! {
     fn hipGraphLaunch(Handle, Handle) -> Status;
     fn hipGraphDestroy(Handle) -> Status;
     fn hipGraphExecDestroy(Handle) -> Status;
+}
+
+functions! {
+    /// ROCm has these, and hip-rt's own C library, which can stand in for it, has no peer access.
+    PeerApi:
+    fn hipDeviceCanAccessPeer(*mut c_int, c_int, c_int) -> Status;
+    fn hipDeviceEnablePeerAccess(c_int, c_uint) -> Status;
+    fn hipGetLastError() -> Status;
 }

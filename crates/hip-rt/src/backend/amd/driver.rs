@@ -44,6 +44,17 @@ impl Driver for Rocm {
         _ = unsafe { (self.api.hipSetDevice)(previous.0 as c_int) };
     }
 
+    fn enable_peer_access(&self, device: usize, peer: usize) -> Result<()> {
+        let Some(hip) = &self.peers else { return Ok(()) };
+        let (device, peer) = (device as c_int, peer as c_int);
+        if self.output(|can| unsafe { (hip.hipDeviceCanAccessPeer)(can, device, peer) })? == 0 {
+            return Ok(());
+        }
+        // A failure would stay as the thread's last error, for another library to take as its own.
+        self.check(unsafe { (hip.hipDeviceEnablePeerAccess)(peer, 0) })
+            .inspect_err(|_| _ = unsafe { (hip.hipGetLastError)() })
+    }
+
     fn free_memory(&self) -> Result<usize> {
         self.output(|free| unsafe { (self.api.hipMemGetInfo)(free, &mut 0) })
     }
@@ -238,7 +249,7 @@ impl Driver for Rocm {
         self.output(|out| unsafe { (self.api.hipGraphInstantiateWithFlags)(out, graph, 0) })
     }
 
-    fn blas(&self) -> Result<&Blas> {
-        self.blas.get_or_init(Blas::amd).as_ref().map_err(Clone::clone)
+    fn load_blas(&self, device: usize) -> Result<Blas> {
+        Blas::amd(&self.devices[device], self.version)
     }
 }

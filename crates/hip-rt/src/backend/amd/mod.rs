@@ -11,12 +11,12 @@ use std::{
 
 use bytemuck::Zeroable;
 
-use self::api::{Api, Properties, Status};
+use self::api::{Api, PeerApi, Properties, Status};
 use super::{Backend, vendor::Vendor};
 use crate::{
     DeviceProperties, Error, ErrorCode,
     error::{Result, ensure, error},
-    library::{self, Library},
+    library::{Library, Origin},
 };
 
 pub(super) fn open() -> Result<Arc<dyn Backend>> {
@@ -27,14 +27,16 @@ pub(super) fn open() -> Result<Arc<dyn Backend>> {
 struct Rocm {
     api: Api,
     devices: Vec<DeviceProperties>,
-    blas: OnceLock<Result<super::vendor::Blas>>,
+    /// The major version of HIP.
+    version: c_int,
+    peers: Option<PeerApi>,
 }
 
 impl Rocm {
     fn load() -> Result<Self> {
         // The last is only there to be told that it is too old.
         let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
-        let library = Library::find(library::Vendor::Amd, "the HIP runtime", &names)
+        let library = Library::find(Origin::Rocm, "the HIP runtime", &names)
             .map_err(|why| error!(NoDevice, "{why}"))?;
         let mut version = 0;
         // SAFETY: every version has this function, with this type.
@@ -47,8 +49,8 @@ impl Rocm {
         let found = format!("HIP {major}.{minor} ({})", library.path().display());
         ensure!(major >= 6, InsufficientDriver, "{found} is too old: install ROCm 6 or 7");
 
-        let mut rocm =
-            Self { api: Api::bind(&library)?, devices: Vec::new(), blas: OnceLock::new() };
+        let (api, peers) = (Api::bind(&library)?, PeerApi::bind(&library).ok());
+        let mut rocm = Self { api, devices: Vec::new(), version: major, peers };
         // SAFETY: these calls have no conditions but a valid pointer.
         let count = unsafe {
             rocm.check((rocm.api.hipInit)(0))

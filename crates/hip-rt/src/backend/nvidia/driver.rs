@@ -10,9 +10,9 @@ use std::{
     ptr::{null, null_mut},
 };
 
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use super::{Cuda, check};
+use super::{Cuda, output};
 use crate::{
     DeviceProperties, Place,
     backend::{
@@ -22,13 +22,7 @@ use crate::{
     error::Result,
 };
 
-/// Gives the value that `call` stores.
-fn output<T: Default>(call: impl FnOnce(&mut T) -> CUresult) -> Result<T> {
-    let mut value = T::default();
-    check(call(&mut value)).map(|()| value)
-}
-
-fn handle<T>(call: impl FnOnce(*mut *mut T) -> CUresult) -> Result<Handle> {
+fn handle<T>(call: impl FnOnce(*mut *mut T) -> Result<()>) -> Result<Handle> {
     output(|handle: &mut Handle| call(handle.slot()))
 }
 
@@ -42,94 +36,105 @@ impl Driver for Cuda {
             Some(&context) => context,
             None => {
                 let context =
-                    handle(|out| unsafe { sys::cuDevicePrimaryCtxRetain(out, device as i32) })?;
+                    handle(|out| unsafe { self.api.cuDevicePrimaryCtxRetain(out, device as i32) })?;
                 *self.contexts[device].get_or_init(|| context)
             }
         };
         // This reads a thread-local, and another library may have changed it since our last call.
-        let current = handle(|out| unsafe { sys::cuCtxGetCurrent(out) })?;
+        let current = handle(|out| unsafe { self.api.cuCtxGetCurrent(out) })?;
         if current == context {
             return Ok(None);
         }
-        check(unsafe { sys::cuCtxSetCurrent(context.get()) })?;
+        unsafe { self.api.cuCtxSetCurrent(context.get()) }?;
         Ok(Some(current).filter(|current| current.0 != 0))
     }
 
     fn leave(&self, previous: Handle) {
-        _ = unsafe { sys::cuCtxSetCurrent(previous.get()) };
+        _ = unsafe { self.api.cuCtxSetCurrent(previous.get()) };
     }
 
     fn checks_launches(&self) -> bool {
         true
     }
 
+    fn enable_peer_access(&self, device: usize, peer: usize) -> Result<()> {
+        let can = output(|can| unsafe {
+            self.api.cuDeviceCanAccessPeer(can, device as i32, peer as i32)
+        })?;
+        match self.contexts[peer].get() {
+            Some(peer) if can != 0 => unsafe { self.api.cuCtxEnablePeerAccess(peer.get(), 0) },
+            _ => Ok(()),
+        }
+    }
+
     fn free_memory(&self) -> Result<usize> {
-        output(|free| unsafe { sys::cuMemGetInfo_v2(free, &mut 0) })
+        output(|free| unsafe { self.api.cuMemGetInfo_v2(free, &mut 0) })
     }
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<u64> {
         let shared = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         match place {
-            Place::Device(_) => output(|out| unsafe { sys::cuMemAlloc_v2(out, bytes) }),
+            Place::Device(_) => output(|out| unsafe { self.api.cuMemAlloc_v2(out, bytes) }),
             Place::Pinned => {
-                Ok(handle(|out| unsafe { sys::cuMemHostAlloc(out, bytes, shared) })?.0 as u64)
+                Ok(handle(|out| unsafe { self.api.cuMemHostAlloc(out, bytes, shared) })?.0 as u64)
             }
         }
     }
 
     unsafe fn free(&self, place: Place, address: u64) -> Result<()> {
-        check(match place {
-            Place::Device(_) => unsafe { sys::cuMemFree_v2(address) },
-            Place::Pinned => unsafe { sys::cuMemFreeHost(address as *mut c_void) },
-        })
+        match place {
+            Place::Device(_) => unsafe { self.api.cuMemFree_v2(address) },
+            Place::Pinned => unsafe { self.api.cuMemFreeHost(address as *mut c_void) },
+        }
     }
 
     unsafe fn destroy(&self, resource: Resource, handle: Handle) -> Result<()> {
-        check(unsafe {
+        unsafe {
             match resource {
-                Resource::Stream => sys::cuStreamDestroy_v2(handle.get()),
-                Resource::Event => sys::cuEventDestroy_v2(handle.get()),
-                Resource::Module => sys::cuModuleUnload(handle.get()),
-                Resource::Graph => sys::cuGraphDestroy(handle.get()),
-                Resource::Exec => sys::cuGraphExecDestroy(handle.get()),
+                Resource::Stream => self.api.cuStreamDestroy_v2(handle.get()),
+                Resource::Event => self.api.cuEventDestroy_v2(handle.get()),
+                Resource::Module => self.api.cuModuleUnload(handle.get()),
+                Resource::Graph => self.api.cuGraphDestroy(handle.get()),
+                Resource::Exec => self.api.cuGraphExecDestroy(handle.get()),
             }
-        })
+        }
     }
 
     fn stream_create(&self, priority: i32) -> Result<Handle> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        handle(|out| unsafe { sys::cuStreamCreateWithPriority(out, flags, priority) })
+        handle(|out| unsafe { self.api.cuStreamCreateWithPriority(out, flags, priority) })
     }
 
     unsafe fn stream_query(&self, stream: Handle) -> Result<()> {
-        check(unsafe { sys::cuStreamQuery(stream.get()) })
+        unsafe { self.api.cuStreamQuery(stream.get()) }
     }
 
     unsafe fn stream_synchronize(&self, stream: Handle) -> Result<()> {
-        check(unsafe { sys::cuStreamSynchronize(stream.get()) })
+        unsafe { self.api.cuStreamSynchronize(stream.get()) }
     }
 
     fn event_create(&self, timing: bool) -> Result<Handle> {
         use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
         let flags =
             CU_EVENT_BLOCKING_SYNC as u32 | if timing { 0 } else { CU_EVENT_DISABLE_TIMING as u32 };
-        handle(|out| unsafe { sys::cuEventCreate(out, flags) })
+        handle(|out| unsafe { self.api.cuEventCreate(out, flags) })
     }
 
     unsafe fn event_query(&self, event: Handle) -> Result<()> {
-        check(unsafe { sys::cuEventQuery(event.get()) })
+        unsafe { self.api.cuEventQuery(event.get()) }
     }
 
     unsafe fn event_synchronize(&self, event: Handle) -> Result<()> {
-        check(unsafe { sys::cuEventSynchronize(event.get()) })
+        unsafe { self.api.cuEventSynchronize(event.get()) }
     }
 
     unsafe fn event_elapsed(&self, start: Handle, end: Handle) -> Result<f32> {
-        output(|millis| unsafe { (self.elapsed)(millis, start.get(), end.get()) })
+        output(|millis| unsafe { self.api.cuEventElapsedTime(millis, start.get(), end.get()) })
     }
 
     unsafe fn module_load(&self, image: &[u8]) -> Result<Handle> {
-        handle(|out| unsafe { sys::cuModuleLoadData(out, image.as_ptr().cast()) })
+        handle(|out| unsafe { self.api.cuModuleLoadData(out, image.as_ptr().cast()) })
+            .map_err(|why| self.explain_load(why))
     }
 
     unsafe fn function(
@@ -138,24 +143,25 @@ impl Driver for Cuda {
         (module, _): (Handle, &[u8]),
         symbol: &CStr,
     ) -> Result<(Handle, KernelInfo)> {
-        let function =
-            handle(|out| unsafe { sys::cuModuleGetFunction(out, module.get(), symbol.as_ptr()) })?;
+        let function = handle(|out| unsafe {
+            self.api.cuModuleGetFunction(out, module.get(), symbol.as_ptr())
+        })?;
         let get = |attribute| {
-            output(|value| unsafe { sys::cuFuncGetAttribute(value, attribute, function.get()) })
+            output(|value| unsafe { self.api.cuFuncGetAttribute(value, attribute, function.get()) })
         };
         let fixed = get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let dynamic = self.devices[device].max_shared_memory_per_block as i32 - fixed;
-        check(unsafe {
-            sys::cuFuncSetAttribute(
+        unsafe {
+            self.api.cuFuncSetAttribute(
                 function.get(),
                 Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                 dynamic,
             )
-        })?;
+        }?;
         // The driver tells the number of parameters only by refusing the one after the last.
         let parameter = |at| {
             output(|(offset, size): &mut (usize, usize)| unsafe {
-                sys::cuFuncGetParamInfo(function.get(), at, offset, size)
+                self.api.cuFuncGetParamInfo(function.get(), at, offset, size)
             })
         };
         let (offsets, sizes) = (0..).map_while(|at| parameter(at).ok()).unzip();
@@ -172,7 +178,7 @@ impl Driver for Cuda {
 
     unsafe fn global(&self, module: Handle, symbol: &CStr) -> Result<(u64, usize)> {
         output(|(address, len): &mut (u64, usize)| unsafe {
-            sys::cuModuleGetGlobal_v2(address, len, module.get(), symbol.as_ptr())
+            self.api.cuModuleGetGlobal_v2(address, len, module.get(), symbol.as_ptr())
         })
     }
 
@@ -196,16 +202,19 @@ impl Driver for Cuda {
             attrs: &raw mut early,
             numAttrs: is_early.into(),
         };
-        check(unsafe {
-            sys::cuLaunchKernelEx(&raw const config, function.get(), args.as_mut_ptr(), null_mut())
-        })
+        unsafe {
+            self.api.cuLaunchKernelEx(
+                &raw const config,
+                function.get(),
+                args.as_mut_ptr(),
+                null_mut(),
+            )
+        }
     }
 
     unsafe fn copy(&self, stream: Handle, copy: &CopyCall) -> Result<()> {
         if copy.rows == 1 {
-            return check(unsafe {
-                sys::cuMemcpyAsync(copy.to, copy.from, copy.width, stream.get())
-            });
+            return unsafe { self.api.cuMemcpyAsync(copy.to, copy.from, copy.width, stream.get()) };
         }
         let unified = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
         let rows = sys::CUDA_MEMCPY2D {
@@ -226,54 +235,54 @@ impl Driver for Cuda {
             WidthInBytes: copy.width,
             Height: copy.rows,
         };
-        check(unsafe { sys::cuMemcpy2DAsync_v2(&raw const rows, stream.get()) })
+        unsafe { self.api.cuMemcpy2DAsync_v2(&raw const rows, stream.get()) }
     }
 
     unsafe fn fill(&self, stream: Handle, fill: &FillCall) -> Result<()> {
         let (FillCall { to, pitch, value, element_size, width, rows }, stream) =
             (*fill, stream.get());
-        check(unsafe {
+        unsafe {
             match (element_size, rows) {
-                (1, 1) => sys::cuMemsetD8Async(to, value as u8, width, stream),
-                (2, 1) => sys::cuMemsetD16Async(to, value as u16, width, stream),
-                (_, 1) => sys::cuMemsetD32Async(to, value, width, stream),
-                (1, _) => sys::cuMemsetD2D8Async(to, pitch, value as u8, width, rows, stream),
-                (2, _) => sys::cuMemsetD2D16Async(to, pitch, value as u16, width, rows, stream),
-                _ => sys::cuMemsetD2D32Async(to, pitch, value, width, rows, stream),
+                (1, 1) => self.api.cuMemsetD8Async(to, value as u8, width, stream),
+                (2, 1) => self.api.cuMemsetD16Async(to, value as u16, width, stream),
+                (_, 1) => self.api.cuMemsetD32Async(to, value, width, stream),
+                (1, _) => self.api.cuMemsetD2D8Async(to, pitch, value as u8, width, rows, stream),
+                (2, _) => self.api.cuMemsetD2D16Async(to, pitch, value as u16, width, rows, stream),
+                _ => self.api.cuMemsetD2D32Async(to, pitch, value, width, rows, stream),
             }
-        })
+        }
     }
 
     unsafe fn host(&self, stream: Handle, callback: HostCallback, data: *mut c_void) -> Result<()> {
-        check(unsafe { sys::cuLaunchHostFunc(stream.get(), Some(callback), data) })
+        unsafe { self.api.cuLaunchHostFunc(stream.get(), Some(callback), data) }
     }
 
     unsafe fn record(&self, stream: Handle, event: Handle) -> Result<()> {
-        check(unsafe { sys::cuEventRecord(event.get(), stream.get()) })
+        unsafe { self.api.cuEventRecord(event.get(), stream.get()) }
     }
 
     unsafe fn wait(&self, stream: Handle, event: Handle) -> Result<()> {
-        check(unsafe { sys::cuStreamWaitEvent(stream.get(), event.get(), 0) })
+        unsafe { self.api.cuStreamWaitEvent(stream.get(), event.get(), 0) }
     }
 
     unsafe fn launch_graph(&self, stream: Handle, exec: Handle) -> Result<()> {
-        check(unsafe { sys::cuGraphLaunch(exec.get(), stream.get()) })
+        unsafe { self.api.cuGraphLaunch(exec.get(), stream.get()) }
     }
 
     unsafe fn capture_begin(&self, stream: Handle) -> Result<()> {
-        check(unsafe {
-            sys::cuStreamBeginCapture_v2(
+        unsafe {
+            self.api.cuStreamBeginCapture_v2(
                 stream.get(),
                 sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED,
             )
-        })
+        }
     }
 
     unsafe fn capture_frontier(&self, stream: Handle) -> Result<(Handle, Vec<Handle>)> {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         let (mut nodes, mut edges, mut count) = (null(), null(), 0);
         let graph = handle(|graph| unsafe {
-            sys::cuStreamGetCaptureInfo_v3(
+            self.api.cuStreamGetCaptureInfo_v3(
                 stream.get(),
                 &raw mut status,
                 null_mut(),
@@ -290,13 +299,19 @@ impl Driver for Cuda {
         let set =
             sys::CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES as u32;
         let first = if nodes.is_empty() { null_mut() } else { nodes.as_mut_ptr().cast() };
-        check(unsafe {
-            sys::cuStreamUpdateCaptureDependencies_v2(stream.get(), first, null(), nodes.len(), set)
-        })
+        unsafe {
+            self.api.cuStreamUpdateCaptureDependencies_v2(
+                stream.get(),
+                first,
+                null(),
+                nodes.len(),
+                set,
+            )
+        }
     }
 
     unsafe fn capture_end(&self, stream: Handle) -> Result<Handle> {
-        handle(|out| unsafe { sys::cuStreamEndCapture(stream.get(), out) })
+        handle(|out| unsafe { self.api.cuStreamEndCapture(stream.get(), out) })
     }
 
     unsafe fn add_node(&self, graph: Handle, after: &[Handle], node: NodeCall) -> Result<Handle> {
@@ -304,25 +319,25 @@ impl Driver for Cuda {
         let after = if after.is_empty() { null() } else { after.as_ptr().cast() };
         handle(|out| unsafe {
             match node {
-                NodeCall::Empty => sys::cuGraphAddEmptyNode(out, graph, after, count),
+                NodeCall::Empty => self.api.cuGraphAddEmptyNode(out, graph, after, count),
                 NodeCall::Record(event) => {
-                    sys::cuGraphAddEventRecordNode(out, graph, after, count, event.get())
+                    self.api.cuGraphAddEventRecordNode(out, graph, after, count, event.get())
                 }
                 NodeCall::Wait(event) => {
-                    sys::cuGraphAddEventWaitNode(out, graph, after, count, event.get())
+                    self.api.cuGraphAddEventWaitNode(out, graph, after, count, event.get())
                 }
                 NodeCall::Child(child) => {
-                    sys::cuGraphAddChildGraphNode(out, graph, after, count, child.get())
+                    self.api.cuGraphAddChildGraphNode(out, graph, after, count, child.get())
                 }
             }
         })
     }
 
     unsafe fn instantiate(&self, graph: Handle) -> Result<Handle> {
-        handle(|out| unsafe { sys::cuGraphInstantiateWithFlags(out, graph.get(), 0) })
+        handle(|out| unsafe { self.api.cuGraphInstantiateWithFlags(out, graph.get(), 0) })
     }
 
-    fn blas(&self) -> Result<&Blas> {
-        self.blas.get_or_init(Blas::nvidia).as_ref().map_err(Clone::clone)
+    fn load_blas(&self, device: usize) -> Result<Blas> {
+        Blas::nvidia(&self.devices[device], self.version)
     }
 }

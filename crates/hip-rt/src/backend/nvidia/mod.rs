@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through the CUDA driver and cuBLAS, both loaded at run time.
 
+mod api;
 mod driver;
 
 use std::{
@@ -7,20 +8,21 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
+use self::api::Api;
 use super::{
     Backend,
-    vendor::{Blas, Handle, Vendor},
+    vendor::{Handle, Vendor},
 };
 use crate::{
     DeviceProperties, Error, ErrorCode,
-    error::{Result, ensure, error},
-    library::Library,
+    error::{Result, ensure},
+    library::cuda::{self, Version},
 };
 
-/// The oldest driver that has all that we call, as 1000 × major + 10 × minor.
-const OLDEST: i32 = 12_040;
+/// The oldest driver that has all that we call.
+const OLDEST: Version = Version(12, 4);
 
 pub(super) fn open() -> Result<Arc<dyn Backend>> {
     static BACKEND: OnceLock<Result<Arc<dyn Backend>>> = OnceLock::new();
@@ -28,53 +30,52 @@ pub(super) fn open() -> Result<Arc<dyn Backend>> {
 }
 
 struct Cuda {
+    api: Api,
+    version: Version,
     devices: Vec<DeviceProperties>,
     /// Each device's primary context, which other libraries share. Made on first use.
     contexts: Vec<OnceLock<Handle>>,
-    /// cudarc's name for this function depends on its version feature.
-    elapsed: unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult,
-    blas: OnceLock<Result<Blas>>,
 }
 
 impl Cuda {
     fn load() -> Result<Self> {
-        // cudarc panics if the library or a function is missing, so look first. A driver is on the
-        // loader's path, and a copy in a toolkit's folder would not be the one that cudarc calls.
-        let library = Library::open("libcuda.so.1".as_ref());
-        // SAFETY: this only tries to open the driver's library.
-        let library = library.ok().filter(|_| unsafe { sys::is_culib_present() });
-        let library = library.ok_or_else(|| {
-            error!(NoDevice, "libcuda.so.1 was not found: install NVIDIA's driver, 550 or later")
-        })?;
-        let (mut version, mut count) = (0, 0);
-        // SAFETY: every driver has these functions, with these types, and the pointers are valid.
-        let elapsed = unsafe {
-            let get_version: unsafe extern "C" fn(*mut i32) -> CUresult =
-                library.function("cuDriverGetVersion")?;
-            check(get_version(&raw mut version))?;
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            ensure!(
-                version >= OLDEST,
-                InsufficientDriver,
-                "the NVIDIA driver supports CUDA {major}.{minor}: update it to 550 or later, for CUDA 12.4"
-            );
-            check(sys::cuInit(0))?;
-            check(sys::cuDeviceGetCount(&raw mut count))?;
-            library.function("cuEventElapsedTime")?
+        let &(ref library, version) = cuda::driver()?;
+        ensure!(
+            version >= OLDEST,
+            InsufficientDriver,
+            "the NVIDIA driver supports CUDA {version}: update it to 550 or later, for CUDA {OLDEST}"
+        );
+        let api = Api::bind(library);
+        // SAFETY: these calls have no conditions but a valid pointer.
+        let count = unsafe {
+            api.cuInit(0)?;
+            output(|count| api.cuDeviceGetCount(count))?
         };
         ensure!(count > 0, NoDevice, "the driver sees no GPU");
-        let devices = (0..count).map(properties).collect::<Result<Vec<_>>>()?;
+        let devices = (0..count).map(|at| properties(&api, at)).collect::<Result<Vec<_>>>()?;
         let contexts = devices.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { devices, contexts, elapsed, blas: OnceLock::new() })
+        Ok(Self { api, version, devices, contexts })
+    }
+
+    /// The driver calls code that is too new for it invalid, which does not tell the fix.
+    fn explain_load(&self, why: Error) -> Error {
+        if !matches!(why.code(), ErrorCode::InvalidImage | ErrorCode::NoBinaryForGpu) {
+            return why;
+        }
+        let version @ Version(major, _) = self.version;
+        let message = format!(
+            "{why}: the driver is for CUDA {version}, so it loads only code for this GPU from \
+             NVRTC {major} or older, and PTX from NVRTC {version} or older"
+        );
+        Error::new(why.code(), message)
     }
 }
 
-fn properties(device: i32) -> Result<DeviceProperties> {
+fn properties(api: &Api, device: i32) -> Result<DeviceProperties> {
     let get = |attribute| {
-        let mut value = 0;
         // SAFETY: the driver has started, and a device's handle is its index.
-        check(unsafe { sys::cuDeviceGetAttribute(&raw mut value, attribute, device) })
-            .map(|()| value.unsigned_abs())
+        output(|value| unsafe { api.cuDeviceGetAttribute(value, attribute, device) })
+            .map(i32::unsigned_abs)
     };
     let three = |attributes: [Attribute; 3]| {
         Ok::<_, Error>([get(attributes[0])?, get(attributes[1])?, get(attributes[2])?].into())
@@ -82,8 +83,8 @@ fn properties(device: i32) -> Result<DeviceProperties> {
     let (mut name, mut total_memory) = ([0 as c_char; 256], 0);
     // SAFETY: the driver writes at most 255 bytes of the name, so the last stays zero.
     let name = unsafe {
-        check(sys::cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
-        check(sys::cuDeviceTotalMem_v2(&raw mut total_memory, device))?;
+        api.cuDeviceGetName(name.as_mut_ptr(), 255, device)?;
+        api.cuDeviceTotalMem_v2(&raw mut total_memory, device)?;
         CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned()
     };
     let major = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
@@ -120,31 +121,8 @@ fn properties(device: i32) -> Result<DeviceProperties> {
     })
 }
 
-#[inline]
-fn check(result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(result)) }
-}
-
-#[cold]
-fn failure(result: CUresult) -> Error {
-    let code = match result {
-        CUresult::CUDA_ERROR_NOT_READY => return Error::new(ErrorCode::NotReady, ""),
-        CUresult::CUDA_ERROR_MISALIGNED_ADDRESS | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE => {
-            ErrorCode::IllegalAddress
-        }
-        CUresult::CUDA_ERROR_INVALID_PTX | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
-            ErrorCode::InvalidImage
-        }
-        CUresult::CUDA_ERROR_STUB_LIBRARY => {
-            return error!(NoDevice, "libcuda is the toolkit's stub, not a driver");
-        }
-        other => ErrorCode::from_raw(other as i32).unwrap_or(ErrorCode::Unknown),
-    };
-    let mut text = c"unknown error".as_ptr();
-    // SAFETY: the driver stores a pointer to a static string, or null if it has none.
-    let text = unsafe {
-        let known = sys::cuGetErrorString(result, &raw mut text) == CUresult::CUDA_SUCCESS;
-        if known { CStr::from_ptr(text) } else { c"unknown error" }
-    };
-    Error::new(code, format!("{} (CUDA error {})", text.to_string_lossy(), result as i32))
+/// Gives the value that `call` stores.
+fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value).map(|()| value)
 }
