@@ -1,4 +1,4 @@
-// The compiler wrapper, whose code is in the library: see src/capi/wrapper.rs.
+// The compiler wrapper, whose code is in the library: see src/hipcc.
 
 int hipRtCompilerMain(void);
 

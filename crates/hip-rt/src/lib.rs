@@ -45,6 +45,8 @@ mod error;
 mod event;
 mod future;
 mod graph;
+#[cfg(feature = "capi")]
+mod hipcc;
 mod label;
 mod launch;
 mod library;

@@ -27,11 +27,11 @@ mod pointer;
 mod properties;
 mod rtc;
 mod stream;
-mod wrapper;
 
 use std::cell::Cell;
 
 use self::error::{Status, guard};
+pub(crate) use self::rtc::compile;
 use crate::{
     BackendKind, Config, Runtime,
     config::setting,

@@ -73,7 +73,7 @@ unsafe fn texts(array: In<Text>, count: i32) -> Result<Vec<String>> {
 }
 
 /// Compiles for the current device, with options as hiprtc takes them.
-pub(super) fn compile(mut source: Source, options: Vec<String>) -> crate::Result<Object> {
+pub(crate) fn compile(mut source: Source, options: Vec<String>) -> crate::Result<Object> {
     let hip = runtime()?;
     let target = hip.device_properties(hip.device())?.target();
     let mut options = options.into_iter();
