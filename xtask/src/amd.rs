@@ -33,8 +33,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         ]);
     };
     run_all(&programs, |command| on_stand_in(command.args(&args.test_args)))?;
+    let refusing = |command: &mut Command| on_stand_in(command.env("STAND_IN_REFUSES", "1"));
+    check_without_blas(&programs, refusing, "NOT_SUPPORTED")?;
     fs::remove_file(stand_in.path().join("lib/libhipblas.so.3"))?;
-    check_without_blas(&programs, on_stand_in)?;
+    check_without_blas(&programs, on_stand_in, "ROCM_PATH")?;
     println!("{} test programs passed on the AMD back end, over our own C library", programs.len());
     if let Some(rocm) = &args.rocm {
         run_all(&programs, |command| {
@@ -59,16 +61,21 @@ fn build_stand_in(root: &Path) -> Result<()> {
     crate::run(compiler.arg("-o").arg(lib.join("libhipblas.so.3")))
 }
 
-/// With no BLAS, products must still be right, after one warning with the fix.
-fn check_without_blas(programs: &[PathBuf], set_up: impl Fn(&mut Command)) -> Result<()> {
+/// With a BLAS that is missing or refuses, products must still be right, in graphs too, after one
+/// warning that mentions `cause`.
+fn check_without_blas(
+    programs: &[PathBuf],
+    set_up: impl Fn(&mut Command),
+    cause: &str,
+) -> Result<()> {
     let is_nn = |path: &&PathBuf| path.to_string_lossy().contains("/deps/nn-");
     let mut command = Command::new(programs.iter().find(is_nn).context("no nn tests")?);
     set_up(command.arg("matmul::"));
     let output = command.output()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     let warnings = printed.lines().filter(|line| line.contains("will be slow, as hipBLAS"));
-    let told = matches!(Vec::from_iter(warnings)[..], [line] if line.contains("ROCM_PATH"));
-    ensure!(output.status.success() && told, "with no hipBLAS:\n{printed}");
+    let told = matches!(Vec::from_iter(warnings)[..], [line] if line.contains(cause));
+    ensure!(output.status.success() && told, "with no help from hipBLAS:\n{printed}");
     Ok(())
 }
 

@@ -1,10 +1,12 @@
 // A stand-in for ROCm 7's hipBLAS, for testing the AMD back end on the emulated device, whose
 // memory the host can reach. It has the calls that the back end makes, and checks their arguments.
+// With STAND_IN_REFUSES set, it refuses every product.
 
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 namespace {
 
@@ -48,7 +50,12 @@ extern "C" {
 
 Status hipblasCreate(Handle** handle) { return *handle = new Handle{}, Success; }
 Status hipblasSetAtomicsMode(Handle*, int mode) { return mode == 0 || mode == 1 ? Success : InvalidValue; }
-Status hipblasSetStream(Handle* handle, hipStream_t stream) { return handle->stream = stream, Success; }
+Status hipblasSetStream(Handle* handle, hipStream_t stream) {
+  // rocBLAS asks this of the old stream, and ROCm 7 would follow the pointer to a destroyed one.
+  hipStreamCaptureStatus status;
+  if (handle->stream && hipStreamIsCapturing(handle->stream, &status) != hipSuccess) std::abort();
+  return handle->stream = stream, Success;
+}
 Status hipblasSetWorkspace(Handle* handle, void* address, size_t) { return handle->workspace = address, Success; }
 
 Status hipblasGemmStridedBatchedEx(
@@ -56,6 +63,7 @@ Status hipblasGemmStridedBatchedEx(
     void* a, Type type_a, int leading_a, int64_t stride_a,
     void* b, Type type_b, int leading_b, int64_t stride_b, const void* beta,
     void* c, Type type, int leading_c, int64_t stride_c, int batch, Compute compute, int algorithm) {
+  if (std::getenv("STAND_IN_REFUSES")) return NotSupported;
   const auto known = [](Operation op) { return op == Plain || op == Transposed; };
   if (!known(op_a) || !known(op_b) || algorithm != 160 || !handle->workspace) return InvalidValue;
   if (type_a != type || type_b != type || compute != (type == F64 ? Compute64F : Compute32F)) return NotSupported;
