@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use aten::{Device, cuda};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -43,13 +43,28 @@ impl Checkpoint {
 
     /// The settings in `config.json`, which must be those of a `model_type` model.
     pub fn config<T: DeserializeOwned>(&self, model_type: &str) -> Result<T> {
+        self.config_of(&[model_type])
+    }
+
+    /// The settings in `config.json`, which must be those of one of these `model_types`.
+    pub fn config_of<T: DeserializeOwned>(&self, model_types: &[&str]) -> Result<T> {
         read(&self.file(&["config.json"])?, |text| {
             // The architecture goes first: another one's settings need not parse as ours.
             let settings: Value = serde_json::from_str(text)?;
             let found = &settings["model_type"];
-            ensure!(found == model_type, "expected the model_type {model_type:?}, found {found}");
+            ensure!(
+                model_types.iter().any(|model_type| found == model_type),
+                "expected the model_type \"{}\", found {found}",
+                model_types.join("\" or \"")
+            );
             Ok(serde_json::from_str(text)?)
         })
+    }
+
+    /// What the JSON file `name` holds, if there is such a file.
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |path: PathBuf| read(&path, |text| Ok(serde_json::from_str(text)?));
+        self.optional_file(&[name])?.map(parse).transpose()
     }
 
     /// The tokenizer in `tokenizer.json`, without the padding and truncation of its training.
@@ -63,18 +78,23 @@ impl Checkpoint {
 
     /// The path of the first of these files that exists, downloaded if need be.
     fn file(&self, names: &[&str]) -> Result<PathBuf> {
-        if let Some(path) = names.iter().map(|name| self.folder.join(name)).find(|p| p.exists()) {
-            return Ok(path);
-        }
         let place = self.url.clone().unwrap_or_else(|| self.folder.display().to_string());
-        for name in names.iter().filter(|_| self.url.is_some()) {
+        self.optional_file(names)?.with_context(|| format!("{place} has no {}", names.join(" or ")))
+    }
+
+    fn optional_file(&self, names: &[&str]) -> Result<Option<PathBuf>> {
+        if let Some(path) = names.iter().map(|name| self.folder.join(name)).find(|p| p.exists()) {
+            return Ok(Some(path));
+        }
+        let Some(place) = &self.url else { return Ok(None) };
+        for name in names {
             let url = format!("{place}/{name}");
             let found = download::download(&url, &self.folder, name);
             if found.with_context(|| format!("cannot download {url}"))? {
-                return Ok(self.folder.join(name));
+                return Ok(Some(self.folder.join(name)));
             }
         }
-        bail!("{place} has no {}", names.join(" or "))
+        Ok(None)
     }
 }
 

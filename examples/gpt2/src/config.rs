@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use checkpoint::Checkpoint;
+use generation::{ActivationName, Settings, Spec, TokenIds};
 use serde::Deserialize;
 
 /// The settings that bear on inference. One that is left out has transformers' default.
@@ -23,26 +24,8 @@ pub(crate) struct Config {
     pub(crate) scale_attn_weights: bool,
     pub(crate) scale_attn_by_inverse_layer_idx: bool,
     pub(crate) tie_word_embeddings: bool,
-    pub(crate) bos_token_id: Option<u32>,
+    bos_token_id: Option<u32>,
     eos_token_id: Option<TokenIds>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ActivationName {
-    #[serde(alias = "gelu_fast", alias = "gelu_pytorch_tanh")]
-    GeluNew,
-    Gelu,
-    Relu,
-    #[serde(alias = "swish")]
-    Silu,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a token id or a list of them")]
-enum TokenIds {
-    One(u32),
-    Many(Vec<u32>),
 }
 
 impl Config {
@@ -56,11 +39,16 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn is_end_of_text(&self, token: u32) -> bool {
-        match &self.eos_token_id {
-            Some(TokenIds::One(id)) => *id == token,
-            Some(TokenIds::Many(ids)) => ids.contains(&token),
-            None => false,
+    pub(crate) fn spec(&self) -> Spec {
+        Spec {
+            prefix: "transformer.",
+            vocabulary: self.vocab_size,
+            context: self.n_positions,
+            trained_context: self.n_positions,
+            layers: self.n_layer,
+            key_sizes: [self.n_head.into(), (self.n_embd / self.n_head).into()],
+            window: None,
+            settings: Settings::new(self.bos_token_id, self.eos_token_id.clone()),
         }
     }
 }

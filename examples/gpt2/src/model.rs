@@ -1,10 +1,11 @@
 //! The GPT-2 network.
 
 use anyhow::Result;
-use aten::{Activation, AttentionOptions, Device, LayerNormOptions, LinearOptions, Tensor};
+use aten::{Activation, AttentionOptions, LayerNormOptions, LinearOptions, Tensor};
 use checkpoint::Weights;
+use generation::{ActivationName, Input, Model, token_tables};
 
-use crate::config::{ActivationName, Config};
+use crate::config::Config;
 
 pub(crate) struct Gpt2 {
     token_embedding: Tensor,
@@ -14,25 +15,11 @@ pub(crate) struct Gpt2 {
     head: Tensor,
 }
 
-/// Every block's keys and values, in memory that never moves, as a graph requires.
-pub(crate) struct Cache {
-    /// For each block, `[2, heads, capacity, head size]`.
-    blocks: Vec<Tensor>,
-    /// `0..capacity`.
-    slots: Tensor,
-}
-
 impl Gpt2 {
     pub(crate) fn load(config: &Config, weights: &Weights) -> Result<Self> {
         let width = config.n_embd.into();
-        let table = |name| weights.get(name, &[config.vocab_size.into(), width]);
-        // A checkpoint whose tables are tied may store either one, or both.
-        let (input, output) = ("wte.weight", "lm_head.weight");
-        let (token_embedding, head) = match (weights.contains(input), weights.contains(output)) {
-            (true, false) if config.tie_word_embeddings => table(input).map(|t| (t.clone(), t))?,
-            (false, true) if config.tie_word_embeddings => table(output).map(|t| (t.clone(), t))?,
-            _ => (table(input)?, table(output)?),
-        };
+        let (sizes, tied) = ([config.vocab_size.into(), width], config.tie_word_embeddings);
+        let (token_embedding, head) = token_tables(weights, "wte.weight", sizes, tied)?;
         let blocks = (0..config.n_layer).map(|index| Block::load(config, weights, index));
         Ok(Self {
             token_embedding,
@@ -42,36 +29,16 @@ impl Gpt2 {
             head,
         })
     }
+}
 
-    pub(crate) fn device(&self) -> Device {
-        self.head.device()
-    }
-
-    /// An empty cache for `capacity` tokens, on the model's device.
-    pub(crate) fn cache(&self, capacity: i64) -> Result<Cache> {
-        let (options, width) = (self.head.options(), self.head.size(1)?);
-        let zeros = |b: &Block| aten::zeros([2, b.heads, capacity, width / b.heads], options);
-        Ok(Cache {
-            blocks: self.blocks.iter().map(zeros).collect::<aten::Result<_>>()?,
-            slots: aten::arange(capacity, self.device())?,
-        })
-    }
-
-    /// Adds `tokens` to the cache at `positions`, and returns the logits of what follows them.
-    pub(crate) fn forward(
-        &self,
-        tokens: &Tensor,
-        positions: &Tensor,
-        cache: &Cache,
-    ) -> aten::Result<Tensor> {
-        // A token sees the slots up to its own.
-        let mask = cache.slots.le(positions.unsqueeze(1)?)?;
-        let mut x = (aten::embedding(&self.token_embedding, tokens)?
-            + aten::embedding(&self.position_embedding, positions)?)?;
-        for (block, cache) in self.blocks.iter().zip(&cache.blocks) {
-            x = block.feed_forward(&block.attention(&x, positions, &mask, cache)?)?;
+impl Model for Gpt2 {
+    fn forward(&self, input: &Input, cache: &[Tensor]) -> aten::Result<Tensor> {
+        let mut x = (aten::embedding(&self.token_embedding, &input.tokens)?
+            + aten::embedding(&self.position_embedding, &input.positions)?)?;
+        for (block, cache) in self.blocks.iter().zip(cache) {
+            x = block.feed_forward(&block.attention(&x, input, cache)?)?;
         }
-        self.norm.forward(&x.narrow(0, -1, 1)?)?.linear(&self.head)
+        self.norm.forward(&x.select(1, -1)?)?.linear(&self.head)
     }
 }
 
@@ -118,22 +85,17 @@ impl Block {
         })
     }
 
-    fn attention(
-        &self,
-        x: &Tensor,
-        positions: &Tensor,
-        mask: &Tensor,
-        cache: &Tensor,
-    ) -> aten::Result<Tensor> {
+    fn attention(&self, x: &Tensor, input: &Input, cache: &Tensor) -> aten::Result<Tensor> {
         let qkv = self.qkv.forward(&self.attention_norm.forward(x)?, LinearOptions::new())?;
-        // To [3, heads, tokens, head size].
-        let qkv = qkv.view([x.size(0)?, 3, self.heads, -1])?.permute([1, 2, 0, 3])?;
-        cache.index_copy_(2, positions, &qkv.narrow(0, 1, 2)?)?;
+        // To [3, batch, heads, tokens, head size].
+        let qkv =
+            qkv.view([x.size(0)?, x.size(1)?, 3, self.heads, -1])?.permute([2, 0, 3, 1, 4])?;
+        cache.index_copy_(3, &input.slots, &qkv.narrow(0, 1, 2)?)?;
 
         let (query, keys, values) = (qkv.select(0, 0)?, cache.select(0, 0)?, cache.select(0, 1)?);
-        let options = AttentionOptions::new().with_mask(mask).with_scale(self.scale);
+        let options = AttentionOptions::new().with_mask(&input.mask).with_scale(self.scale);
         let y = aten::scaled_dot_product_attention_with(&query, &keys, &values, options)?;
-        let y = y.transpose(0, 1)?.reshape(x.sizes())?;
+        let y = y.transpose(1, 2)?.reshape(x.sizes())?;
         self.attention_out.forward(&y, LinearOptions::new().with_residual(x))
     }
 

@@ -82,6 +82,15 @@ fn the_likeliest_tokens_are_the_same_on_both_devices() {
 }
 
 #[test]
+fn the_rows_of_a_batch_are_those_of_its_prompts_alone() {
+    let model = tiny();
+    let alone = run(model.path(), &["--temperature", "0", "--ids", "--prompt", "Hi"]).stdout;
+    let first = sample(model.path(), &["--temperature", "0"]);
+    let expected = format!("{first}\n{}", String::from_utf8(alone).unwrap().trim());
+    assert_eq!(sample(model.path(), &["--temperature", "0", "--prompt", "Hi"]), expected);
+}
+
+#[test]
 fn shards_and_a_config_from_windows_change_nothing() {
     let model = tiny();
     let (expected, path) = (sample(model.path(), &[]), model.path().join("model.safetensors"));
