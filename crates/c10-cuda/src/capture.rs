@@ -65,8 +65,6 @@ pub(crate) enum Phase {
 /// What is needed only until the capture ends.
 #[derive(Default)]
 struct Open {
-    /// The streams that have had work in it.
-    streams: Vec<Stream>,
     pool: Arena,
     /// The graphs whose outputs it uses, which had not run by then.
     sources: Vec<Capture>,
@@ -105,21 +103,12 @@ pub(crate) fn of(stream: &Stream) -> Result<Option<Capture>> {
 
 fn find(stream: &Stream, id: Option<u64>) -> Result<Option<Capture>> {
     let found = OPEN.lock().iter().find(|capture| Some(capture.0.id) == id).cloned();
-    match &found {
-        Some(capture) => {
-            let streams = &mut capture.0.open.lock().streams;
-            if !streams.contains(stream) {
-                streams.push(stream.clone());
-            }
-        }
-        None if CAPTURING.get() => {
-            return Err(error!(
-                StreamCaptureIsolation,
-                "this thread is capturing a graph, and {stream:?} is not part of it: fork a stream \
-                 of the graph's device with `stream.wait_stream(&current_stream(None)?)`"
-            ));
-        }
-        None => {}
+    if found.is_none() && CAPTURING.get() {
+        return Err(error!(
+            StreamCaptureIsolation,
+            "this thread is capturing a graph, and {stream:?} is not part of it: fork a stream of \
+             the graph's device with `stream.wait_stream(&current_stream(None)?)`"
+        ));
     }
     Ok(found)
 }
@@ -168,13 +157,12 @@ impl Session {
         Self(capture)
     }
 
-    /// Joins the forks back to `origin`, and lets the attachments add their last nodes.
-    pub(crate) fn join(&self, origin: &Stream) -> Result<()> {
-        let streams = self.0.0.open.lock().streams.clone();
-        for fork in streams.iter().filter(|&stream| stream != origin) {
-            origin.wait_stream(fork)?;
-        }
-        self.0.0.attachments.lock().iter_mut().try_for_each(|attached| attached.before_end(origin))
+    /// Joins the forks back to `origin`, lets the attachments add their last nodes, and says whether
+    /// any work was captured.
+    pub(crate) fn join(&self, origin: &Stream) -> Result<bool> {
+        let has_work = origin.as_hip().join_forks()?;
+        self.0.0.attachments.lock().iter_mut().try_for_each(|each| each.before_end(origin))?;
+        Ok(has_work)
     }
 
     /// Marks the capture a success, and gives its attachments and the graphs that must run first.
@@ -258,6 +246,7 @@ impl Capture {
         let (device, stream) = (stream.state(), stream.handle());
         if len == 0 || !is_caching() {
             let memory = device.allocate(self.0.home, len)?;
+            memory.assign_to_pool(self.0.id);
             let block = PoolBlock { block: None, address: memory.address(), stream };
             return Ok((memory, block));
         }
@@ -273,9 +262,10 @@ impl Capture {
                 ));
             }
             // Doubling keeps a small graph small, and gives a large one few chunks.
-            let least = (16 << 10) << open.pool.segments().min(6);
+            let least = (16 << 10) << open.pool.segments_of(Some(stream)).take(6).count();
             drop(open);
             let chunk = device.allocate_vouched(self.0.home, size.max(least))?;
+            chunk.assign_to_pool(self.0.id);
             self.0.open.lock().pool.add(chunk, class);
         }
     }

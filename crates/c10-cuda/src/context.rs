@@ -10,6 +10,7 @@ use crate::{
 };
 
 pub(crate) struct Context {
+    runtime: &'static Runtime,
     pub(crate) devices: Box<[DeviceState]>,
     pub(crate) pinned: Allocator,
 }
@@ -22,7 +23,7 @@ pub(crate) struct DeviceState {
     /// Of normal and of high priority.
     pub(crate) pools: [Pool; 2],
     pub(crate) allocator: Allocator,
-    pub(crate) fault: OnceLock<fault::Mailbox>,
+    pub(crate) faults: fault::Cells,
 }
 
 static CONTEXT: OnceLock<Context> = OnceLock::new();
@@ -30,7 +31,8 @@ static CONTEXT: OnceLock<Context> = OnceLock::new();
 impl Context {
     #[inline]
     pub(crate) fn get() -> Result<&'static Self> {
-        CONTEXT.get().map_or_else(Self::open, Ok)
+        let context = CONTEXT.get().map_or_else(Self::open, Ok)?;
+        context.runtime.check_process().map(|()| context)
     }
 
     pub(crate) fn if_open() -> Option<&'static Self> {
@@ -48,13 +50,13 @@ impl Context {
                 hip,
                 default_stream: OnceLock::new(),
                 pools: Default::default(),
-                fault: OnceLock::new(),
+                faults: fault::Cells::default(),
             })
         };
         let indices = (0..=DeviceIndex::MAX).take(runtime.device_count());
         let devices = indices.map(open).collect::<Result<_>>()?;
         let pinned = Allocator::new(runtime.device(0)?, Place::Pinned);
-        Ok(CONTEXT.get_or_init(|| Self { devices, pinned }))
+        Ok(CONTEXT.get_or_init(|| Self { runtime, devices, pinned }))
     }
 }
 
@@ -99,7 +101,8 @@ pub fn fall_back_to_emulation() -> Result<()> {
 
 /// The chosen runtime, or the one that the environment would choose.
 fn probe() -> Result<Runtime> {
-    Runtime::try_global().cloned().map_or_else(|| Runtime::new(&Config::from_env()?), Ok)
+    let Some(chosen) = Runtime::try_global() else { return Runtime::new(&Config::from_env()?) };
+    chosen.check_process().map(|()| chosen.clone())
 }
 
 /// Whether there is a GPU, or the emulated device has been asked for. Asking chooses nothing.
@@ -146,11 +149,12 @@ pub fn memory_info(device: Option<DeviceIndex>) -> Result<MemoryInfo> {
     Ok(MemoryInfo { free: hip.free_memory()?, total: hip.properties().total_memory() })
 }
 
-/// Waits for every stream of a device, and reports a fault of their work. It leaves captures alone.
+/// Waits for every stream of a device, and leaves captures alone. It reports a fault of the calling
+/// thread's work, or of a thread that has ended without anyone hearing of it.
 pub fn synchronize(device: Option<DeviceIndex>) -> Result<()> {
     let state = state(device)?;
     state.hip.wait_idle()?;
-    state.take_fault()
+    state.take_fault_or_adopt(|_| true)
 }
 
 /// Turns checking mode on or off, as `HIP_RT_CHECK=1` does.

@@ -41,7 +41,8 @@ pub fn default_stream(device: Option<DeviceIndex>) -> Result<Stream> {
 pub fn current_stream(device: Option<DeviceIndex>) -> Result<Stream> {
     let index = device.unwrap_or_else(current_device);
     let set = STREAMS.try_with(|streams| streams.borrow().get(usize::from(index))?.clone());
-    set.ok().flatten().map_or_else(|| default_stream(Some(index)), Ok)
+    let Some(stream) = set.ok().flatten() else { return default_stream(Some(index)) };
+    stream.as_hip().runtime().check_process().map(|()| stream)
 }
 
 /// Makes a stream the calling thread's current one on its device. [`Stream::scope`] undoes this

@@ -63,7 +63,7 @@ impl Event {
         stream.as_hip().record(&self.hip)
     }
 
-    /// Waits for it, and reports a fault on its device.
+    /// Waits for it, and reports a fault of the calling thread's work on its device.
     pub fn synchronize(&self) -> Result<()> {
         self.hip.synchronize()?;
         self.device.take_fault()

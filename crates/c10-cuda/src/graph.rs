@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hip_rt::{CaptureMode, GraphExec, Label};
+use hip_rt::{GraphExec, Label};
 use parking_lot::Mutex;
 
 use crate::{
@@ -54,6 +54,7 @@ pub struct Graph {
     nodes: hip_rt::Graph,
     exec: GraphExec,
     device: DeviceIndex,
+    has_work: bool,
     capture: Capture,
     /// The graphs whose outputs it reads.
     sources: Vec<Capture>,
@@ -64,7 +65,13 @@ impl Graph {
     /// Captures what `work` queues, with a private stream current. Nothing runs until a replay.
     ///
     /// Another stream takes part once it has waited for one that does, and is joined back at the
-    /// end. An error or a panic leaves everything as it was. Other threads are not disturbed.
+    /// end. An error or a panic leaves everything as it was.
+    ///
+    /// Other threads carry on, and their work runs at once and is not in the graph, unless they use
+    /// the capture's stream or a fork of it that is not [pooled](Stream::pooled). It is an error for
+    /// work that runs to use bytes that the capture writes, and for the capture to use bytes that
+    /// such work has written since it began. Any other work that `work` hands to another thread
+    /// cannot be told from unrelated work: it runs once, and replays do not repeat it.
     pub fn capture<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<(Self, T), E> {
         Self::capture_with(CaptureOptions::new(), work)
     }
@@ -80,12 +87,20 @@ impl Graph {
     }
 
     fn finish(origin: &Stream, session: Session) -> Result<Self> {
-        origin.scope(|| session.join(origin))?;
+        let has_work = origin.scope(|| session.join(origin))?;
         let nodes = origin.as_hip().join_and_end_capture()?;
         let exec = nodes.instantiate()?;
         let (capture, device) = (session.0.clone(), origin.device_index());
         let (attachments, sources) = session.finish();
-        Ok(Self { nodes, exec, device, capture, sources, attachments: Mutex::new(attachments) })
+        Ok(Self {
+            nodes,
+            exec,
+            device,
+            has_work,
+            capture,
+            sources,
+            attachments: Mutex::new(attachments),
+        })
     }
 
     /// Queues its work on the current stream of its device. Replays of one graph run in turn.
@@ -104,6 +119,12 @@ impl Graph {
         })?;
         self.capture.set_phase(Phase::Replayed);
         Ok(())
+    }
+
+    /// Whether any work was captured.
+    #[doc(hidden)]
+    pub fn has_work(&self) -> bool {
+        self.has_work
     }
 
     /// The index of its device.
@@ -139,8 +160,7 @@ impl Origin {
         Session::refuse_inside("begin a capture")?;
         let home = current_stream(options.device)?;
         let origin = Self(Stream::new_with(StreamOptions::new().with_device(home.device_index()))?);
-        origin.0.as_hip().begin_capture(CaptureMode::Relaxed)?;
-        let id = origin.0.as_hip().capture_id()?.expect("nobody else has this stream");
+        let id = origin.0.as_hip().begin_guarded_capture()?;
         Ok((origin, Session::begin(id, &home)))
     }
 }

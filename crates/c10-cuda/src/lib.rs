@@ -22,7 +22,7 @@
 //! | allocate, and watch memory | [`Allocation`], [`memory_stats`], [`empty_cache`] |
 //! | capture and replay | [`Graph`], [`Capture`] |
 //! | find races, write a timeline | [`set_checking`], [`trace`] |
-//! | report a fault from a kernel | [`fault_cell`] |
+//! | report a fault from a kernel | [`fault_cell_for`] |
 //!
 //! Wherever a device is an `Option`, `None` is the calling thread's current one.
 
@@ -63,7 +63,7 @@ pub use crate::{
         set_current_stream, set_device,
     },
     event::{Event, EventFuture},
-    fault::{FAULT_HEADER, fault_cell},
+    fault::{FAULT_HEADER, fault_cell, fault_cell_for},
     graph::{CaptureOptions, Graph},
     stream::{Priority, Stream, StreamOptions},
 };

@@ -69,7 +69,10 @@ static LIVE: Mutex<BTreeMap<StreamHandle, Weak<Shared>>> = Mutex::new(BTreeMap::
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        LIVE.lock().remove(&self.hip.handle());
+        if self.hip.runtime().check_process().is_ok() {
+            LIVE.lock().remove(&self.hip.handle());
+            self.device.allocator.abandon(self.hip.handle());
+        }
     }
 }
 
@@ -155,6 +158,9 @@ impl Stream {
     }
 
     /// The next of the current device's 32 shared streams, which is what `torch.cuda.Stream()` gives.
+    ///
+    /// Threads get the same one by chance, so one that a [capture](crate::Graph::capture) forks to
+    /// captures only the work of the thread that forked it.
     #[doc(alias = "getStreamFromPool")]
     pub fn pooled() -> Result<Self> {
         Self::pooled_with(StreamOptions::new())
@@ -165,7 +171,11 @@ impl Stream {
         let options = options.into();
         let Pool { streams, next } = &state(options.device)?.pools[options.priority as usize];
         let slot = &streams[next.fetch_add(1, Ordering::Relaxed) % streams.len()];
-        get_or_make(slot, || Self::new_with(options)).cloned()
+        let make = || {
+            let stream = Self::new_with(options)?;
+            stream.as_hip().share_between_threads().map(|()| stream)
+        };
+        get_or_make(slot, make).cloned()
     }
 
     /// Wraps a stream that another library made, such as a `cudaStream_t`.
@@ -218,8 +228,16 @@ impl Stream {
         work()
     }
 
-    /// Waits for its work, and reports a fault on its device.
+    /// Waits for its work. It reports a fault of the calling thread's work on the device, or of a
+    /// thread that used this stream and has ended without anyone hearing of it.
     pub fn synchronize(&self) -> Result<()> {
+        self.0.hip.synchronize()?;
+        self.0.device.take_fault_or_adopt(|stream| stream == self.handle())
+    }
+
+    /// [`synchronize`](Self::synchronize) for an op's own wait, which answers for no other thread.
+    #[doc(hidden)]
+    pub fn finish_op(&self) -> Result<()> {
         self.0.hip.synchronize()?;
         self.0.device.take_fault()
     }
@@ -249,7 +267,8 @@ impl Stream {
         self.0.hip.wait_stream(&other.0.hip)
     }
 
-    /// Copies a span to `bytes` and waits for it, then reports a fault on its device. A capture
+    /// Copies a span to `bytes` and waits for it. It fails if the bytes come from a kernel that
+    /// faulted, or if one of the calling thread's has. A capture
     /// refuses this in the name of `label`, and stays valid.
     pub fn download(&self, label: Label, bytes: &mut [u8], from: Span<'_>) -> Result<()> {
         self.0.hip.labelled(label).download(bytes, from)?;

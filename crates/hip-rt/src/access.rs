@@ -11,19 +11,26 @@ use crate::{
 pub struct Access<'a> {
     pub(crate) span: Span<'a>,
     pub(crate) writes: bool,
+    /// It writes every byte, and reads none that it does not also declare as read.
+    pub(crate) overwrites: bool,
 }
 
 impl<'a> Access<'a> {
     /// The work only reads these bytes.
     #[inline]
     pub fn read(span: impl Into<Span<'a>>) -> Self {
-        Self { span: span.into(), writes: false }
+        Self { span: span.into(), writes: false, overwrites: false }
     }
 
     /// The work writes these bytes, and may read them too.
     #[inline]
     pub fn write(span: impl Into<Span<'a>>) -> Self {
-        Self { span: span.into(), writes: true }
+        Self { span: span.into(), writes: true, overwrites: false }
+    }
+
+    /// A write, of every byte if `whole`, by work that does not read them.
+    pub(crate) fn store(span: Span<'a>, whole: bool) -> Self {
+        Self { span, writes: true, overwrites: whole }
     }
 
     pub(crate) fn is_on_host(&self) -> bool {
@@ -57,6 +64,8 @@ pub(crate) struct HeldAccess {
     pub(crate) memory: Memory,
     pub(crate) range: std::ops::Range<u64>,
     pub(crate) writes: bool,
+    /// It writes every byte, and reads none that it does not also declare as read.
+    pub(crate) overwrites: bool,
 }
 
 impl HeldAccess {
@@ -65,10 +74,15 @@ impl HeldAccess {
             memory: access.span.memory().clone(),
             range: access.span.range(),
             writes: access.writes,
+            overwrites: access.overwrites,
         }
     }
 
     pub(crate) fn borrow(&self) -> Access<'_> {
-        Access { span: Span::within(&self.memory, self.range.clone()), writes: self.writes }
+        Access {
+            span: Span::within(&self.memory, self.range.clone()),
+            writes: self.writes,
+            overwrites: self.overwrites,
+        }
     }
 }

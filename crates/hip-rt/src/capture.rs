@@ -109,6 +109,6 @@ impl Stream {
     /// The number of the capture that the stream is in. No other capture ever has it.
     #[doc(alias = "hipStreamGetCaptureInfo")]
     pub fn capture_id(&self) -> Result<Option<u64>> {
-        Ok(self.core().stream_capture_info(self.handle())?.map(|info| info.id))
+        self.core().read_capture(self.handle(), |_, _, capture| capture.0)
     }
 }

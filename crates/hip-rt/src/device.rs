@@ -146,6 +146,7 @@ impl Device {
 
     /// Compiles a source for this device, through the disk cache, and loads it.
     pub fn compile(&self, source: &Source) -> Result<Module> {
+        self.runtime.check_process()?;
         self.load(&source.compile(self.properties().target())?)
     }
 

@@ -54,6 +54,7 @@ impl Future for EventFuture {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        self.runtime.check_process()?;
         let Some(pending) = self.pending.clone()? else { return Poll::Ready(Ok(())) };
         let outcome = match &self.slot {
             Some(slot) => {

@@ -1,12 +1,12 @@
 //! Describing a kernel launch.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use bytemuck::NoUninit;
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Dim3, Kernel, Label, Span,
+    Access, Dim3, Kernel, Label, Span, Witness,
     backend::{Args, Command, KernelCall},
     error::{Result, ensure},
     raw::Core,
@@ -22,6 +22,7 @@ pub struct Launch<'a> {
     pub(crate) command: Command,
     pub(crate) accesses: SmallVec<[Access<'a>; 6]>,
     pub(crate) label: Label,
+    pub(crate) witness: Option<Arc<dyn Witness>>,
 }
 
 impl<'a> Launch<'a> {
@@ -43,6 +44,7 @@ impl<'a> Launch<'a> {
             command: Command::Kernel(call),
             accesses: SmallVec::new(),
             label: Label::new(kernel.label_name()),
+            witness: None,
         }
     }
 
@@ -119,6 +121,26 @@ impl<'a> Launch<'a> {
     pub fn also_writes(&mut self, span: impl Into<Span<'a>>) -> &mut Self {
         self.accesses.push(Access::write(span));
         self
+    }
+
+    /// Says that the kernel writes every byte of the span that was declared last as written, and
+    /// reads only what is declared as read. The result then does not depend on the old bytes.
+    #[doc(hidden)]
+    #[inline]
+    pub fn overwrites(&mut self) -> &mut Self {
+        self.accesses.last_mut().into_iter().for_each(|last| last.overwrites = last.writes);
+        self
+    }
+
+    /// The place where the kernel reports a fault, which `make` gives if it has none yet. See
+    /// Note [A fault follows the data].
+    #[doc(hidden)]
+    pub fn witness(
+        &mut self,
+        make: impl FnOnce() -> Result<Arc<dyn Witness>>,
+    ) -> Result<&dyn Witness> {
+        let witness = self.witness.take().map_or_else(make, Ok)?;
+        Ok(&**self.witness.insert(witness))
     }
 
     /// Checks the launch against the device's limits and the kernel's parameters.

@@ -43,6 +43,7 @@ mod diagnose;
 mod dim3;
 mod error;
 mod event;
+mod fault;
 mod future;
 mod graph;
 #[cfg(feature = "capi")]
@@ -53,12 +54,15 @@ mod library;
 mod memory;
 mod module;
 mod order;
+mod process;
 mod properties;
+mod ranges;
 pub mod raw;
 mod runtime;
 mod span;
 mod stream;
 mod trace;
+mod usage;
 mod work;
 
 pub use access::Access;
@@ -72,6 +76,8 @@ pub use diagnose::diagnose;
 pub use dim3::Dim3;
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Event, EventFlags};
+#[doc(hidden)]
+pub use fault::Witness;
 pub use future::EventFuture;
 pub use graph::{Graph, GraphExec, Node};
 pub use label::Label;

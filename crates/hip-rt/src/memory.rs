@@ -9,9 +9,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     History, Label, Runtime, Span, Stream,
-    error::{Result, ensure},
+    error::Result,
     order::Use,
-    raw::{Core, Id, State, StreamHandle},
+    process::Process,
+    raw::{Core, Id, State},
+    usage::Usage,
 };
 
 /// Where memory is.
@@ -43,6 +45,7 @@ pub struct Memory(Arc<Tracked<dyn Release>>);
 struct Tracked<R: Release + ?Sized> {
     core: Weak<Core>,
     runtime: Id,
+    process: Process,
     place: Place,
     address: u64,
     len: usize,
@@ -68,31 +71,6 @@ impl<F: FnOnce(History) + Send + Sync + 'static> Release for Option<F> {
 
     fn detach(&mut self) -> Box<dyn Release> {
         Box::new(self.take())
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Usage {
-    pub(crate) history: History,
-    pub(crate) host_readers: usize,
-    pub(crate) host_writer: bool,
-    /// Checking mode orders this memory's uses instead of reporting them.
-    pub(crate) exempt: bool,
-    /// Streams that use the memory in ways that the runtime cannot see.
-    recorded: Vec<(Id, Label)>,
-}
-
-impl Usage {
-    #[inline]
-    pub(crate) fn refuse_if_lent(&self, writes: bool, label: Label) -> Result<()> {
-        let free = !self.host_writer && (!writes || self.host_readers == 0);
-        ensure!(
-            free,
-            IllegalState,
-            "{}: the memory is lent to the host: drop that guard first",
-            label.name()
-        );
-        Ok(())
     }
 }
 
@@ -133,6 +111,7 @@ impl Memory {
         Self(Arc::new(Tracked {
             core: core.this.clone(),
             runtime,
+            process: core.process,
             place,
             address,
             len,
@@ -202,10 +181,8 @@ impl Memory {
     /// `stream` when it is dropped has finished.
     #[track_caller]
     pub fn record_stream(&self, stream: &Stream) {
-        let recorded = &mut self.usage().recorded;
-        if recorded.iter().all(|&(id, _)| id != stream.id()) {
-            recorded.push((stream.id(), Label::new("record_stream")));
-        }
+        let label = Label::new("record_stream");
+        self.usage().rare().recorded.entry(stream.id()).or_insert(label);
     }
 
     /// Makes checking mode order this memory's uses instead of reporting them. This is for a
@@ -241,25 +218,32 @@ impl Memory {
     pub(crate) fn is_idle(&self) -> bool {
         let Some(core) = self.core() else { return true };
         let Ok(mut state) = core.lock() else { return false };
-        state.is_finished(&self.usage().history).unwrap_or(false)
+        state.is_finished(self.usage().points()).unwrap_or(false)
     }
 }
 
 impl<R: Release + ?Sized> Drop for Tracked<R> {
     #[inline]
     fn drop(&mut self) {
-        let Usage { history, exempt, recorded, .. } = self.usage.get_mut();
-        history.free(*exempt);
-        let Some(core) = (!recorded.is_empty()).then(|| self.core.upgrade()).flatten() else {
+        if !self.process.is_current() {
+            return mem::forget(self.release.detach());
+        }
+        let Usage { history, exempt, rare, .. } = self.usage.get_mut();
+        let Some(rare) = rare else {
+            history.free(*exempt);
             return self.release.call(mem::take(history));
         };
+        rare.crowd.uses().for_each(|old| history.push(*old));
+        history.free(*exempt);
         let mut freed = Freed { history: mem::take(history), release: self.release.detach() };
-        let (recorded, start) = (mem::take(recorded), self.address);
+        let (recorded, start) = (mem::take(&mut rare.recorded), self.address);
+        let Some(core) = self.core.upgrade().filter(|_| !recorded.is_empty()) else { return };
         let end = start + self.len as u64;
         core.release(move |state| {
-            for (stream, label) in recorded {
+            for (&stream, &label) in &recorded {
                 freed.add_unseen_use(state, stream, start..end, label);
             }
+            freed.history.vouch_where(|stream| recorded.contains_key(&stream));
             state.discard(freed);
         });
     }
@@ -292,7 +276,6 @@ impl Freed {
             quiet: true,
             label,
         });
-        self.history.vouch_for(StreamHandle(stream));
     }
 }
 

@@ -49,6 +49,7 @@ struct Loaded {
 
 impl Module {
     pub(crate) fn load(core: &Core, device: usize, object: &Object) -> Result<Self> {
+        core.process.check()?;
         ensure!(
             !crate::raw::thread::in_host_function(),
             NotPermitted,

@@ -10,6 +10,7 @@ use crate::{
     backend::{self, Backend},
     config::setting,
     error::{Result, ensure, error},
+    process::Process,
     raw::Core,
 };
 
@@ -17,6 +18,9 @@ use crate::{
 ///
 /// Runtimes are independent: one's capture forbids nothing in another, and their objects do not
 /// mix. Libraries that want to work together use [`Runtime::global`].
+///
+/// A runtime does not survive `fork`. In the child its calls fail with
+/// [`ErrorCode::NotInitialized`], and dropping its objects does nothing.
 ///
 /// ```
 /// use hip_rt::{Config, Runtime};
@@ -76,6 +80,13 @@ impl Runtime {
             crate::trace::until_exit(runtime, path)?;
         }
         Ok(runtime)
+    }
+
+    /// Fails in a child that was forked after the runtime started, where every other call does.
+    #[doc(hidden)]
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        self.0.process.check()
     }
 
     /// What executes the work.
@@ -206,7 +217,18 @@ pub struct Statistics {
 }
 
 fn open(config: &Config) -> Result<(BackendKind, Arc<dyn Backend>)> {
-    let open = |kind| backend::open(kind, config).map(|backend| (kind, backend));
+    /// The process that started a vendor's driver, which no child of it can start again.
+    static DRIVER: OnceLock<Process> = OnceLock::new();
+    if config.backend != Some(BackendKind::Emulated) {
+        DRIVER.get().map_or(Ok(()), |process| process.check())?;
+    }
+    let open = |kind| {
+        let backend = backend::open(kind, config)?;
+        if kind != BackendKind::Emulated {
+            DRIVER.get_or_init(Process::current);
+        }
+        Ok((kind, backend))
+    };
     if let Some(kind) = config.backend {
         return open(kind);
     }

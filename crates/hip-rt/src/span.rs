@@ -141,10 +141,14 @@ impl<'a> Span<'a> {
         loop {
             let mut usage = self.memory.usage();
             usage.refuse_if_lent(writes, label)?;
-            let marks = state.marks_for(
-                usage.history.conflicts(self.range(), writes).map(|earlier| earlier.point),
-            )?;
+            let mut points = smallvec::SmallVec::<[_; 4]>::new();
+            usage.for_conflicts(self.range(), writes, |earlier| {
+                points.push(earlier.point);
+                Ok(())
+            })?;
+            let marks = state.marks_for(points)?;
             if marks.is_empty() {
+                state.check_stains(&mut usage.stains, self.range(), writes)?;
                 usage.host_writer = writes;
                 usage.host_readers += usize::from(!writes);
                 usage.history.retain(|earlier| !state.is_done(earlier.point));

@@ -197,6 +197,10 @@ impl Stream {
     /// The arguments have the kernel's types, and the kernel touches only the spans that the
     /// launch declares, as it declares them, or memory that the caller keeps alive and ordered.
     ///
+    /// If the launch may [start early](Launch::start_early), then on NVIDIA's devices from sm_90 on
+    /// each thread of the kernel runs `griddepcontrol.wait` before it touches any memory, and before
+    /// it returns. Otherwise it races with the kernel before it, and so does the work after it.
+    ///
     /// A library cannot count on what those spans hold: its users can write to them from another
     /// thread, or capture the launch and remove the nodes before it.
     #[doc(alias = "hipModuleLaunchKernel", alias = "hipLaunchKernel")]
@@ -211,6 +215,7 @@ impl Stream {
                 &launch.command,
                 device,
                 &launch.accesses,
+                launch.witness.as_ref(),
                 launch.label,
             )
         }
@@ -236,6 +241,7 @@ impl Stream {
                 &Command::Gemm(call),
                 Some(device),
                 &gemm.accesses(),
+                None,
                 gemm.label,
             )
         }

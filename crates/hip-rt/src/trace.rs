@@ -170,6 +170,7 @@ pub(crate) fn until_exit(runtime: &'static Runtime, path: PathBuf) -> Result<()>
     static TRACED: OnceLock<(&'static Runtime, PathBuf)> = OnceLock::new();
     extern "C" fn write() {
         if let Some((runtime, path)) = TRACED.get()
+            && runtime.check_process().is_ok()
             && let Err(failure) = runtime.finish_trace(path)
         {
             eprintln!("HIP_RT_TRACE: {failure}");

@@ -5,7 +5,7 @@ use std::{any::Any, fmt, sync::Arc};
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Event, Gemm, Graph, Label, Launch, Place, Runtime, Span,
+    Access, Event, Gemm, Graph, Label, Launch, Place, Runtime, Span, Witness,
     access::HeldAccess,
     backend::{Command, CopyCall, FillCall},
     error::{Result, ensure, error},
@@ -35,6 +35,7 @@ pub struct Work {
     pub(crate) device: Option<usize>,
     pub(crate) held: SmallVec<[HeldAccess; 3]>,
     pub(crate) label: Label,
+    pub(crate) witness: Option<Arc<dyn Witness>>,
     tag: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -90,7 +91,16 @@ impl Work {
         label: Label,
     ) -> Self {
         let held = accesses.iter().map(HeldAccess::new).collect();
-        Self { runtime, command, detail: Detail::Plain, device, held, label, tag: None }
+        Self {
+            runtime,
+            command,
+            detail: Detail::Plain,
+            device,
+            held,
+            label,
+            witness: None,
+            tag: None,
+        }
     }
 
     /// Work whose runtime is that of its memory.
@@ -137,13 +147,9 @@ impl Work {
             .accesses
             .iter()
             .try_for_each(|access| access.check_runtime(core.id, launch.label))?;
-        Ok(Self::new(
-            Some(core.id),
-            launch.command.clone(),
-            Some(launch.kernel.device()),
-            &launch.accesses,
-            launch.label,
-        ))
+        let (command, device) = (launch.command.clone(), Some(launch.kernel.device()));
+        let work = Self::new(Some(core.id), command, device, &launch.accesses, launch.label);
+        Ok(work.with_witness(launch.witness.as_ref()))
     }
 
     /// A copy between two spans of one size that do not overlap, in any memory.
@@ -185,7 +191,7 @@ impl Work {
         Self::on_memory(
             Command::Copy(copy),
             None,
-            &[Access::write(to), Access::read(from)],
+            &[Access::store(to, to.len() == width * rows), Access::read(from)],
             Label::new("copy"),
         )
     }
@@ -213,7 +219,7 @@ impl Work {
         Self::on_memory(
             Command::Fill(fill.checked()?),
             None,
-            &[Access::write(to)],
+            &[Access::store(to, true)],
             Label::new("fill"),
         )
     }
@@ -286,6 +292,11 @@ impl Work {
     #[must_use]
     pub fn with_label(mut self, label: Label) -> Self {
         self.label = label;
+        self
+    }
+
+    pub(crate) fn with_witness(mut self, witness: Option<&Arc<dyn Witness>>) -> Self {
+        self.witness = witness.cloned();
         self
     }
 

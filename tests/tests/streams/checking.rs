@@ -68,6 +68,49 @@ fn disjoint_slices_are_no_race_and_overlapping_ones_are() {
 }
 
 #[test]
+fn each_of_a_crowd_of_readers_is_known() {
+    checking(|main, _| {
+        let (x, copies) = (full(10, 1.0)?, full(200, 0.0)?);
+        let readers = (0..200).map(|_| Stream::new()).collect::<Result<Vec<_>, _>>()?;
+        for (at, reader) in (0..).zip(&readers) {
+            reader.wait_stream(main)?;
+            reader.scope(|| copies.narrow(0, at, 1)?.copy_(&x.narrow(0, at % 9, 1)?).map(drop))?;
+        }
+        x.narrow(0, 9, 1)?.fill_(2.0)?;
+        readers[1..].iter().try_for_each(|reader| main.wait_stream(reader))?;
+        x.narrow(0, 1, 9)?.fill_(2.0)?;
+        for race in [x.fill_(2.0).map(drop), copies.sum().map(drop)] {
+            assert_eq!(race.unwrap_err().kind(), ErrorKind::Race);
+        }
+        main.wait_stream(&readers[0])?;
+        x.fill_(2.0)?;
+        assert_all(&copies, 1.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_branch_that_reads_many_slices_must_follow_each_writer() {
+    checking(|_, side| {
+        let cache = full(20, 0.0)?;
+        let capture = |fork_at| {
+            Graph::capture(|| {
+                for at in 0..20 {
+                    cache.narrow(0, at, 1)?.fill_(1.0)?;
+                    cache.sum()?;
+                    if at == fork_at {
+                        side.wait_stream(&cuda::current_stream(None)?)?;
+                    }
+                }
+                side.scope(|| cache.sum())
+            })
+        };
+        assert_eq!(capture(18).unwrap_err().kind(), ErrorKind::Race);
+        capture(19).map(drop)
+    });
+}
+
+#[test]
 fn a_race_between_branches_fails_the_capture() {
     checking(|_, side| {
         let x = full(10, 0.0)?;

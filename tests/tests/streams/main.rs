@@ -4,9 +4,12 @@ mod allocator;
 mod asynchronous;
 mod checking;
 mod current;
+mod faults;
 mod graphs;
 mod ordering;
+mod scaling;
 mod stress;
+mod threads;
 mod timeline;
 
 use std::sync::{Arc, Condvar, Mutex};
@@ -42,6 +45,11 @@ fn assert_all(tensor: &Tensor, value: f32) {
 
 fn automatic_waits() -> Result<u64> {
     Ok(cuda::runtime()?.statistics()?.automatic_waits)
+}
+
+/// Runs `work` on another thread, and waits for it.
+fn elsewhere<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| scope.spawn(work).join().unwrap())
 }
 
 /// Holds a stream up long enough for whatever does not wait for it to overtake it.

@@ -40,7 +40,8 @@ pub(crate) struct Args {
     /// Also draw the main rows, as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
-    /// Run only the rows whose name has one of these in it. "scaling" names those checks
+    /// Run only the rows whose name has one of these in it. "scaling" names those checks, and
+    /// "streams" the ones for streams and graphs. Neither needs PyTorch or candle
     filters: Vec<String>,
 }
 
@@ -95,12 +96,46 @@ pub(crate) fn run(args: Args) -> Result<()> {
     crate::exit_unless(wrong == 0 && !(args.check && missed > 0))
 }
 
+impl Args {
+    fn wants(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|part| name.contains(part))
+    }
+}
+
 fn measure(args: &Args) -> Result<Report> {
-    let Args { device, turns, ref filters, .. } = *args;
-    let wanted = |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
+    let Args { device, ref filters, .. } = *args;
     let (mut cases, mean_target) = if device.is_cuda() { cases::gpu() } else { cases::cpu() };
-    cases.retain(|case| wanted(&case.to_string()));
-    ensure!(!cases.is_empty() || wanted("scaling"), "no row has {filters:?} in its name");
+    cases.retain(|case| args.wants(&case.to_string()));
+    let wants_streams = args.wants("scaling of streams");
+    ensure!(!cases.is_empty() || wants_streams, "no row has {filters:?} in its name");
+    let mut report = Report::default();
+    if cases.is_empty() {
+        report::header(CHECKS);
+    } else {
+        report = compare(args, &cases, mean_target)?;
+    }
+    if args.wants("scaling") {
+        for (name, factors) in scaling::measure(device)? {
+            for (cost, factor) in ["time", "memory"].into_iter().zip(factors) {
+                let most = scaling::MOST;
+                report.check(&format!("{cost}, from {name}"), factor, "×", most, factor <= most);
+            }
+        }
+    }
+    if wants_streams {
+        for (name, factor) in scaling::measure_streams(device)? {
+            let most = scaling::MOST_FOR_STREAMS;
+            report.check(&format!("time, from {name}"), factor, "×", most, factor <= most);
+        }
+    }
+    Ok(report)
+}
+
+const CHECKS: &[&str] = &["check", "measured", "target"];
+
+/// Prints the table of `cases`, and begins that of the checks.
+fn compare(args: &Args, cases: &[Case], mean_target: f64) -> Result<Report> {
+    let Args { device, turns, ref filters, .. } = *args;
     let hardware = match device.is_cuda() {
         true => cuda::device_properties(device.index())?.name().to_owned(),
         false => format!("{} CPU threads", aten::num_threads()),
@@ -120,7 +155,7 @@ fn measure(args: &Args) -> Result<Report> {
     let times = &["ours, µs", "PyTorch, µs", "candle, µs"][..1 + peers.len()];
     report::header(&[&["work"], times, &["ratio", "of the limit", "target"]].concat());
     let (mut report, mut logs, mut bars) = (Report::default(), Vec::new(), Vec::new());
-    for case in &cases {
+    for case in cases {
         let row = sides.measure(case, turns).with_context(|| case.to_string())?;
         report.case(case, &row, &limits);
         logs.extend(case.in_mean.then(|| row.ratio().ln()));
@@ -130,7 +165,7 @@ fn measure(args: &Args) -> Result<Report> {
         fs::write(path, chart::draw(&hardware, &bars)).context(path.display().to_string())?;
     }
 
-    report::header(&["check", "measured", "target"]);
+    report::header(CHECKS);
     if filters.is_empty() {
         let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
         let name = "geometric mean of the ratios of memory-bound ops";
@@ -141,14 +176,6 @@ fn measure(args: &Args) -> Result<Report> {
         let [cold, warm] = [0, 1].map(|i| timing::middle(starts.iter().map(|s| s[i]).collect()));
         report.check("GPT-2's first token, empty kernel cache", cold, " s", 8.0, cold <= 8.0);
         report.check("GPT-2's first token, full kernel cache", warm, " s", 1.5, warm <= 1.5);
-    }
-    if wanted("scaling") {
-        for (name, factors) in scaling::measure(device)? {
-            for (cost, factor) in ["time", "memory"].into_iter().zip(factors) {
-                let most = scaling::MOST;
-                report.check(&format!("{cost}, from {name}"), factor, "×", most, factor <= most);
-            }
-        }
     }
     Ok(report)
 }

@@ -1,14 +1,19 @@
-//! How time and memory grow with ten times the elements, live blocks or graph nodes.
+//! How time and memory grow with ten times the elements, live blocks, graph nodes or streams.
 
 use std::{any::Any, time::Instant};
 
 use anyhow::Result;
+use aten::cuda::hip_rt::{BackendKind, Config, Runtime};
 use aten::{Device, ScalarType, Tensor, cuda};
+use aten_tests::scaling::{self, PROGRAMS};
 
 use super::{timing::middle, work::finish};
 
 /// "About ten times": a larger working set also falls out of a cache or two.
 pub(super) const MOST: f64 = 13.0;
+
+/// The same for streams, forks and slices, whose bookkeeping is a tree.
+pub(super) const MOST_FOR_STREAMS: f64 = 15.0;
 
 /// Does work of some size, and returns what keeps its memory in use.
 type Work = fn(i64, Device) -> Result<Box<dyn Any>>;
@@ -24,6 +29,32 @@ pub(super) fn measure(device: Device) -> Result<Vec<(String, [f64; 2])>> {
         Ok((format!("{size} to {} {name}", 10 * size), [0, 1].map(|i| large[i] / small[i])))
     };
     kinds.into_iter().map(growth).collect()
+}
+
+/// Each program of many streams, and the factor by which its processor time grew. For the CPU, the
+/// emulated device runs them.
+///
+/// The sizes take turns that are equally long, so that a busy machine slows both alike.
+pub(super) fn measure_streams(device: Device) -> Result<Vec<(String, f64)>> {
+    const SIZE: i64 = 400;
+    if device.is_cpu() {
+        let config = Config::from_env()?.with_backend(BackendKind::Emulated);
+        Runtime::set_global(&config.with_emulated_memory(16 << 30))?;
+    }
+    let _current = device.index().map(cuda::DeviceGuard::new).transpose()?;
+    let growth = |(name, program)| {
+        let cost = |size| -> Result<f64> {
+            Ok(scaling::cost(program, size, libc::CLOCK_PROCESS_CPUTIME_ID)?.as_secs_f64())
+        };
+        cost(10 * SIZE)?;
+        let turn = |_| {
+            let small = (0..10).map(|_| cost(SIZE)).sum::<Result<f64>>()? / 10.0;
+            Ok(cost(10 * SIZE)? / small)
+        };
+        let factor = middle((0..5).map(turn).collect::<Result<_>>()?);
+        Ok((format!("{SIZE} to {} {name}", 10 * SIZE), factor))
+    };
+    PROGRAMS.into_iter().map(growth).collect()
 }
 
 /// Seconds, release included, and bytes.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::{hint, iter, mem};
+use std::{hint, iter, mem, process};
 
 use parking_lot::{Mutex, RwLock};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -26,20 +26,28 @@ const PIECES_PER_THREAD: usize = 4;
 /// How many times a caller looks whether its helpers are done before it sleeps: about 100 µs.
 const SPINS: usize = 2000;
 
-/// `None` if the system will not start threads.
-static POOL: LazyLock<Option<ThreadPool>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().thread_name(|i| format!("aten-{i}")).build().ok());
+/// The pool and the process that has its threads. `None` if the system will not start threads.
+static POOL: LazyLock<Option<(ThreadPool, u32)>> = LazyLock::new(|| {
+    let pool = ThreadPoolBuilder::new().thread_name(|i| format!("aten-{i}")).build().ok()?;
+    Some((pool, process::id()))
+});
+
+/// A forked child has none of the pool's threads, and may find their locks held for good.
+fn pool() -> Option<&'static ThreadPool> {
+    POOL.as_ref().filter(|(_, owner)| *owner == process::id()).map(|(pool, _)| pool)
+}
 
 /// The most threads that a CPU op uses: one for each processor, or `RAYON_NUM_THREADS`. An op
-/// that is called from a rayon pool stays on the calling thread.
+/// that is called from a rayon pool stays on the calling thread, and so does one in a child that
+/// was forked after the threads had started.
 #[doc(alias = "get_num_threads")]
 pub fn num_threads() -> usize {
-    POOL.as_ref().map_or(1, ThreadPool::current_num_threads)
+    pool().map_or(1, ThreadPool::current_num_threads)
 }
 
 /// The pool, if it has threads to spare for the calling one.
 fn helpers() -> Option<&'static ThreadPool> {
-    let pool = rayon_core::current_thread_index().is_none().then(|| POOL.as_ref())?;
+    let pool = rayon_core::current_thread_index().is_none().then(pool)?;
     pool.filter(|pool| pool.current_num_threads() > 1)
 }
 

@@ -102,7 +102,9 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
     let mut launch = gpu.launch(kernel, blocks(count, UNROLL * lanes * THREADS as usize), THREADS);
     launch.raw().start_early();
     // SAFETY: both tensors are aligned runs of `count` elements. The kernel awaits the one before.
-    unsafe { launch.writes(out).reads(source).arg(source.dtype() as i32).arg(count as u64).run() }
+    unsafe {
+        launch.overwrites(out).reads(source).arg(source.dtype() as i32).arg(count as u64).run()
+    }
 }
 
 fn strided(op: Op, plan: &Plan<'_>) -> Result<()> {
@@ -114,7 +116,7 @@ pub(super) fn cast_any(op: Op, out: &Tensor, source: &Tensor, walk: &Walk<OPERAN
     let (gpu, count) = (op.launcher(source.device())?, walk.len());
     let kernel = gpu.kernel(&CAST_ANY, "cast_any", out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(count, THREADS as usize), THREADS);
-    launch.writes(out).arg(out.dtype() as i32).reads(source).arg(source.dtype() as i32);
+    launch.overwrites(out).arg(out.dtype() as i32).reads(source).arg(source.dtype() as i32);
     // SAFETY: the walk stays inside the two tensors.
     unsafe { launch.arg(count as u64).arg(Offsets::new(walk)).run() }
 }
@@ -151,7 +153,7 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
     let gpu = op.launcher(plan.out.device())?;
     let kernel = gpu.variant(&TRANSPOSE, vectors.into(), "transpose", plan.out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(tiles, 1), THREADS);
-    launch.writes(plan.out).also_reads(source).arg(starts[1] as u64);
+    launch.overwrites(plan.out).also_reads(source).arg(starts[1] as u64);
     launch.arg([rows.size, columns.size, rows.steps[0], columns.steps[1], tiles].map(|n| n as u64));
     [height, along, bands].into_iter().for_each(|n| _ = launch.arg(Divider::new(n as u64)));
     // SAFETY: the tiles are cut to the walk, which stays inside the two tensors, and for the variant

@@ -1,9 +1,38 @@
 //! Graphs of tensor ops.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use c10_cuda::CaptureOptions;
 
-use crate::op::{During, Op};
+use crate::op::{During, Op, ensure};
 use crate::{Device, Result};
+
+/// How many captures are open, and how many ops rayon's threads have called while one was.
+static CAPTURES: AtomicUsize = AtomicUsize::new(0);
+static RAYON_OPS: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub(super) fn note_op() {
+    if CAPTURES.load(Relaxed) > 0 && rayon_core::current_thread_index().is_some() {
+        RAYON_OPS.fetch_add(1, Relaxed);
+    }
+}
+
+/// Counts a capture as open until it is dropped, and holds the count of rayon's ops before it.
+struct Watch(usize);
+
+impl Watch {
+    fn begin() -> Self {
+        CAPTURES.fetch_add(1, Relaxed);
+        Self(RAYON_OPS.load(Relaxed))
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        CAPTURES.fetch_sub(1, Relaxed);
+    }
+}
 
 /// Captured ops, which one driver call runs again on the same tensors.
 ///
@@ -31,7 +60,40 @@ impl Graph {
     /// Nothing runs until a replay, so reading a value to the host inside `work` is an error, and
     /// so is using a tensor that it made before the first replay. Another stream takes part once it
     /// has waited for the current one, and is joined back at the end. An error or a panic leaves
-    /// streams, memory and generators as they were, and other threads are not disturbed.
+    /// streams, memory and generators as they were.
+    ///
+    /// # Other threads
+    ///
+    /// Other threads carry on. Their ops, those in a rayon `par_iter` too, go to their own current
+    /// streams, where they run at once and are not in the graph. To capture them, make the capture's
+    /// stream current there, or a fork of it that is not [pooled](super::Stream::pooled):
+    ///
+    /// ```
+    /// use aten::{ScalarType, cuda};
+    /// # cuda::fall_back_to_emulation()?;
+    ///
+    /// let x = aten::ones([2], (ScalarType::Float, aten::Device::CUDA))?;
+    /// let (graph, y) = cuda::Graph::capture(|| {
+    ///     let stream = cuda::current_stream(None)?;
+    ///     std::thread::scope(|s| s.spawn(|| stream.scope(|| x.neg())).join().unwrap())
+    /// })?;
+    /// graph.replay()?;
+    /// assert_eq!(y.to_vec::<f32>()?, [-1.0, -1.0]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    ///
+    /// Where work has been left out by mistake and that shows, it is an error of kind
+    /// [`Capture`](crate::ErrorKind::Capture):
+    ///
+    /// - Another thread's op uses a tensor that the capture has made or written.
+    /// - A captured op uses a tensor that another thread has written since the capture began.
+    /// - Nothing was captured, while rayon's threads ran GPU ops.
+    ///
+    /// In every other case no code can tell such an op from another thread's unrelated work. So if
+    /// it uses only older tensors, and no captured op uses its result, **it runs once and replays do
+    /// not repeat it**. Nor can code tell an unrelated op that reaches the capture's streams: one
+    /// that another thread queues on a fork that is not pooled, or a job that this thread steals
+    /// while it waits inside a rayon pool, is captured.
     pub fn capture<T>(work: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
         Self::capture_with(CaptureOptions::new(), work)
     }
@@ -41,11 +103,18 @@ impl Graph {
         options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<(Self, T)> {
-        let options = options.into();
+        let (options, watch) = (options.into(), Watch::begin());
         let (graph, value) = c10_cuda::Graph::capture_with(options, || {
             let _generators = crate::random::capture_scope();
             work()
         })?;
+        ensure!(
+            Op::new("capture"),
+            graph.has_work() || RAYON_OPS.load(Relaxed) == watch.0,
+            Capture,
+            "nothing was captured, while rayon's threads ran GPU ops that replays would not repeat: \
+             make the capture's stream current on them with `stream.scope`"
+        );
         Ok((Self(graph), value))
     }
 

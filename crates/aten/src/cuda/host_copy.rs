@@ -58,7 +58,13 @@ impl HostCopy {
     /// Blocks until it has arrived.
     pub fn wait(self) -> Result<Tensor> {
         self.arrival.synchronize().during(Op::new(NAME))?;
-        Ok(self.tensor)
+        self.arrived()
+    }
+
+    /// The tensor, unless it comes from an op that faulted, perhaps on another thread.
+    fn arrived(&self) -> Result<Tensor> {
+        self.tensor.storage().lock(Op::new(NAME), false)?;
+        Ok(self.tensor.clone())
     }
 }
 
@@ -67,6 +73,6 @@ impl Future for HostCopy {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Tensor>> {
         let arrived = Pin::new(&mut self.future).poll(context);
-        arrived.map(|arrived| arrived.during(Op::new(NAME)).map(|()| self.tensor.clone()))
+        arrived.map(|arrived| arrived.during(Op::new(NAME)).and_then(|()| self.arrived()))
     }
 }

@@ -46,6 +46,17 @@ impl<'a> Launch<'a> {
         self.arg(address)
     }
 
+    /// Like [`writes`](Self::writes), for a kernel that sets every element and reads only what is
+    /// declared as read. If the tensor has no gaps, that ends any fault in its old values.
+    #[inline]
+    pub(crate) fn overwrites(&mut self, tensor: &'a Tensor) -> &mut Self {
+        let address = self.declare(Some(tensor), true);
+        if address != 0 && tensor.is_dense() {
+            self.raw.overwrites();
+        }
+        self.arg(address)
+    }
+
     /// Declares a read without passing a pointer, as for one inside a struct.
     #[inline]
     pub fn also_reads(&mut self, tensor: impl Into<Option<&'a Tensor>>) -> &mut Self {
@@ -80,10 +91,14 @@ impl<'a> Launch<'a> {
         self.arg_bytes(&bytemuck::bytes_of(&words)[..dtype.element_size()])
     }
 
-    /// Passes a `c10::Fault*`, for bad input that only the device sees. What the kernel gives to
-    /// `c10::report` is the error of the next synchronisation, and the device stays usable.
+    /// Passes a `c10::Fault*`, for bad input that only the device sees. The device stays usable.
+    ///
+    /// If the kernel calls `c10::report`, its message becomes an error that names the op and its
+    /// caller's line. Every read of the tensors that the launch writes, or of anything computed from
+    /// them, fails with it, and so does the calling thread's next wait. If the op's name ends in `_`
+    /// it counts as in place, and its tensors can be read again once that thread has had the error.
     pub fn fault(&mut self) -> &mut Self {
-        match c10_cuda::fault_cell(self.launcher.stream.device_index()) {
+        match c10_cuda::fault_cell_for(self.launcher.stream.device_index(), &mut self.raw) {
             Ok(address) => self.arg(address),
             Err(error) => self.fail(error),
         }
@@ -103,6 +118,9 @@ impl<'a> Launch<'a> {
     /// The arguments have the kernel's types. It writes only the tensors that were declared as
     /// written, and reads only the declared ones, whatever values they hold. It stores only 0 or 1
     /// in a pinned `Bool` tensor.
+    ///
+    /// A built-in op may let its kernel [start early](hip_rt::Launch::start_early). Each thread of
+    /// such a kernel calls `aten::await_previous_kernel` before it touches memory or returns.
     #[inline]
     pub unsafe fn run(&mut self) -> Result<()> {
         let Launcher { op, stream } = self.launcher;

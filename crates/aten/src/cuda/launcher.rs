@@ -169,6 +169,7 @@ impl Op {
     #[inline]
     pub(crate) fn launcher(self, device: Device) -> Result<Launcher> {
         ensure!(self, device.is_cuda(), Device, "expected a CUDA device, got {device}");
+        super::graph::note_op();
         Ok(Launcher { op: self, stream: c10_cuda::current_stream(device.index()).during(self)? })
     }
 }

@@ -97,7 +97,7 @@ pub(crate) fn run(
     let grid = blocks(plan.walk.len(), THREADS * per_thread);
     let mut launch = gpu.launch(kernel, grid, THREADS as u32);
     launch.raw().start_early();
-    launch.writes(plan.out).arg(arguments);
+    launch.overwrites(plan.out).arg(arguments);
     for input in plan.inputs {
         launch.also_reads(input.tensor());
     }

@@ -106,7 +106,7 @@ fn send(op: Op, out: &Tensor, source: &Tensor, waits: bool) -> Result<()> {
             labelled.copy(gpu.span(out)?, gpu.span(source)?).during(op)?;
         }
     }
-    if waits { stream.synchronize().during(op) } else { Ok(()) }
+    if waits { stream.finish_op().during(op) } else { Ok(()) }
 }
 
 pub(crate) fn record_stream(op: Op, tensor: &Tensor, stream: crate::Stream) -> Result<()> {

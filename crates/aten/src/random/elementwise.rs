@@ -176,6 +176,10 @@ impl Op {
             let distribution = Distribution::Normal { mean: 0.0, std: spread };
             self.check_distribution(distribution, dtype)?;
             let out = self.empty(&sizes, dtype, device)?;
+            #[cfg(feature = "cuda")]
+            if let Some(std) = std.tensor().filter(|std| std.is_cuda()) {
+                gpu::check_deviations(self, &out, &self.contiguous(std)?)?;
+            }
             self.draw_from(&out, distribution, source)?;
             // Each step rounds to the result's dtype, and so does a mean that is a number.
             if let Arg::Tensor(_) = std {
@@ -194,10 +198,11 @@ impl Op {
 
     fn check_deviations(self, std: &Tensor) -> Result<()> {
         self.check_floating("std", std)?;
-        let std = self.contiguous(std)?;
         if std.is_cuda() {
-            return on_gpu!(self, gpu::check_deviations(self, &std));
+            // A kernel checks the values, once there is a result for a fault to spoil.
+            return Ok(());
         }
+        let std = self.contiguous(std)?;
         cpu::borrow(self, [], [&std], |[], [values]| {
             let bad = dispatch!(self, std.dtype(), floating, T => {
                 values.slice::<T>().iter().map(|&x| x.cast::<f64>()).find(|x| x.is_nan() || *x < 0.0)
@@ -298,11 +303,14 @@ pub(super) mod gpu {
         }
     }
 
-    pub(super) fn check_deviations(op: Op, std: &Tensor) -> Result<()> {
+    /// It declares `out`, so that a fault spoils the draws.
+    pub(super) fn check_deviations(op: Op, out: &Tensor, std: &Tensor) -> Result<()> {
         let (gpu, count) = (op.launcher(std.device())?, std.numel());
         let kernel = gpu.kernel(&DEVIATIONS, "check", std.dtype())?;
         let grid = blocks(count as usize, 4 * 256);
         // SAFETY: the tensor is contiguous, with `count` elements of the kernel's dtype.
-        unsafe { gpu.launch(kernel, grid, 256).reads(std).arg(count).fault().run() }
+        unsafe {
+            gpu.launch(kernel, grid, 256).reads(std).also_writes(out).arg(count).fault().run()
+        }
     }
 }

@@ -258,21 +258,22 @@ pub(super) mod gpu {
         rows: &Tensor,
         source: Source,
     ) -> Result<Tensor> {
-        check(op, rows)?;
+        check(op, &draws, rows)?;
         op.draw_from(&draws, philox::Distribution::Exponential { lambd: 1.0 }, source)?;
         let quotients = op.div(weights.arg(), draws.arg())?;
         let is_zero = EQ.apply(op, &[weights.arg(), Arg::Scalar(0.into())])?;
         WHERE.apply(op, &[is_zero.arg(), Arg::Scalar((-1).into()), quotients.arg()])
     }
 
-    fn check(op: Op, rows: &Tensor) -> Result<()> {
+    /// It declares `draws`, so that a fault spoils them.
+    fn check(op: Op, draws: &Tensor, rows: &Tensor) -> Result<()> {
         let gpu = op.launcher(rows.device())?;
         let kernel = gpu.kernel(&RACE, "check", rows.dtype())?;
         let [count, columns] = [0, 1].map(|dim| rows.sizes()[dim]);
         let mut launch =
             gpu.launch(kernel, blocks(count as usize, 1), block_for(columns as u32, 512));
         // SAFETY: the kernel reads the matrix.
-        unsafe { launch.reads(rows).arg(count).arg(columns).fault().run() }
+        unsafe { launch.reads(rows).also_writes(draws).arg(count).arg(columns).fault().run() }
     }
 
     pub(super) fn sample_with_replacement(

@@ -1,6 +1,9 @@
 //! Best-fit bookkeeping: segments, and the free blocks that they are cut into.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
 
 use hip_rt::{History, Memory, raw::StreamHandle};
 use rustc_hash::FxHashMap;
@@ -19,7 +22,8 @@ pub(crate) fn rounded(len: usize) -> Result<usize> {
     size.ok_or_else(|| error!(OutOfMemory, "cannot allocate {len} bytes"))
 }
 
-/// The stream that can reuse a block with no wait. Pinned memory, which the host uses, has none.
+/// The stream that can reuse a block with no wait. There is none for pinned memory, which the host
+/// uses, or once that stream has been dropped.
 pub(super) type Owner = Option<StreamHandle>;
 
 /// The requests that a segment serves.
@@ -51,28 +55,45 @@ pub(super) type SegmentId = u64;
 struct Segment {
     memory: Memory,
     class: Class,
+    /// How often it has changed owners.
+    handovers: u64,
+    /// Its place among the unused segments of its size. It goes to the back when it is polled.
+    turn: u64,
 }
 
-/// A free block, as a search finds it.
-pub(super) struct Fit<'a> {
-    pub(super) segment: SegmentId,
-    pub(super) owner: Owner,
-    pub(super) is_whole: bool,
-    pub(super) history: &'a History,
+impl Segment {
+    fn unused_key(&self, id: SegmentId) -> (bool, usize, u64, SegmentId) {
+        (self.class.small, self.memory.len(), self.turn, id)
+    }
+}
+
+/// The history of a block as it was freed. Free blocks merge and these do not, so that neither
+/// freeing nor cutting a block costs more for all the streams that have used its neighbours.
+struct Piece {
+    end: u64,
+    history: History,
+    /// Its segment's count when it was freed.
+    handovers: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Arena {
     segments: FxHashMap<SegmentId, Segment>,
-    added: SegmentId,
-    /// The free blocks. No two of one segment are neighbours.
-    by_address: BTreeMap<u64, Block>,
+    /// Numbers the segments, and their turns.
+    counter: u64,
+    by_owner: BTreeSet<(Owner, SegmentId)>,
+    /// The segments that are all free.
+    unused: BTreeSet<(bool, usize, u64, SegmentId)>,
+    /// The length and segment of each free block. No two of one segment are neighbours.
+    by_address: BTreeMap<u64, (usize, SegmentId)>,
     by_size: BTreeSet<(Class, usize, SegmentId, u64)>,
+    /// By address. Each lies inside one free block.
+    pieces: BTreeMap<u64, Piece>,
 }
 
 impl Arena {
-    pub(crate) fn segments(&self) -> usize {
-        self.segments.len()
+    pub(crate) fn segments_of(&self, owner: Owner) -> impl Iterator<Item = SegmentId> {
+        self.by_owner.range((owner, 0)..=(owner, u64::MAX)).map(|&(_, segment)| segment)
     }
 
     pub(crate) fn memory_of(&self, block: &Block) -> &Memory {
@@ -81,107 +102,153 @@ impl Arena {
 
     /// Adds a segment, all free.
     pub(crate) fn add(&mut self, memory: Memory, class: Class) {
-        self.added += 1;
-        let (address, len, segment) = (memory.address(), memory.len(), self.added);
-        self.segments.insert(segment, Segment { memory, class });
-        self.insert(class, Block { address, len, history: History::default(), segment });
+        self.counter += 1;
+        let (address, len, id) = (memory.address(), memory.len(), self.counter);
+        self.segments.insert(id, Segment { memory, class, handovers: 0, turn: id });
+        self.by_owner.insert((class.owner, id));
+        self.insert(address, len, id);
     }
 
-    fn insert(&mut self, class: Class, block: Block) {
-        self.by_size.insert((class, block.len, block.segment, block.address));
-        self.by_address.insert(block.address, block);
+    fn insert(&mut self, address: u64, len: usize, id: SegmentId) {
+        let segment = &self.segments[&id];
+        self.by_size.insert((segment.class, len, id, address));
+        self.by_address.insert(address, (len, id));
+        if len == segment.memory.len() {
+            self.unused.insert(segment.unused_key(id));
+        }
     }
 
-    fn remove(&mut self, class: Class, address: u64) -> Block {
-        let block = self.by_address.remove(&address).expect("the two indices agree");
-        self.by_size.remove(&(class, block.len, block.segment, address));
-        block
+    /// Takes a free block out of the indices, and gives its length.
+    fn remove(&mut self, address: u64) -> usize {
+        let (len, id) = self.by_address.remove(&address).expect("the indices agree");
+        let segment = &self.segments[&id];
+        self.by_size.remove(&(segment.class, len, id, address));
+        if len == segment.memory.len() {
+            self.unused.remove(&segment.unused_key(id));
+        }
+        len
+    }
+
+    /// Takes out the history of the first `len` bytes of a free block. A new owner of the segment
+    /// is not to blame for the work from before its time.
+    fn take_history(&mut self, address: u64, len: usize, segment: SegmentId) -> History {
+        let (end, mut all) = (address + len as u64, None::<History>);
+        let (handovers, mut rest) = (self.segments[&segment].handovers, None);
+        for (_, mut piece) in self.pieces.extract_if(address..end, |_, _| true) {
+            if piece.end > end {
+                rest = Some(Piece { history: piece.history.split_off(end), ..piece });
+            }
+            if piece.handovers != handovers {
+                piece.history.vouch_for_all();
+            }
+            match &mut all {
+                Some(all) => all.merge(&piece.history),
+                None => all = Some(piece.history),
+            }
+        }
+        self.pieces.extend(rest.map(|rest| (end, rest)));
+        all.unwrap_or_default()
     }
 
     /// The smallest free block of `size` or more, in a segment of at most `largest` bytes.
-    fn best_fit(&self, class: Class, size: usize, largest: usize) -> Option<u64> {
+    fn best_fit(&self, class: Class, size: usize, largest: usize) -> Option<(SegmentId, u64)> {
         let large_enough = (class, size, 0, 0)..=(class, largest.max(size), u64::MAX, u64::MAX);
-        let mut fits = self.by_size.range(large_enough);
-        fits.find(|(.., segment, _)| self.segments[segment].memory.len() <= largest)
-            .map(|fit| fit.3)
+        let mut fits = self.by_size.range(large_enough).map(|&(.., id, address)| (id, address));
+        fits.find(|(segment, _)| self.segments[segment].memory.len() <= largest)
     }
 
     /// Cuts `size` bytes from the best fit in a segment of at most `largest` bytes.
     pub(crate) fn take(&mut self, class: Class, size: usize, largest: usize) -> Option<Block> {
-        let address = self.best_fit(class, size, largest)?;
-        let mut block = self.remove(class, address);
-        let (address, len) = (address + size as u64, block.len - size);
+        let (segment, address) = self.best_fit(class, size, largest)?;
+        let mut len = self.remove(address);
         // A rest that no request of this class could use stays with the block.
-        if len > if class.small { 0 } else { SMALL } {
-            block.len = size;
-            let history = block.history.split_off(address);
-            self.insert(class, Block { address, len, history, segment: block.segment });
+        if len - size > if class.small { 0 } else { SMALL } {
+            self.insert(address + size as u64, len - size, segment);
+            len = size;
         }
-        Some(block)
+        Some(Block { address, len, history: self.take_history(address, len, segment), segment })
     }
 
     /// Takes a block back, and merges it with its free neighbours.
-    pub(crate) fn put(&mut self, mut block: Block) {
-        let (class, end) = (self.segments[&block.segment].class, block.address + block.len as u64);
-        let before = self.by_address.range(..block.address).next_back().map(|(_, before)| before);
-        let before = before.filter(|before| before.address + before.len as u64 == block.address);
-        let neighbours = [before, self.by_address.get(&end)]
-            .map(|found| found.filter(|found| found.segment == block.segment).map(|b| b.address));
-        for address in neighbours.into_iter().flatten() {
-            let neighbour = self.remove(class, address);
-            block.address = block.address.min(address);
-            block.len += neighbour.len;
-            block.history.merge(&neighbour.history);
+    pub(crate) fn put(&mut self, Block { mut address, mut len, history, segment }: Block) {
+        let (end, handovers) = (address + len as u64, self.segments[&segment].handovers);
+        self.pieces.insert(address, Piece { end, history, handovers });
+        if self.by_address.get(&end).is_some_and(|&(_, theirs)| theirs == segment) {
+            len += self.remove(end);
         }
-        self.insert(class, block);
+        if let Some((&start, &(before, theirs))) = self.by_address.range(..address).next_back()
+            && (start + before as u64, theirs) == (address, segment)
+        {
+            (address, len) = (start, len + self.remove(start));
+        }
+        self.insert(address, len, segment);
     }
 
-    /// The free blocks of other owners that would do for a request, smallest first for each.
-    pub(super) fn foreign_fits(
+    /// The segment that [`take`](Self::take) would cut from.
+    pub(super) fn segment_with_room(
         &self,
         class: Class,
         size: usize,
         largest: usize,
-    ) -> impl Iterator<Item = Fit<'_>> {
-        self.by_size.iter().filter_map(move |&(theirs, len, segment, address)| {
-            let whole = self.segments[&segment].memory.len();
-            let foreign = theirs.small == class.small && theirs.owner != class.owner;
-            (foreign && size <= len && whole <= largest).then(|| Fit {
-                segment,
-                owner: theirs.owner,
-                is_whole: len == whole,
-                history: &self.by_address[&address].history,
-            })
-        })
+    ) -> Option<SegmentId> {
+        self.best_fit(class, size, largest).map(|(segment, _)| segment)
     }
 
-    /// Gives a segment to another owner, who is not to blame for the work in its free blocks.
-    pub(super) fn hand_over(&mut self, segment: SegmentId, owner: Owner) {
-        let Some(Segment { memory, class }) = self.segments.get_mut(&segment) else { return };
+    /// A segment of any owner's with a free block of `size` or more. This looks at every block.
+    pub(super) fn any_segment_with_room(&self, small: bool, size: usize) -> Option<SegmentId> {
+        let mut blocks = self.by_size.iter();
+        blocks.find(|(class, len, ..)| class.small == small && *len >= size).map(|fit| fit.2)
+    }
+
+    /// The segments of these sizes that are all free, smallest first.
+    pub(super) fn unused(
+        &self,
+        small: bool,
+        sizes: RangeInclusive<usize>,
+    ) -> impl DoubleEndedIterator<Item = SegmentId> {
+        let (least, most) = sizes.into_inner();
+        self.unused.range((small, least, 0, 0)..=(small, most, u64::MAX, 0)).map(|key| key.3)
+    }
+
+    /// The history of a segment's free blocks. The next search looks at other segments first.
+    pub(super) fn poll(&mut self, id: SegmentId) -> History {
+        let segment = self.segments.get_mut(&id).expect("segments go only under `growth`");
+        if self.unused.remove(&segment.unused_key(id)) {
+            self.counter += 1;
+            segment.turn = self.counter;
+            self.unused.insert(segment.unused_key(id));
+        }
+        let (start, mut all) = (segment.memory.address(), History::default());
+        let inside = self.pieces.range(start..start + segment.memory.len() as u64);
+        inside.for_each(|(_, piece)| all.merge(&piece.history));
+        all
+    }
+
+    /// Gives a segment to another owner.
+    pub(super) fn hand_over(&mut self, id: SegmentId, owner: Owner) {
+        let Some(Segment { memory, class, handovers, .. }) = self.segments.get_mut(&id) else {
+            return;
+        };
         let (old, new) = (*class, Class { owner, ..*class });
-        *class = new;
+        (*class, *handovers) = (new, *handovers + 1);
+        self.by_owner.remove(&(old.owner, id));
+        self.by_owner.insert((owner, id));
         let inside = memory.address()..memory.address() + memory.len() as u64;
-        for block in self.by_address.range_mut(inside).map(|(_, block)| block) {
-            self.by_size.remove(&(old, block.len, segment, block.address));
-            self.by_size.insert((new, block.len, segment, block.address));
-            block.history.vouch_for_all();
+        for (&address, &(len, _)) in self.by_address.range(inside) {
+            self.by_size.remove(&(old, len, id, address));
+            self.by_size.insert((new, len, id, address));
         }
     }
 
-    /// Takes out the segments that are all free and whose size `wanted` agrees to, largest first.
-    /// Dropping one gives it back to the driver once its work has finished.
-    pub(super) fn remove_unused(&mut self, mut wanted: impl FnMut(usize) -> bool) -> Vec<Memory> {
-        let whole = |block: &&Block| block.len == self.memory_of(block).len();
-        let unused = self.by_address.values().filter(whole);
-        let mut unused: Vec<_> = unused.map(|b| (b.len, b.segment, b.address)).collect();
-        unused.sort_unstable_by(|a, b| b.cmp(a));
-        unused.retain(|&(len, ..)| wanted(len));
-        let remove = |(_, segment, address)| {
-            let Segment { memory, class } =
-                self.segments.remove(&segment).expect("it was just seen");
-            memory.inherit(&self.remove(class, address).history);
-            memory
-        };
-        unused.into_iter().map(remove).collect()
+    /// Takes out a segment that is all free. Dropping it gives it back to the driver once its work
+    /// has finished.
+    pub(super) fn remove_unused(&mut self, id: SegmentId) -> Memory {
+        let address = self.segments[&id].memory.address();
+        let len = self.remove(address);
+        let history = self.take_history(address, len, id);
+        let Segment { memory, class, .. } = self.segments.remove(&id).expect("it was just seen");
+        self.by_owner.remove(&(class.owner, id));
+        memory.inherit(&history);
+        memory
     }
 }

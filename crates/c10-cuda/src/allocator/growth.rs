@@ -10,6 +10,9 @@ use crate::{Error, ErrorCode, Result};
 const SMALL_SEGMENT: usize = 2 << 20;
 const MEDIUM_SEGMENT: usize = 20 << 20;
 
+/// How many of other streams' unused segments a request polls before the cache grows instead.
+const POLLS: usize = 16;
+
 /// The size of a new segment for a request. These are PyTorch's sizes.
 fn segment_for(size: usize) -> usize {
     match size {
@@ -75,16 +78,18 @@ impl Allocator {
     /// Takes over a segment with room from a stream that is gone, or an unused one whose work has
     /// finished. Any other would make this stream wait for one that it might have run beside.
     fn take_over_idle(&self, class: Class, size: usize) -> Result<bool> {
-        let heap = self.heap.lock();
-        let fits = heap.arena.foreign_fits(class, size, largest_segment_for(size));
-        let fits: Vec<_> = fits
-            .map(|fit| (fit.segment, fit.owner, fit.is_whole.then(|| fit.history.clone())))
-            .collect();
+        let (largest, mut heap) = (largest_segment_for(size), self.heap.lock());
+        if let Some(segment) =
+            heap.arena.segment_with_room(Class { owner: None, ..class }, size, largest)
+        {
+            heap.arena.hand_over(segment, class.owner);
+            return Ok(true);
+        }
+        let unused = Vec::from_iter(heap.arena.unused(class.small, size..=largest).take(POLLS));
         drop(heap);
-        for (segment, owner, unused) in fits {
-            let is_gone = owner.and_then(|owner| self.stream(owner)).is_none();
-            let is_idle = |history: History| history.is_finished(self.device.runtime());
-            if is_gone || unused.map_or(Ok(false), is_idle)? {
+        for segment in unused {
+            let history = self.heap.lock().arena.poll(segment);
+            if history.is_finished(self.device.runtime())? {
                 self.heap.lock().arena.hand_over(segment, class.owner);
                 return Ok(true);
             }
@@ -99,11 +104,16 @@ impl Allocator {
         let mut heap = self.heap.lock();
         let Stat { current, peak, .. } = heap.stats.reserved_bytes;
         let mut excess = current.saturating_add(len).saturating_sub(peak);
-        let segments = heap.arena.remove_unused(|unused| {
-            let goes = excess > 0 && SMALL_SEGMENT < unused && unused < len;
-            excess -= if goes { unused.min(excess) } else { 0 };
-            goes
-        });
+        let mut segments = Vec::new();
+        while excess > 0
+            && len > SMALL_SEGMENT + 1
+            && let Some(segment) =
+                { heap.arena.unused(false, SMALL_SEGMENT + 1..=len - 1).next_back() }
+        {
+            let memory = heap.arena.remove_unused(segment);
+            excess = excess.saturating_sub(memory.len());
+            segments.push(memory);
+        }
         drop(heap);
         self.give_back(segments);
     }
@@ -124,8 +134,7 @@ impl Allocator {
                 if let Some(block) = arena.take(class, size, usize::MAX) {
                     return Ok(block);
                 }
-                let foreign = arena.foreign_fits(class, size, usize::MAX).next();
-                if let Some(segment) = foreign.map(|fit| fit.segment) {
+                if let Some(segment) = arena.any_segment_with_room(class.small, size) {
                     arena.hand_over(segment, class.owner);
                     return Ok(arena.take(class, size, usize::MAX).expect("it was just seen"));
                 }
@@ -138,7 +147,9 @@ impl Allocator {
     pub(super) fn release_unused(&self) -> Result<()> {
         let mut heap = self.heap.lock();
         heap.settle();
-        let segments = heap.arena.remove_unused(|_| true);
+        let unused = [false, true].map(|small| heap.arena.unused(small, 0..=usize::MAX));
+        let unused = Vec::from_iter(unused.into_iter().flatten());
+        let segments = Vec::from_iter(unused.into_iter().map(|id| heap.arena.remove_unused(id)));
         drop(heap);
         self.give_back(segments);
         self.device.runtime().release_dropped()

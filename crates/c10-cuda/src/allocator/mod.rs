@@ -118,6 +118,7 @@ impl Allocator {
 
     fn allocate_as(&'static self, home: Owner, len: usize, vouched: bool) -> Result<Memory> {
         let (runtime, place) = (self.device.runtime(), self.place);
+        runtime.check_process()?;
         if len == 0 {
             // SAFETY: there are no bytes.
             return Ok(unsafe {
@@ -167,6 +168,14 @@ impl Allocator {
         }
         // Checking mode is to show what PyTorch would do, which is to reuse it at once.
         !history.is_checked(runtime).unwrap_or(false)
+    }
+
+    /// Leaves the segments of a stream that has been dropped to whichever needs them.
+    pub(crate) fn abandon(&self, stream: StreamHandle) {
+        let arena = &mut self.heap.lock().arena;
+        for segment in Vec::from_iter(arena.segments_of(Some(stream))) {
+            arena.hand_over(segment, None);
+        }
     }
 
     /// The stream with this handle, unless it has been dropped.

@@ -21,6 +21,8 @@ use crate::{
 pub(crate) struct GraphData {
     /// Ids grow, so this is the order in which the nodes were added.
     pub(crate) nodes: BTreeMap<Id, NodeData>,
+    /// The capture that made it, if one did.
+    pub(crate) capture: Option<Id>,
 }
 
 #[derive(Clone)]
@@ -101,7 +103,7 @@ impl GraphData {
             let after = node.after.iter().map(|id| ids[id]).collect();
             (ids[id], NodeData { work: node.work.clone(), after, original: Some(*id) })
         };
-        Self { nodes: self.nodes.iter().map(copy).collect() }
+        Self { nodes: self.nodes.iter().map(copy).collect(), capture: self.capture }
     }
 
     /// Each node's kind and the positions of its dependencies: all that an update must keep.

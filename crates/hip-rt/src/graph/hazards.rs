@@ -1,80 +1,80 @@
 //! Which earlier steps of a graph used which addresses.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-/// The last writer and the readers since, for disjoint ranges of addresses, by their start.
+use crate::ranges::Ranges;
+
+/// The last writer of each address, and its readers since.
 ///
 /// It goes by address, so a block that is freed and reused inside one capture is a conflict too.
 #[derive(Default)]
-pub(super) struct Hazards(BTreeMap<u64, Segment>);
-
-#[derive(Clone)]
-struct Segment {
-    end: u64,
-    writer: Option<usize>,
-    readers: SmallVec<[usize; 2]>,
+pub(super) struct Hazards {
+    writers: Ranges<usize>,
+    readers: Ranges<SmallVec<[usize; 2]>>,
+    /// Ranges with many writers, and a step that comes after them all. Whoever comes after that
+    /// step need not look at them, which keeps reading a cache that was written in slices cheap.
+    settled: Ranges<usize>,
 }
 
+/// A range with more writers than this is worth settling.
+const FEW: usize = 4;
+
 impl Hazards {
-    /// The steps that an access must come after, each with whether it wrote.
+    /// The steps that an access must come after, each with whether it wrote. Some of those that it
+    /// already `follows` are left out.
     pub(super) fn conflicts(
         &self,
         range: Range<u64>,
         writes: bool,
+        follows: impl Fn(usize) -> bool,
     ) -> impl Iterator<Item = (usize, bool)> {
-        let before = self.0.range(..range.end).rev().map(|(_, segment)| segment);
-        before.take_while(move |segment| segment.end > range.start).flat_map(move |segment| {
-            let readers = segment.readers.iter().filter(move |_| writes).map(|&step| (step, false));
-            segment.writer.map(|step| (step, true)).into_iter().chain(readers)
-        })
+        let read = writes.then(|| self.readers.within(range.clone())).into_iter().flatten();
+        let readers = read.flat_map(|(_, steps)| steps).map(|&step| (step, false));
+        self.writers_of(range, follows).into_iter().map(|step| (step, true)).chain(readers)
     }
 
-    /// Notes an access of `step`, which comes after the earlier readers that `follows` names.
+    /// The writers of `range`. A settling step that is followed stands for all of its own.
+    fn writers_of(&self, range: Range<u64>, follows: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (mut steps, mut open) = (Vec::new(), self.settled.gaps(range.clone()));
+        for (part, &step) in self.settled.within(range) {
+            if follows(step) { steps.push(step) } else { open.push(part) }
+        }
+        steps.extend(open.into_iter().flat_map(|part| self.writers.within(part)).map(|(_, s)| *s));
+        steps
+    }
+
+    /// Notes an access of `step`. `follows` says whether one step is another or comes after it.
     pub(super) fn record(
         &mut self,
         range: Range<u64>,
         writes: bool,
         step: usize,
-        follows: impl Fn(usize) -> bool,
+        follows: impl Fn(usize, usize) -> bool,
     ) {
-        self.split_at(range.start);
-        self.split_at(range.end);
         if writes {
-            self.0.extract_if(range.clone(), |_, _| true).for_each(drop);
-            self.0.insert(
-                range.start,
-                Segment { end: range.end, writer: Some(step), readers: SmallVec::new() },
-            );
-            return;
+            self.readers.take(range.clone());
+            self.settled.take(range.clone());
+            return self.writers.set(range, step);
         }
-        let (mut gaps, mut next) = (Vec::new(), range.start);
-        for (&start, segment) in self.0.range_mut(range.clone()) {
-            gaps.push(next..start);
-            next = segment.end;
+        let writers = self.writers_of(range.clone(), |earlier| follows(step, earlier));
+        if let Some(&latest) = writers.iter().max().filter(|_| writers.len() > FEW) {
+            // The earlier the step, the more branches come after it.
+            let is_last = writers.iter().all(|&writer| follows(latest, writer));
+            self.settled.set(range.clone(), if is_last { latest } else { step });
+        }
+        let gaps = self.readers.gaps(range.clone()).into_iter().map(|gap| (gap, smallvec![]));
+        let mut parts = self.readers.take(range);
+        parts.extend(gaps);
+        parts.sort_unstable_by_key(|(part, _)| part.start);
+        for (part, mut readers) in parts {
             // Looking only at the latest keeps a thousand parallel readers linear.
-            if segment.readers.last().is_some_and(|&reader| follows(reader)) {
-                segment.readers.pop();
+            if readers.last().is_some_and(|&reader| follows(step, reader)) {
+                readers.pop();
             }
-            segment.readers.push(step);
-        }
-        gaps.push(next..range.end);
-        for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
-            self.0.insert(
-                gap.start,
-                Segment { end: gap.end, writer: None, readers: SmallVec::from_elem(step, 1) },
-            );
-        }
-    }
-
-    fn split_at(&mut self, address: u64) {
-        if let Some((_, segment)) = self.0.range_mut(..address).next_back()
-            && segment.end > address
-        {
-            let upper = segment.clone();
-            segment.end = address;
-            self.0.insert(address, upper);
+            readers.push(step);
+            self.readers.set(part, readers);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From a graph to the steps that a back end runs, with no race left between them.
 
-use std::{collections::BTreeMap, ops::Range, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -11,7 +11,8 @@ use crate::{
     access::HeldAccess,
     backend::{Backend, Command, Step},
     error::{Result, ensure},
-    order::{Party, Protection, race},
+    fault::{Flow, FlowBuilder},
+    order::{Clock, Party, Point, Protection, Seen, race},
     raw::{Block, Id},
     work::Detail,
 };
@@ -20,6 +21,7 @@ use crate::{
 pub(crate) struct Plan {
     pub(crate) command: Command,
     pub(crate) recorded_events: Vec<Id>,
+    pub(crate) flow: Flow,
     held: Vec<HeldAccess>,
     blocks: Vec<Arc<Block>>,
 }
@@ -33,13 +35,15 @@ impl Plan {
         protection: Protection,
     ) -> Result<Self> {
         let steps = Vec::with_capacity(graph.nodes.len());
-        let mut builder = Builder { protection, steps, ..Builder::default() };
+        let flow = FlowBuilder::new(graph.capture);
+        let mut builder = Builder { protection, steps, flow, ..Builder::default() };
         builder.add_graph(graph, None)?;
-        let Builder { steps, device: own, recorded_events, uses, blocks, .. } = builder;
+        let Builder { steps, device: own, recorded_events, uses, blocks, flow, .. } = builder;
         let command = Command::Graph(backend.instantiate(own.unwrap_or(device), steps)?);
         Ok(Self {
             command,
             recorded_events,
+            flow: flow.finish(),
             held: uses.into_values().flat_map(Uses::summary).collect(),
             blocks,
         })
@@ -62,11 +66,12 @@ struct Builder {
     protection: Protection,
     steps: Vec<Step>,
     labels: Vec<Label>,
-    /// For each step, the last step of each other chain that it comes after.
-    seen: Vec<Rc<FxHashMap<usize, usize>>>,
+    /// For each step, the last step of each chain that it comes after. Chains stand for streams.
+    clocks: Vec<Clock>,
     /// Each chain's last step.
     tails: Vec<usize>,
     hazards: Hazards,
+    flow: FlowBuilder,
     device: Option<usize>,
     recorded_events: Vec<Id>,
     uses: BTreeMap<usize, Uses>,
@@ -119,13 +124,13 @@ impl Builder {
         }
         self.order(work, &mut after)?;
         let step = self.add_step(work.command.clone(), after, work.label);
-        for HeldAccess { memory, range, writes } in
+        self.flow.add(work);
+        for HeldAccess { memory, range, writes, .. } in
             work.held.iter().filter(|access| !access.range.is_empty())
         {
-            let (steps, seen) = (&self.steps, &self.seen);
-            self.hazards.record(range.clone(), *writes, step, |earlier| {
-                follows(steps, seen, step, earlier)
-            });
+            let follows =
+                |later: usize, step: usize| self.clocks[later].covers(self.clocks[step].last);
+            self.hazards.record(range.clone(), *writes, step, follows);
             let uses = self
                 .uses
                 .entry(memory.identity())
@@ -137,21 +142,23 @@ impl Builder {
 
     /// Adds to `after` the steps that `work` conflicts with and does not come after yet.
     fn order(&self, work: &Work, after: &mut After) -> Result<()> {
+        // The step's chain is not known yet, so it stands on one of its own.
+        let mut clock = Clock { last: point(usize::MAX, 0), seen: Seen::default() };
+        after.iter().rev().for_each(|&step| clock.merge(&self.clocks[step]));
         let mut conflicts = Vec::new();
         for access in work.held.iter().filter(|access| !access.range.is_empty()) {
             conflicts.extend(
                 self.hazards
-                    .conflicts(access.range.clone(), access.writes)
+                    .conflicts(access.range.clone(), access.writes, |step| {
+                        clock.covers(self.clocks[step].last)
+                    })
                     .map(|earlier| (earlier, access)),
             );
         }
         // Coming after the latest often settles the rest.
         conflicts.sort_by_key(|&((step, _), _)| std::cmp::Reverse(step));
-        let given: FxHashSet<_> = after.iter().copied().collect();
         for ((earlier, wrote), access) in conflicts {
-            let ordered = given.contains(&earlier)
-                || after.iter().any(|&step| follows(&self.steps, &self.seen, step, earlier));
-            if ordered || self.protection.ignores(false) {
+            if clock.covers(self.clocks[earlier].last) || self.protection.ignores(false) {
                 continue;
             }
             if self.protection.checking && !access.memory.usage().exempt {
@@ -167,6 +174,7 @@ impl Builder {
                 ));
             }
             after.push(earlier);
+            clock.merge(&self.clocks[earlier]);
         }
         Ok(())
     }
@@ -176,36 +184,20 @@ impl Builder {
         let continued =
             after.iter().copied().find(|&step| self.tails[self.steps[step].chain] == step);
         let chain = continued.map_or(self.tails.len(), |step| self.steps[step].chain);
-        let mut seen = continued.map_or_else(Rc::default, |step| self.seen[step].clone());
-        for &step in after.iter().filter(|&&step| Some(step) != continued) {
-            let theirs = self.seen[step].iter().map(|(&chain, &last)| (chain, last));
-            for (chain, last) in theirs.chain([(self.steps[step].chain, step)]) {
-                let own = Rc::make_mut(&mut seen).entry(chain).or_insert(last);
-                *own = last.max(*own);
-            }
-        }
+        let seen = continued.map_or_else(Seen::default, |step| self.clocks[step].seen.clone());
+        let mut clock = Clock { last: point(chain, index), seen };
+        after.iter().for_each(|&step| clock.merge(&self.clocks[step]));
         self.tails.resize(self.tails.len().max(chain + 1), index);
         self.tails[chain] = index;
         self.steps.push(Step { command, after, chain });
         self.labels.push(label);
-        self.seen.push(seen);
+        self.clocks.push(clock);
         index
     }
 }
 
-/// Whether `step` is `earlier` or comes after it.
-fn follows(
-    steps: &[Step],
-    seen: &[Rc<FxHashMap<usize, usize>>],
-    step: usize,
-    earlier: usize,
-) -> bool {
-    let chain = steps[earlier].chain;
-    if steps[step].chain == chain {
-        step >= earlier
-    } else {
-        seen[step].get(&chain).is_some_and(|&last| last >= earlier)
-    }
+fn point(chain: usize, step: usize) -> Point {
+    Point { stream: Id(chain as u64), count: step as u64 }
 }
 
 /// What a graph reads and writes of one memory.
@@ -227,8 +219,13 @@ impl Uses {
             .into_iter()
             .map(|range| (range, false))
             .chain(writes.into_iter().map(|range| (range, true)));
-        all.map(|(range, writes)| HeldAccess { memory: self.memory.clone(), range, writes })
-            .collect()
+        all.map(|(range, writes)| HeldAccess {
+            memory: self.memory.clone(),
+            range,
+            writes,
+            overwrites: false,
+        })
+        .collect()
     }
 
     fn merged(mut ranges: Vec<Range<u64>>) -> SmallVec<[Range<u64>; 1]> {

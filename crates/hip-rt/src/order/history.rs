@@ -3,7 +3,12 @@
 use std::ops::Range;
 
 use super::Point;
-use crate::{Label, Runtime, error::Result, raw::StreamHandle};
+use crate::{
+    Label, Runtime,
+    error::Result,
+    ranges::overlap,
+    raw::{Id, StreamHandle},
+};
 
 /// One command's use of the addresses `start..end`.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +24,13 @@ pub(crate) struct Use {
     pub(crate) label: Label,
 }
 
+impl Use {
+    #[inline]
+    pub(crate) fn conflicts(&self, range: &Range<u64>, writes: bool) -> bool {
+        (writes || self.writes) && overlap(&(self.start..self.end), range)
+    }
+}
+
 /// The work that may still be using some memory.
 ///
 /// This is for those who write an allocator. It comes back with freed memory, is split and merged
@@ -32,7 +44,7 @@ pub struct History {
 
 /// Past this many uses, those that have finished are dropped.
 const TIDY: usize = 8;
-/// Past this many unfinished uses, each stream's are merged into one that spans them all.
+/// Past this many unfinished uses, those of each stream that has several become one.
 const LIMIT: usize = 64;
 
 impl History {
@@ -40,15 +52,19 @@ impl History {
     /// [`record_stream`](crate::Memory::record_stream), and checking mode does not report them.
     #[inline]
     pub fn vouch_for(&mut self, stream: StreamHandle) {
-        let own = self.uses.iter_mut().filter(|old| old.point.stream == stream.0);
+        self.vouch_where(|own| own == stream.0);
+    }
+
+    #[inline]
+    pub(crate) fn vouch_where(&mut self, is_vouched: impl Fn(Id) -> bool) {
+        let own = self.uses.iter_mut().filter(|old| is_vouched(old.point.stream));
         own.for_each(|old| old.quiet = true);
         self.join_quiet_uses();
     }
 
     /// Says that no use needed a `record_stream`, as for memory that the user never saw.
     pub fn vouch_for_all(&mut self) {
-        self.uses.iter_mut().for_each(|old| old.quiet = true);
-        self.join_quiet_uses();
+        self.vouch_where(|_| true);
     }
 
     /// Whether any stream but this one has a use here.
@@ -64,7 +80,7 @@ impl History {
 
     /// Whether a poll finds all this work finished. That is no ordering for checking mode.
     pub fn is_finished(&self, runtime: &Runtime) -> Result<bool> {
-        runtime.raw().lock()?.is_finished(self)
+        runtime.raw().lock()?.is_finished(self.points())
     }
 
     /// Calls `then` once this work has finished, from some later call of the runtime's on any
@@ -83,7 +99,10 @@ impl History {
     #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.uses.extend_from_slice(&other.uses);
-        self.join_quiet_uses();
+        // A long one is joined when its memory is next freed, or merging many would be quadratic.
+        if self.uses.len() <= TIDY {
+            self.join_quiet_uses();
+        }
     }
 
     /// Keeps the history of the bytes before `address`, and returns that of the rest.
@@ -119,13 +138,13 @@ impl History {
     /// The uses that an access to `range` must come after.
     #[inline]
     pub(crate) fn conflicts(&self, range: Range<u64>, writes: bool) -> impl Iterator<Item = &Use> {
-        let overlaps = move |old: &Use| old.start.max(range.start) < old.end.min(range.end);
-        self.uses.iter().filter(move |old| (writes || old.writes) && overlaps(old))
+        self.uses.iter().filter(move |old| old.conflicts(&range, writes))
     }
 
     /// Adds a use that comes after all that it conflicts with, and drops those that it stands for.
+    /// It says whether so many streams have uses here that they need an index.
     #[inline]
-    pub(crate) fn record(&mut self, new: Use, is_done: impl Fn(Point) -> bool) {
+    pub(crate) fn record(&mut self, new: Use, is_done: impl Fn(Point) -> bool) -> bool {
         let stands_for = |old: &Use| {
             let covered = new.start <= old.start && old.end <= new.end;
             covered && (new.writes || (!old.writes && old.point.stream == new.point.stream))
@@ -133,20 +152,35 @@ impl History {
         // In a loop, each use takes the place of the last.
         if let [older @ .., last] = &mut self.uses[..]
             && stands_for(last)
+            && older.len() < LIMIT
             && !older.iter().any(stands_for)
         {
             *last = new;
-            return;
+            return false;
         }
         self.uses.retain(|old| !stands_for(old));
         if self.uses.len() >= TIDY {
             self.uses.retain(|old| !is_done(old.point));
         }
-        if self.uses.len() >= LIMIT {
-            // The spans now claim bytes that nobody used, so they are no ground for a report.
-            self.vouch_for_all();
+        let is_full = self.uses.len() >= LIMIT;
+        if is_full {
+            self.thin_out();
         }
         self.uses.push(new);
+        is_full && self.uses.len() > LIMIT / 2
+    }
+
+    /// Joins the uses of each stream that has several. The span that they become claims bytes that
+    /// nobody used, so it is no ground for a report.
+    pub(crate) fn thin_out(&mut self) {
+        self.uses.sort_unstable_by_key(|old| old.point.stream);
+        let streams = self.uses.chunk_by_mut(|a, b| a.point.stream == b.point.stream);
+        streams.filter(|own| own.len() > 1).flatten().for_each(|old| old.quiet = true);
+        self.join_quiet_uses();
+    }
+
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Use> {
+        self.uses.drain(..)
     }
 
     pub(crate) fn push(&mut self, new: Use) {
@@ -154,20 +188,21 @@ impl History {
     }
 
     /// Leaves each stream one quiet use.
+    #[inline]
     fn join_quiet_uses(&mut self) {
-        let mut next = 0;
-        while let Some(&old) = self.uses.get(next) {
-            let twin =
-                |kept: &&mut Use| old.quiet && kept.quiet && kept.point.stream == old.point.stream;
-            if let Some(kept) = self.uses[..next].iter_mut().find(twin) {
+        if self.uses.len() < 2 {
+            return;
+        }
+        self.uses.sort_unstable_by_key(|old| (old.point.stream, old.quiet));
+        self.uses.dedup_by(|old, kept| {
+            let is_twin = old.quiet && kept.quiet && kept.point.stream == old.point.stream;
+            if is_twin {
                 kept.point.count = kept.point.count.max(old.point.count);
                 (kept.start, kept.end) = (kept.start.min(old.start), kept.end.max(old.end));
                 kept.writes |= old.writes;
                 kept.freed &= old.freed;
-                self.uses.swap_remove(next);
-            } else {
-                next += 1;
             }
-        }
+            is_twin
+        });
     }
 }

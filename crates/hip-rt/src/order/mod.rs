@@ -19,12 +19,14 @@
 //! A freed block's history goes to the block's next owner, so reuse is one more conflict.
 
 mod clock;
+mod crowd;
 mod history;
 mod race;
 
 use std::sync::Arc;
 
-pub(crate) use clock::{Clock, Mark, Point};
+pub(crate) use clock::{Clock, Mark, Point, Seen};
+pub(crate) use crowd::Crowd;
 pub use history::History;
 pub(crate) use history::Use;
 pub(crate) use race::{Party, race};
@@ -56,6 +58,9 @@ impl Protection {
 /// A stream keeps this many marks. Whoever needs an older one waits for a later one.
 const MARKS: usize = 64;
 
+/// How many points of clocks may be searched for those that are done, for each wait.
+const PRUNED_PER_WAIT: usize = 2;
+
 /// Clocks and marks.
 impl State {
     /// The stream's latest command.
@@ -65,10 +70,16 @@ impl State {
     }
 
     /// The stream's work so far, and all that it comes after.
-    pub(crate) fn clock_of(&self, stream: Id) -> Clock {
-        let mut clock = self.streams[&stream].seen.clone();
-        clock.include(self.tail(stream));
-        clock
+    pub(crate) fn clock_of(&mut self, stream: Id) -> Clock {
+        // Most of a clock that is this long is about streams that are gone. Thousands of streams
+        // may share it, so pruning is paid for by waits.
+        let len = self.streams[&stream].seen.len();
+        if len > 2 * self.streams.len() && len <= self.pruning_credit {
+            self.pruning_credit = 0;
+            let seen = self.streams[&stream].seen.without(&|point| self.is_done(point));
+            self.stream_mut(stream).seen = seen;
+        }
+        Clock { last: self.tail(stream), seen: self.streams[&stream].seen.clone() }
     }
 
     /// Whether the host has seen this work finish. A stream is forgotten only after that.
@@ -82,15 +93,17 @@ impl State {
     }
 
     pub(crate) fn note_done(&mut self, clock: &Clock) {
-        for point in clock.points() {
-            if let Some(stream) = self.streams.get_mut(&point.stream) {
-                stream.done = stream.done.max(point.count);
-                // The last mark stays: for a destroyed stream there can be no other.
-                while stream.marks.len() > 1 && stream.marks[0].count <= stream.done {
-                    stream.marks.pop_front();
-                }
+        let mut note = |point: Point| {
+            let Some(stream) = self.streams.get_mut(&point.stream) else { return };
+            stream.done = stream.done.max(point.count);
+            // The last mark stays: for a destroyed stream there can be no other.
+            while stream.marks.len() > 1 && stream.marks[0].point().count <= stream.done {
+                stream.marks.pop_front();
             }
-        }
+            self.judge(point.stream, point.count);
+        };
+        clock.seen.note_each(&mut note);
+        note(clock.last);
     }
 
     /// Records an event after all that is on the stream, other libraries' work included.
@@ -102,8 +115,7 @@ impl State {
         let event = self.backend.event(stream.device, false)?;
         // SAFETY: recording an event touches no memory.
         unsafe { stream.native().submit(&Command::Record(event.clone()))? };
-        let mark =
-            Arc::new(Mark { stream: id, count: stream.submitted, event, clock: self.clock_of(id) });
+        let mark = Arc::new(Mark { event, clock: self.clock_of(id) });
         self.submissions += 1;
         let marks = &mut self.stream_mut(id).marks;
         if marks.len() == MARKS {
@@ -119,7 +131,11 @@ impl State {
 
     /// The earliest event after `point`, which is not done.
     fn mark_after(&mut self, point: Point) -> Result<Arc<Mark>> {
-        match self.streams[&point.stream].marks.iter().find(|mark| mark.count >= point.count) {
+        match self.streams[&point.stream]
+            .marks
+            .iter()
+            .find(|mark| mark.point().count >= point.count)
+        {
             Some(mark) => Ok(mark.clone()),
             None => self.mark_tail(point.stream),
         }
@@ -130,18 +146,15 @@ impl State {
         &mut self,
         points: impl IntoIterator<Item = Point>,
     ) -> Result<SmallVec<[Arc<Mark>; 2]>> {
-        let mut pending = Clock::default();
-        points
-            .into_iter()
-            .filter(|&point| !self.is_done(point))
-            .for_each(|point| pending.include(point));
-        pending.points().map(|point| self.mark_after(point)).collect()
+        let mut pending = points.into_iter().filter(|&point| !self.is_done(point)).collect();
+        Point::keep_latest(&mut pending);
+        pending.into_iter().map(|point| self.mark_after(point)).collect()
     }
 
-    /// Polls the work in `history`.
-    pub(crate) fn is_finished(&mut self, history: &History) -> Result<bool> {
+    /// Polls the work up to each of `points`.
+    pub(crate) fn is_finished(&mut self, points: impl Iterator<Item = Point>) -> Result<bool> {
         let mut busy = SmallVec::<[Point; 2]>::new();
-        for point in history.points().filter(|&point| !self.is_done(point)) {
+        for point in points.filter(|&point| !self.is_done(point)) {
             // A mark that is recorded now takes a moment to be reached, even on an idle stream.
             let native = self.streams[&point.stream].native.as_ref();
             if !native.map_or(Ok(false), |native| native.is_done())? {
@@ -156,17 +169,19 @@ impl State {
         &mut self,
         stream: Id,
         event: Arc<dyn NativeEvent>,
-        clock: &Clock,
+        clock: Option<&Clock>,
         label: Label,
     ) -> Result<()> {
         let start = self.trace_start(stream);
         // SAFETY: waiting touches no memory.
         unsafe { self.submit(stream, &Command::Wait(event))? };
         self.trace_end(stream, start, label);
-        let mut seen = std::mem::take(&mut self.stream_mut(stream).seen);
-        clock.points().filter(|point| point.stream != stream).for_each(|point| seen.include(point));
-        seen.retain(|point| !self.is_done(point));
-        self.stream_mut(stream).seen = seen;
+        if let Some(clock) = clock {
+            self.pruning_credit += PRUNED_PER_WAIT;
+            let mut own = self.clock_of(stream);
+            own.merge(clock);
+            self.stream_mut(stream).seen = own.seen;
+        }
         Ok(())
     }
 
@@ -181,7 +196,7 @@ impl State {
             return Ok(false);
         }
         let mark = self.mark_after(point)?;
-        self.wait_on_stream(stream, mark.event.clone(), &mark.clock, label)?;
+        self.wait_on_stream(stream, mark.event.clone(), Some(&mark.clock), label)?;
         Ok(true)
     }
 
@@ -203,22 +218,27 @@ impl State {
 
 /// Accesses.
 impl State {
-    /// Makes the next command of `stream` come after every use that `accesses` conflict with.
+    /// Makes the next command of `stream` come after every use that `accesses` conflict with, and
+    /// says whether any of their memory has a stain.
     #[inline]
     pub(crate) fn order(
         &mut self,
         stream: Id,
         accesses: &[Access<'_>],
         label: Label,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        if !self.captures.is_empty() {
+            self.check_beside_captures(accesses, label)?;
+        }
         self.order_implicitly(stream)?;
-        let mut missing = Clock::default();
+        let (mut missing, mut stained) = (SmallVec::new(), false);
         for access in accesses {
             let usage = access.span.memory().usage();
             usage.refuse_if_lent(access.writes, label)?;
-            for earlier in usage.history.conflicts(access.span.range(), access.writes) {
+            stained |= !usage.stains.is_empty();
+            usage.for_conflicts(access.span.range(), access.writes, |earlier| {
                 if self.is_after(stream, earlier.point) || self.protection.ignores(earlier.freed) {
-                    continue;
+                    return Ok(());
                 }
                 if self.protection.checking && !earlier.quiet && !usage.exempt {
                     let party = |label, writes, stream| Party {
@@ -229,27 +249,36 @@ impl State {
                     let first = party(earlier.label, earlier.writes, earlier.point.stream);
                     return Err(race(&first, &party(label, access.writes, stream), earlier.freed));
                 }
-                missing.include(earlier.point);
-            }
+                missing.push(earlier.point);
+                Ok(())
+            })?;
         }
-        for point in missing.points() {
+        if missing.is_empty() {
+            return Ok(stained);
+        }
+        Point::keep_latest(&mut missing);
+        for point in missing {
             self.automatic_waits += u64::from(self.wait_unless_after(
                 stream,
                 point,
                 label.renamed("automatic wait"),
             )?);
         }
-        Ok(())
+        Ok(stained)
     }
 
     /// Notes that the latest command of `stream` made `accesses`.
     #[inline]
     pub(crate) fn record(&self, stream: Id, accesses: &[Access<'_>], label: Label) {
         let point = self.tail(stream);
-        for &Access { span, writes } in accesses.iter().filter(|access| !access.span.is_empty()) {
+        for &Access { span, writes, .. } in accesses.iter().filter(|access| !access.span.is_empty())
+        {
             let (start, end) = (span.range().start, span.range().end);
             let new = Use { point, start, end, writes, freed: false, quiet: false, label };
-            span.memory().usage().history.record(new, |point| self.is_done(point));
+            span.memory().usage().record(new, |point| self.is_done(point));
+        }
+        if !self.captures.is_empty() {
+            self.note_beside_captures(accesses, label);
         }
     }
 }

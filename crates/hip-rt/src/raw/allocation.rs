@@ -122,7 +122,7 @@ impl Core {
     /// Allocates at least one byte. When memory is short it waits for what has been dropped.
     pub(crate) fn allocate_block(&self, place: Place, len: usize) -> Result<Arc<Block>> {
         ensure!(isize::try_from(len).is_ok(), OutOfMemory, "cannot allocate {len} bytes");
-        self.collect(&mut *self.lock()?);
+        self.collect_some(&mut *self.lock()?);
         let address = match self.backend.allocate(place, len) {
             Err(failure)
                 if failure.code() == ErrorCode::OutOfMemory && self.release_retired()? =>

@@ -43,7 +43,7 @@ impl State {
         if self.captures.is_empty() {
             return Ok(());
         }
-        let (caller, mode) = thread::with(core, |thread| (thread.id, thread.mode));
+        let (caller, mode) = (thread::id(), thread::with(core, |thread| thread.mode));
         self.refuse_where(call, |capture| match (mode, capture.mode) {
             (CaptureMode::Relaxed, _) | (_, CaptureMode::Relaxed) => false,
             (CaptureMode::Global, CaptureMode::Global) => true,
@@ -53,9 +53,9 @@ impl State {
 
     /// Refuses a call on a member always, and on any other stream by mode.
     pub(super) fn refuse_on_stream(&mut self, core: &Core, stream: Id, call: &str) -> Result<()> {
-        match &self.streams[&stream].member {
-            Some(member) => {
-                self.invalidate(member.capture);
+        match self.member(stream).map(|member| member.capture) {
+            Some(capture) => {
+                self.invalidate(capture);
                 Err(forbidden(call))
             }
             None => self.refuse_by_mode(core, call),
@@ -67,7 +67,7 @@ impl State {
         let stream = &self.streams[&stream];
         let blocking =
             if stream.role == Role::Null { &self.devices[stream.device].blocking[..] } else { &[] };
-        blocking.iter().filter_map(|id| Some(self.streams[id].member.as_ref()?.capture)).collect()
+        blocking.iter().filter_map(|id| Some(self.member(*id)?.capture)).collect()
     }
 
     /// Refuses to use the null stream while a blocking stream captures.

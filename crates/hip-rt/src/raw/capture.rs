@@ -3,22 +3,29 @@
 //! The driver never sees a capture. While a stream is a member of one, its work becomes nodes of
 //! a graph here, so the rules are the same on every back end.
 
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
-use super::{Core, GraphHandle, Id, NodeHandle, State, StreamHandle, stream::Role, thread};
+use rustc_hash::FxHashSet;
+
+use super::{
+    Core, GraphHandle, Id, NodeHandle, State, StreamHandle,
+    guard::{self, Guard},
+    member::{Frontier, Member},
+    stream::Role,
+    thread,
+};
 use crate::{
     CaptureMode, CaptureStatus, ErrorCode, Work,
     error::{Result, ensure, error},
     graph::GraphData,
 };
 
-/// The nodes that a member's next node will depend on.
-pub(super) type Frontier = SmallVec<[Id; 2]>;
-
 pub(crate) struct Capture {
-    /// The origin, then the streams that it pulled in.
-    members: Vec<Id>,
+    origin: Id,
+    /// The origin, and the streams that it pulled in.
+    members: BTreeSet<Id>,
+    /// See Note [Captures and other threads].
+    pub(super) guard: Option<Guard>,
     pub(super) mode: CaptureMode,
     pub(super) thread: Id,
     pub(super) valid: bool,
@@ -26,14 +33,9 @@ pub(crate) struct Capture {
     /// Whether the graph is the user's, and so outlives a failed capture.
     borrowed: bool,
     /// The nodes that must be joined by the end.
-    captured: Vec<Id>,
+    pub(super) captured: Vec<Id>,
     /// Nodes that were taken out of a frontier by hand, and so need no join.
     excused: Vec<Id>,
-}
-
-pub(crate) struct Member {
-    pub(super) capture: Id,
-    frontier: Frontier,
 }
 
 /// Where a stream stands in a capture.
@@ -58,24 +60,13 @@ impl State {
             return Ok(None);
         }
         self.refuse_implicit(stream)?;
-        let Some(Member { capture, .. }) = self.streams[&stream].member else { return Ok(None) };
+        let Some(&Member { capture, .. }) = self.member(stream) else { return Ok(None) };
         ensure!(
             self.captures[&capture].valid,
             StreamCaptureInvalidated,
             "an earlier error invalidated the capture: end it"
         );
         Ok(Some(capture))
-    }
-
-    fn member_mut(&mut self, stream: Id) -> &mut Member {
-        self.stream_mut(stream)
-            .member
-            .as_mut()
-            .expect("the stream was found capturing under this lock")
-    }
-
-    pub(super) fn frontier_mut(&mut self, stream: Id) -> &mut Frontier {
-        &mut self.member_mut(stream).frontier
     }
 
     fn capture_mut(&mut self, stream: Id) -> &mut Capture {
@@ -85,18 +76,24 @@ impl State {
 
     /// Adds a node after a member's frontier, and makes it the frontier.
     pub(crate) fn capture_work(&mut self, stream: Id, work: Work) -> Result<()> {
-        let graph = self.capture_mut(stream).graph;
-        let after = std::mem::take(self.frontier_mut(stream));
+        let id = self.member_mut(stream).capture;
+        let Capture { graph, guard, .. } = self.capture_mut(stream);
+        let graph = *graph;
+        if let Some(Err(refusal)) = guard.as_mut().map(|guard| guard::admit(guard, id, &work)) {
+            self.discard(work);
+            return Err(refusal);
+        }
+        let after = std::mem::take(self.frontier(stream));
         let node = self.add_node(graph, work, &after);
-        self.frontier_mut(stream).push(node);
+        self.frontier(stream).push(node);
         self.capture_mut(stream).captured.push(node);
         Ok(())
     }
 
     /// Adds `nodes` to the frontier of `stream`, which becomes a member if it is idle.
     pub(super) fn join_capture(&mut self, stream: Id, capture: Id, nodes: &[Id]) -> Result<()> {
-        match self.streams[&stream].member {
-            Some(Member { capture: own, .. }) if own != capture => {
+        match self.member(stream) {
+            Some(&Member { capture: own, .. }) if own != capture => {
                 self.invalidate(own);
                 self.invalidate(capture);
                 return Err(error!(
@@ -106,30 +103,26 @@ impl State {
             }
             Some(_) => {}
             None => {
-                self.stream_mut(stream).member =
-                    Some(Member { capture, frontier: Frontier::new() });
-                self.capture_mut(stream).members.push(stream);
+                let is_guarded = self.captures[&capture].guard.is_some();
+                let own = self.stream_mut(stream);
+                let thread = (is_guarded && own.is_shared).then(thread::id);
+                own.members.push(Member { capture, thread, frontier: Frontier::new() });
+                self.capture_mut(stream).members.insert(stream);
             }
         }
-        let frontier = self.frontier_mut(stream);
-        for node in nodes {
-            if !frontier.contains(node) {
-                frontier.push(*node);
-            }
-        }
+        self.member_mut(stream).frontier.extend_from_slice(nodes);
         Ok(())
     }
 
     /// Takes a stream that is being destroyed out of its capture, which ends with its origin.
     pub(super) fn leave_capture(&mut self, stream: Id) {
-        let Some(Member { capture, .. }) = self.streams[&stream].member else { return };
-        let members = &mut self.capture_mut(stream).members;
-        if members[0] == stream {
-            let capture = self.close_capture(capture);
-            self.abandon(&capture);
-        } else {
-            members.retain(|&member| member != stream);
-            self.stream_mut(stream).member = None;
+        while let Some(Member { capture: id, .. }) = self.stream_mut(stream).members.pop() {
+            let capture = self.captures.get_mut(&id).expect("a member's capture is open");
+            capture.members.remove(&stream);
+            if capture.origin == stream {
+                let capture = self.close_capture(id);
+                self.abandon(&capture);
+            }
         }
     }
 
@@ -141,10 +134,10 @@ impl State {
         }
     }
 
-    fn close_capture(&mut self, capture: Id) -> Capture {
-        let capture = self.captures.remove(&capture).expect("a member's capture is open");
+    fn close_capture(&mut self, id: Id) -> Capture {
+        let capture = self.captures.remove(&id).expect("a member's capture is open");
         for &member in &capture.members {
-            self.stream_mut(member).member = None;
+            self.stream_mut(member).members.retain(|member| member.capture != id);
         }
         capture
     }
@@ -168,7 +161,7 @@ impl Core {
     /// Begins a capture. `mode` is a [`CaptureMode`]'s number.
     #[doc(alias = "hipStreamBeginCapture")]
     pub fn stream_begin_capture(&self, stream: StreamHandle, mode: i32) -> Result<()> {
-        self.begin_capture(stream, mode, None)
+        self.begin_capture(stream, mode, None, None).map(drop)
     }
 
     /// Begins a capture that adds to `graph`, after its nodes `after`.
@@ -180,15 +173,16 @@ impl Core {
         after: &[NodeHandle],
         mode: i32,
     ) -> Result<()> {
-        self.begin_capture(stream, mode, Some((graph, after)))
+        self.begin_capture(stream, mode, Some((graph, after)), None).map(drop)
     }
 
-    fn begin_capture(
+    pub(super) fn begin_capture(
         &self,
         stream: StreamHandle,
         mode: i32,
         to: Option<(GraphHandle, &[NodeHandle])>,
-    ) -> Result<()> {
+        guard: Option<Guard>,
+    ) -> Result<Id> {
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         state.refuse_implicit(id)?;
@@ -198,32 +192,33 @@ impl Core {
             "the null stream cannot capture"
         );
         let mode = CaptureMode::try_from(mode)?;
-        ensure!(
-            state.streams[&id].member.is_none(),
-            IllegalState,
-            "the stream is capturing already"
-        );
+        ensure!(state.member(id).is_none(), IllegalState, "the stream is capturing already");
+        let capture_id = Id::next();
         let (graph, frontier) = match to {
             Some((graph, after)) => {
                 let after = state.nodes_of(graph, after)?;
                 state.refuse_captured_graph(graph)?;
                 (graph.0, after)
             }
-            None => (state.add_graph(GraphData::default()), Frontier::new()),
+            None => (
+                state.add_graph(GraphData { capture: Some(capture_id), ..GraphData::default() }),
+                Frontier::new(),
+            ),
         };
         let capture = Capture {
-            members: Vec::new(),
+            origin: id,
+            members: BTreeSet::new(),
+            guard,
             mode,
-            thread: thread::with(self, |thread| thread.id),
+            thread: thread::id(),
             valid: true,
             graph,
             borrowed: to.is_some(),
             captured: Vec::new(),
             excused: Vec::new(),
         };
-        let capture_id = Id::next();
         state.captures.insert(capture_id, capture);
-        state.join_capture(id, capture_id, &frontier)
+        state.join_capture(id, capture_id, &frontier).map(|()| capture_id)
     }
 
     /// Ends the capture that began on this stream, and gives its graph to the caller.
@@ -240,11 +235,11 @@ impl Core {
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         state.refuse_implicit(id)?;
-        let member = state.streams[&id].member.as_ref();
+        let member = state.member(id);
         let member = member.ok_or_else(|| error!(IllegalState, "the stream is not capturing"))?;
         let (capture_id, frontier) = (member.capture, member.frontier.clone());
         let capture = state.capture_mut(id);
-        if capture.members[0] != id {
+        if capture.origin != id {
             capture.valid = false;
             return Err(error!(
                 StreamCaptureUnmatched,
@@ -252,8 +247,7 @@ impl Core {
             ));
         }
         ensure!(
-            capture.mode == CaptureMode::Relaxed
-                || capture.thread == thread::with(self, |thread| thread.id),
+            capture.mode == CaptureMode::Relaxed || capture.thread == thread::id(),
             StreamCaptureWrongThread,
             "a capture that is not relaxed must end on the thread that began it"
         );
@@ -275,6 +269,23 @@ impl Core {
     /// Where the stream stands in its capture, if it is in one.
     #[doc(alias = "hipStreamIsCapturing", alias = "hipStreamGetCaptureInfo")]
     pub fn stream_capture_info(&self, stream: StreamHandle) -> Result<Option<CaptureInfo>> {
+        self.read_capture(stream, |state, id, capture| {
+            let Capture { valid, graph, .. } = state.captures[&capture];
+            CaptureInfo {
+                status: if valid { CaptureStatus::Active } else { CaptureStatus::Invalidated },
+                id: capture.0,
+                graph: GraphHandle(graph),
+                dependencies: state.frontier(id).iter().copied().map(NodeHandle).collect(),
+            }
+        })
+    }
+
+    /// Calls `read` with the stream and its capture, if it is in one.
+    pub(crate) fn read_capture<T>(
+        &self,
+        stream: StreamHandle,
+        read: impl FnOnce(&mut State, Id, Id) -> T,
+    ) -> Result<Option<T>> {
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         let clear = state.implicit_captures(id).is_empty();
@@ -283,19 +294,8 @@ impl Core {
             StreamCaptureImplicit,
             "the null stream has no status while a blocking stream captures"
         );
-        Ok(state.streams[&id].member.as_ref().map(|member| {
-            let capture = &state.captures[&member.capture];
-            CaptureInfo {
-                status: if capture.valid {
-                    CaptureStatus::Active
-                } else {
-                    CaptureStatus::Invalidated
-                },
-                id: member.capture.0,
-                graph: GraphHandle(capture.graph),
-                dependencies: member.frontier.iter().copied().map(NodeHandle).collect(),
-            }
-        }))
+        let capture = state.member(id).map(|member| member.capture);
+        Ok(capture.map(|capture| read(&mut state, id, capture)))
     }
 
     /// Adds `nodes` to what the stream's next node depends on (`flags` 0), or replaces that (1).
@@ -314,7 +314,7 @@ impl Core {
         ensure!(flags <= 1, InvalidValue, "{flags} is not a way to update dependencies");
         let nodes = state.nodes_of(GraphHandle(state.captures[&capture].graph), nodes)?;
         if flags == 1 {
-            let dropped = std::mem::take(state.frontier_mut(id));
+            let dropped = std::mem::take(state.frontier(id));
             state
                 .capture_mut(id)
                 .excused

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Core, EventHandle, Id, State, StreamHandle, capture::Frontier, stream::Role};
+use super::{Core, EventHandle, Id, State, StreamHandle, member::Frontier, stream::Role};
 use crate::{
     Error, ErrorCode, EventFlags, Label, SyncPolicy, Work,
     backend::{Command, NativeEvent},
@@ -20,8 +20,8 @@ pub(crate) struct EventState {
 #[derive(Clone)]
 pub(super) enum Record {
     Never,
-    /// On the device, after the work in the clock.
-    Submitted(Arc<Clock>),
+    /// On the device, after the work in the clock if that is known.
+    Submitted(Arc<Option<Clock>>),
     /// In a capture, which may have ended since.
     Captured(Id, Frontier),
 }
@@ -31,7 +31,7 @@ pub(super) enum Record {
 pub(crate) struct Pending {
     id: Id,
     pub(crate) native: Arc<dyn NativeEvent>,
-    clock: Arc<Clock>,
+    clock: Arc<Option<Clock>>,
     policy: SyncPolicy,
 }
 
@@ -73,7 +73,7 @@ impl State {
     }
 
     /// Refuses to look at a record that was made in a capture.
-    fn submitted_record(&mut self, event: EventHandle) -> Result<Option<Arc<Clock>>> {
+    fn submitted_record(&mut self, event: EventHandle) -> Result<Option<Arc<Option<Clock>>>> {
         match self.event(event)?.record.clone() {
             Record::Never => Ok(None),
             Record::Submitted(clock) => Ok(Some(clock)),
@@ -136,12 +136,12 @@ impl Core {
                 let work = state.event_work(self, event, true, label)?;
                 return state.capture_work(id, work);
             }
-            Some(capture) => Record::Captured(capture, state.frontier_mut(id).clone()),
+            Some(capture) => Record::Captured(capture, state.frontier(id).clone()),
             None => {
                 state.order_implicitly(id)?;
                 // SAFETY: recording an event touches no memory.
                 unsafe { state.submit(id, &Command::Record(native))? };
-                Record::Submitted(Arc::new(state.clock_of(id)))
+                Record::Submitted(Arc::new(Some(state.clock_of(id))))
             }
         };
         state.set_record(event.0, record);
@@ -192,7 +192,7 @@ impl Core {
             }
             (Record::Submitted(clock), None) => {
                 state.order_implicitly(id)?;
-                state.wait_on_stream(id, native, &clock, label)
+                state.wait_on_stream(id, native, Option::as_ref(&clock), label)
             }
         }
     }
@@ -218,8 +218,9 @@ impl Core {
         if let Some(EventState { record: Record::Submitted(clock), .. }) =
             state.events.get(&pending.id)
             && Arc::ptr_eq(clock, &pending.clock)
+            && let Some(clock) = &*pending.clock
         {
-            state.note_done(&pending.clock);
+            state.note_done(clock);
         }
         self.finish_wait(state, result)
     }

@@ -56,11 +56,12 @@ impl State {
             self.order_after(stream, last)?;
         }
         // SAFETY: the plan declares all that its nodes do, and their makers vouched for the rest.
-        unsafe { self.run(stream, &plan.command, &plan.accesses(), label)? };
+        let stained = unsafe { self.queue(stream, &plan.command, &plan.accesses(), label)? };
+        self.spread_through(stream, &plan.flow, stained);
         self.exec_mut(exec)?.last = Some(self.tail(stream));
         for &event in &plan.recorded_events {
             // The event lies somewhere inside the launch, so the clocks learn nothing from it.
-            self.set_record(event, Record::Submitted(Arc::default()));
+            self.set_record(event, Record::Submitted(Arc::new(None)));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Building and reading graphs through handles.
 
-use super::{Core, EventHandle, GraphHandle, Id, NodeHandle, State, capture::Frontier};
+use super::{Core, EventHandle, GraphHandle, Id, NodeHandle, State, member::Frontier};
 use crate::{
     Label, Work,
     error::{Result, ensure, error},

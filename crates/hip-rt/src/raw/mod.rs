@@ -22,7 +22,9 @@ mod capture;
 mod event;
 mod exec;
 mod graph;
+mod guard;
 mod handle;
+mod member;
 mod module;
 mod retire;
 mod state;
@@ -59,6 +61,7 @@ use crate::{
     BackendKind, DeviceProperties,
     backend::Backend,
     error::{Result, ensure, error},
+    process::Process,
 };
 
 /// A runtime, seen through handles. [`Runtime::raw`](crate::Runtime::raw) gives one.
@@ -67,6 +70,7 @@ use crate::{
 pub struct Core {
     pub(crate) id: Id,
     pub(crate) kind: BackendKind,
+    pub(crate) process: Process,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) this: Weak<Core>,
     state: Mutex<State>,
@@ -95,13 +99,14 @@ type Deferred = Box<dyn FnOnce(&mut State) + Send>;
 // 3. A host function never takes it, since its holder may be blocked on a full queue behind that
 //    very function. Calls from one get `NotPermitted`, and its drops are deferred.
 //
-// The only lock taken inside it is a `Memory`'s own.
+// The only lock taken inside it is a `Memory`'s own, and inside that those of doubts and witnesses.
 
 impl Core {
     pub(crate) fn new(kind: BackendKind, backend: Arc<dyn Backend>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             id: Id::next(),
             kind,
+            process: Process::current(),
             state: Mutex::new(State::new(backend.clone())),
             backend,
             this: this.clone(),
@@ -116,6 +121,7 @@ impl Core {
 
     #[inline]
     pub(crate) fn lock(&self) -> Result<Locked<'_>> {
+        self.process.check()?;
         ensure!(
             !thread::in_host_function(),
             NotPermitted,
@@ -128,6 +134,7 @@ impl Core {
     pub(crate) fn release(&self, work: impl FnOnce(&mut State) + Send + 'static) {
         match self.lock() {
             Ok(mut state) => work(&mut state),
+            Err(_) if !self.process.is_current() => std::mem::forget(work),
             Err(_) => self.deferred.lock().push(Box::new(work)),
         }
     }
@@ -187,7 +194,9 @@ impl Drop for Core {
         // Memory is freed with the state, so the device must have finished with it.
         let state = std::mem::replace(self.state.get_mut(), State::new(self.backend.clone()));
         let finish = move || state.drain();
-        if thread::in_host_function() {
+        if !self.process.is_current() {
+            std::mem::forget((finish, std::mem::take(self.deferred.get_mut())));
+        } else if thread::in_host_function() {
             std::thread::spawn(finish);
         } else {
             finish();

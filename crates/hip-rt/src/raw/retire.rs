@@ -53,19 +53,26 @@ impl State {
     fn push_retired(&mut self, retired: Retired) {
         self.retired.push_front(retired);
         // Looking at two for each one that comes keeps the list short at a constant cost.
-        self.sweep(2);
+        self.sweep(2, 2);
     }
 
-    /// Looks at the first `count` retired things, and sends those still in use to the back.
-    fn sweep(&mut self, count: usize) {
+    /// Looks at the first `count` retired things, and sends those still in use to the back. It stops
+    /// early once `busy` of them were.
+    fn sweep(&mut self, count: usize, mut busy: usize) {
         for _ in 0..count.min(self.retired.len()) {
             let Some(mut retired) = self.retired.pop_front() else { return };
-            retired.marks.retain(|mark| !self.is_reached(mark));
+            while retired.marks.last().is_some_and(|mark| self.is_reached(mark)) {
+                retired.marks.pop();
+            }
             if retired.marks.is_empty() {
                 retired.stream.into_iter().for_each(|id| self.forget_stream(id));
                 self.discard(retired.value);
             } else {
                 self.retired.push_back(retired);
+                busy -= 1;
+                if busy == 0 {
+                    return;
+                }
             }
         }
     }
@@ -80,10 +87,19 @@ impl State {
 impl Core {
     /// Releases all that the device has finished with.
     pub(crate) fn collect(&self, state: &mut State) {
+        self.collect_until(state, usize::MAX);
+    }
+
+    /// [`collect`](Self::collect) for a frequent call, whose cost must not grow with what is in use.
+    pub(crate) fn collect_some(&self, state: &mut State) {
+        self.collect_until(state, 16);
+    }
+
+    fn collect_until(&self, state: &mut State, busy: usize) {
         for work in mem::take(&mut *self.deferred.lock()) {
             work(state);
         }
-        state.sweep(usize::MAX);
+        state.sweep(usize::MAX, busy);
     }
 
     /// Waits until all that has been dropped is released, and says whether there was any.

@@ -15,7 +15,8 @@ use super::{
     retire::Retired,
 };
 use crate::{
-    Error, Kernel, Module, backend::Backend, graph::GraphData, order::Protection, trace::Trace,
+    Error, Kernel, Module, backend::Backend, fault::Faults, graph::GraphData, order::Protection,
+    trace::Trace,
 };
 
 pub(crate) struct State {
@@ -37,10 +38,13 @@ pub(crate) struct State {
     pub(crate) retired: VecDeque<Retired>,
     /// A failure that the runtime met in a wait of its own, kept for the user's next one.
     pub(crate) failure: Option<Error>,
+    pub(crate) faults: Faults,
     pub(crate) protection: Protection,
     pub(crate) trace: Option<Trace>,
     pub(crate) submissions: u64,
     pub(crate) automatic_waits: u64,
+    /// The length of the longest clock that may be pruned now.
+    pub(crate) pruning_credit: usize,
     /// See Note [Locks].
     trash: Vec<Box<dyn Send>>,
 }
@@ -69,10 +73,12 @@ impl State {
             allocations: BTreeMap::new(),
             retired: VecDeque::new(),
             failure: None,
+            faults: Faults::default(),
             protection: Protection::default(),
             trace: None,
             submissions: 0,
             automatic_waits: 0,
+            pruning_credit: 0,
             trash: Vec::new(),
         }
     }
@@ -88,7 +94,7 @@ impl State {
     }
 
     /// Waits for every stream, then frees everything.
-    pub(super) fn drain(self) {
+    pub(super) fn drain(mut self) {
         for stream in self.streams.values() {
             // The runtime is going away, and nobody is left to hear of a failure.
             _ = match (&stream.native, stream.marks.back()) {
@@ -97,6 +103,8 @@ impl State {
                 (None, None) => Ok(()),
             };
         }
+        // A long chain of open doubts would be dropped by recursion.
+        self.streams_on(None).into_iter().for_each(|stream| self.judge(stream, u64::MAX));
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::{collections::VecDeque, ffi::c_void, sync::Arc};
 
-use super::{Core, Id, State, StreamHandle, capture::Member, thread};
+use super::{Core, Id, State, StreamHandle, member::Member, thread};
 use crate::{
     Error, ErrorCode, StreamFlags, SyncPolicy,
     backend::NativeStream,
     error::{Result, ensure, error},
-    order::{Clock, Mark},
+    fault::Suspect,
+    order::{Mark, Seen},
 };
 
 pub(crate) struct StreamState {
@@ -17,15 +18,22 @@ pub(crate) struct StreamState {
     pub(crate) policy: SyncPolicy,
     /// `None` once the stream is destroyed. Its last mark then covers all its work.
     pub(crate) native: Option<Arc<dyn NativeStream>>,
-    pub(crate) member: Option<Member>,
+    /// Its part in a capture. Only a shared stream can have several, each for one thread.
+    pub(crate) members: Vec<Member>,
+    /// See Note [Captures and other threads].
+    pub(crate) is_shared: bool,
     /// How many commands were submitted. See Note [Happens-before].
     pub(crate) submitted: u64,
     /// How many of them the host has seen finish.
     pub(crate) done: u64,
     /// The work of other streams that this one's next command comes after.
-    pub(crate) seen: Clock,
+    pub(crate) seen: Seen,
     /// Events in the stream, oldest first.
     pub(crate) marks: VecDeque<Arc<Mark>>,
+    /// Its commands that may yet turn out to have faulted, oldest first.
+    pub(crate) suspects: VecDeque<Suspect>,
+    /// Whether it is on the list of streams that are polled for those.
+    pub(crate) is_polled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,11 +126,14 @@ impl State {
             priority,
             policy: SyncPolicy::Auto,
             native: Some(native),
-            member: None,
+            members: Vec::new(),
+            is_shared: false,
             submitted: 0,
             done: 0,
-            seen: Clock::default(),
+            seen: Seen::default(),
             marks: VecDeque::new(),
+            suspects: VecDeque::new(),
+            is_polled: false,
         };
         self.streams.insert(id, stream);
     }
@@ -158,7 +169,10 @@ impl State {
     }
 
     pub(super) fn forget_stream(&mut self, id: Id) {
-        if let Some(stream) = self.streams.remove(&id) {
+        self.judge(id, u64::MAX);
+        if let Some(stream) = self.streams.remove(&id)
+            && stream.role == Role::Blocking
+        {
             self.devices[stream.device].blocking.retain(|&other| other != id);
         }
     }

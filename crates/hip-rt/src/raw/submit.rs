@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Core, Id, State, StreamHandle, thread};
 use crate::{
-    ErrorCode, Label, NodeKind, Work,
+    ErrorCode, Label, NodeKind, Witness, Work,
     access::Access,
     backend::Command,
     error::{Result, ensure, error},
@@ -32,30 +32,52 @@ impl State {
         unsafe { stream.native().submit(command) }
     }
 
-    /// Orders a command after the work that it conflicts with, submits it and records its accesses.
+    /// Queues a command that is no graph, and passes on the doubts about what it reads.
     ///
     /// # Safety
     ///
-    /// The command touches only `accesses`, or memory that outlives it, and is sound to run.
+    /// As for [`queue`](Self::queue).
     #[inline]
-    pub(super) unsafe fn run(
+    unsafe fn run(
         &mut self,
         stream: Id,
         command: &Command,
         accesses: &[Access<'_>],
+        witness: Option<&Arc<dyn Witness>>,
         label: Label,
     ) -> Result<()> {
-        self.order(stream, accesses, label)?;
-        let start = self.trace_start(stream);
-        // SAFETY: the accesses are recorded below, and memory is not reused until they are done.
-        unsafe { self.submit(stream, command)? };
-        self.record(stream, accesses, label);
-        self.trace_end(stream, start, label);
+        // SAFETY: the caller's promise.
+        if unsafe { self.queue(stream, command, accesses, label)? } || witness.is_some() {
+            self.spread(stream, accesses, witness, label);
+        }
         if matches!(command, Command::Copy(_)) && accesses.iter().any(Access::is_on_host) {
             // Whoever needs these bytes should not also wait for the transfers queued behind them.
             self.mark_tail(stream)?;
         }
         Ok(())
+    }
+
+    /// Orders a command after the work that it conflicts with, submits it and records its accesses.
+    /// It says whether any of their memory has a stain.
+    ///
+    /// # Safety
+    ///
+    /// The command touches only `accesses`, or memory that outlives it, and is sound to run.
+    #[inline]
+    pub(super) unsafe fn queue(
+        &mut self,
+        stream: Id,
+        command: &Command,
+        accesses: &[Access<'_>],
+        label: Label,
+    ) -> Result<bool> {
+        let stained = self.order(stream, accesses, label)?;
+        let start = self.trace_start(stream);
+        // SAFETY: the accesses are recorded below, and memory is not reused until they are done.
+        unsafe { self.submit(stream, command)? };
+        self.record(stream, accesses, label);
+        self.trace_end(stream, start, label);
+        Ok(stained)
     }
 }
 
@@ -94,6 +116,7 @@ impl Core {
         command: &Command,
         device: Option<usize>,
         accesses: &[Access<'_>],
+        witness: Option<&Arc<dyn Witness>>,
         label: Label,
     ) -> Result<()> {
         let mut state = self.lock()?;
@@ -102,10 +125,11 @@ impl Core {
         match state.capture_of(id)? {
             Some(_) => state.capture_work(
                 id,
-                Work::new(Some(self.id), command.clone(), device, accesses, label),
+                Work::new(Some(self.id), command.clone(), device, accesses, label)
+                    .with_witness(witness),
             ),
             // SAFETY: the caller's promise.
-            None => unsafe { state.run(id, command, accesses, label) },
+            None => unsafe { state.run(id, command, accesses, witness, label) },
         }
     }
 
@@ -139,7 +163,9 @@ impl Core {
                 unsafe { self.copy_pageable(StreamHandle(id), copy, upload, work.label) }
             }
             // SAFETY: whoever made the work vouched for all that it does not declare.
-            (None, command, _) => unsafe { state.run(id, command, &accesses, work.label) },
+            (None, command, _) => unsafe {
+                state.run(id, command, &accesses, work.witness.as_ref(), work.label)
+            },
         }
     }
 
@@ -186,11 +212,11 @@ impl Core {
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         state.refuse_implicit(id)?;
-        if state.streams[&id].member.is_some() {
+        if state.member(id).is_some() {
             state.refuse_on_stream(self, id, "adding a callback")?;
         }
         // SAFETY: a host function touches no device memory.
-        let result = unsafe { state.run(id, &work.command, &[], work.label) };
+        let result = unsafe { state.run(id, &work.command, &[], None, work.label) };
         drop(state);
         result
     }
@@ -240,6 +266,7 @@ impl Core {
         state.find_stream(self, StreamHandle(id), ErrorCode::ContextIsDestroyed)?;
         state.stream_mut(id).submitted += 1;
         state.record(id, accesses, label);
+        state.spread(id, accesses, None, label);
         state.trace_end(id, start, label);
         drop(state);
         Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))

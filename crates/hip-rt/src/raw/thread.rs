@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    sync::Weak,
+    sync::{Arc, Weak},
 };
 
 use super::{Core, Id};
@@ -11,8 +11,6 @@ use crate::CaptureMode;
 /// One thread's settings in one runtime.
 pub(crate) struct ThreadState {
     core: Weak<Core>,
-    /// Stands for the thread in captures.
-    pub(crate) id: Id,
     pub(crate) device: usize,
     pub(crate) mode: CaptureMode,
     /// The per-thread stream of each device that has one.
@@ -24,13 +22,24 @@ thread_local! {
     /// A runtime with its device and mode, for the destructors that run after that of `THREAD`.
     static ENDING: Cell<Option<(Id, usize, CaptureMode)>> = const { Cell::new(None) };
     static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+    static ID: Id = Id::next();
+    static TOKEN: Arc<()> = Arc::new(());
+}
+
+/// Stands for the calling thread in captures.
+pub(crate) fn id() -> Id {
+    ID.with(|id| *id)
+}
+
+/// Stands for the calling thread, and is alive until that ends.
+pub(crate) fn token() -> Weak<()> {
+    TOKEN.try_with(Arc::downgrade).unwrap_or_default()
 }
 
 /// Lends the calling thread's settings. A thread that is ending starts again from the defaults.
 pub(crate) fn with<T>(core: &Core, use_it: impl Fn(&mut ThreadState) -> T) -> T {
     let fresh = || ThreadState {
         core: core.this.clone(),
-        id: Id::next(),
         device: 0,
         mode: CaptureMode::Global,
         streams: Vec::new(),

@@ -192,7 +192,7 @@ impl Core {
             // With the stream idle, the driver has nothing to wait for under the lock.
             self.stream_synchronize(stream)?;
             // SAFETY: the caller's promise, and the copy is over before this returns.
-            unsafe { self.enqueue(stream, &Command::Copy(*copy), None, &[], label)? };
+            unsafe { self.enqueue(stream, &Command::Copy(*copy), None, &[], None, label)? };
             self.stream_synchronize(stream)
         })
     }
@@ -215,6 +215,7 @@ impl Core {
             }
         };
         let result = use_it(buffer.span().slice(..len)?);
+        buffer.usage().stains = Default::default();
         self.staging.lock().idle[class].push_back(buffer);
         result
     }

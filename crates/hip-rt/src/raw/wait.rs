@@ -35,7 +35,7 @@ impl Core {
     /// Unlocks, waits for all the marks, and locks again. A failure is kept in the state.
     pub(crate) fn wait_marks(&self, state: Locked<'_>, marks: &[Arc<Mark>]) -> Result<Locked<'_>> {
         let policy = |mark: &Arc<Mark>| {
-            state.streams.get(&mark.stream).map_or(SyncPolicy::Auto, |s| s.policy)
+            state.streams.get(&mark.point().stream).map_or(SyncPolicy::Auto, |s| s.policy)
         };
         let policies: Vec<_> = marks.iter().map(policy).collect();
         drop(state);
@@ -54,7 +54,7 @@ impl Core {
 
     /// Ends a wait that the user asked for: frees what can be freed, and reports any failure.
     pub(crate) fn finish_wait(&self, mut state: Locked<'_>, result: Result<()>) -> Result<()> {
-        self.collect(&mut state);
+        self.collect_some(&mut state);
         state.failure.take().map_or(result, Err)
     }
 
@@ -104,7 +104,9 @@ impl Core {
     pub(crate) fn wait_idle(&self, device: Option<usize>) -> Result<()> {
         let mut state = self.lock()?;
         let marks = state.mark_tails(device)?;
-        self.finish_wait(self.wait_marks(state, &marks)?, Ok(()))
+        let mut state = self.wait_marks(state, &marks)?;
+        self.collect(&mut state);
+        self.finish_wait(state, Ok(()))
     }
 }
 
