@@ -29,64 +29,54 @@
 //! | capture or build a graph | [`Stream::capture`], [`Graph`], [`Work`] |
 //! | port C code, handle for handle | [`raw`] |
 
-mod access;
-mod backend;
-mod blas;
-mod buffer;
-#[cfg(feature = "capi")]
-mod capi;
-mod capture;
-pub mod compile;
-mod config;
-mod device;
-mod diagnose;
-mod dim3;
+// Each folder is a layer, and imports only those that are listed before it.
 mod error;
-mod event;
-mod fault;
-mod future;
-mod graph;
-#[cfg(feature = "capi")]
-mod hipcc;
-mod label;
-mod launch;
+
+mod base;
+
 mod library;
-mod memory;
-mod module;
+
+pub mod compile;
+
+mod backend;
+
 mod order;
-mod process;
-mod properties;
-mod ranges;
-pub mod raw;
-mod runtime;
-mod span;
-mod stream;
-mod trace;
-mod usage;
+
+mod fault;
+
+mod memory;
+
 mod work;
 
-pub use access::Access;
-pub use blas::{DataType, Gemm, Matrix};
-pub use buffer::{DeviceBuffer, PinnedBuffer};
+mod plan;
+
+pub mod raw;
+
+mod api;
+
+#[cfg(feature = "capi")]
+mod capi;
+
+#[cfg(feature = "capi")]
+mod hipcc;
+
+pub use api::{
+    Device, DeviceBuffer, Event, EventFuture, Graph, GraphExec, Labelled, Launch, Node,
+    PinnedBuffer, Runtime, Statistics, Stream, diagnose,
+};
+pub use backend::{Capability, DataType, DeviceProperties};
+pub use base::{
+    BackendKind, CaptureMode, CaptureStatus, Config, Dim3, EventFlags, Label, Place, StreamFlags,
+    SyncPolicy,
+};
 pub use bytemuck;
-pub use capture::{CaptureMode, CaptureStatus};
-pub use config::{BackendKind, Config};
-pub use device::Device;
-pub use diagnose::diagnose;
-pub use dim3::Dim3;
 pub use error::{Error, ErrorCode, Result};
-pub use event::{Event, EventFlags};
 #[doc(hidden)]
 pub use fault::Witness;
-pub use future::EventFuture;
-pub use graph::{Graph, GraphExec, Node};
-pub use label::Label;
-pub use launch::Launch;
-pub use memory::{Memory, Place};
-pub use module::{Kernel, Module};
+pub use memory::{Access, Memory, Span};
 pub use order::History;
-pub use properties::{Capability, DeviceProperties};
-pub use runtime::{Runtime, Statistics};
-pub use span::{HostRead, HostWrite, Span};
-pub use stream::{Labelled, Stream, StreamFlags, SyncPolicy};
-pub use work::{NodeKind, Work};
+pub use raw::{
+    loaded::{Kernel, Module},
+    loan::{HostRead, HostWrite},
+};
+pub use work::{Gemm, Matrix, NodeKind, Work};

@@ -4,8 +4,11 @@ use std::{ffi::c_void, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{NativeEvent, NativeGraph, NativeKernel, NativeRecording};
-use crate::{Dim3, blas::GemmCall};
+use super::{GemmCall, NativeEvent, NativeGraph, NativeKernel, NativeRecording};
+use crate::{
+    base::Dim3,
+    error::{Result, ensure},
+};
 
 /// One piece of work for a stream. Addresses are plain numbers: the core keeps memory alive.
 #[derive(Clone)]
@@ -125,4 +128,18 @@ pub(crate) struct FillCall {
     pub(crate) element_size: usize,
     pub(crate) width: usize,
     pub(crate) rows: usize,
+}
+
+impl FillCall {
+    pub(crate) fn checked(self) -> Result<Self> {
+        let size = self.element_size;
+        let aligned = self.to.is_multiple_of(size as u64)
+            && (self.rows == 1 || self.pitch.is_multiple_of(size));
+        ensure!(
+            aligned,
+            InvalidValue,
+            "the address and pitch of a fill must be multiples of its {size} bytes"
+        );
+        Ok(self)
+    }
 }

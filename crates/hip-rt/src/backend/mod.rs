@@ -8,33 +8,27 @@
 //! work is done, but an event at any time: records and waits that were submitted still run.
 
 mod amd;
+mod choose;
 mod command;
 pub(crate) mod emulated;
+mod gemm;
 mod nvidia;
+mod properties;
 mod vendor;
 
 use std::{any::Any, ffi::c_void, sync::Arc};
 
+pub(crate) use choose::{choose, open};
 pub(crate) use command::{Args, Command, CopyCall, FillCall, KernelCall, Step};
+pub use gemm::DataType;
+pub(crate) use gemm::{GemmCall, GemmShape, Operand};
+pub use properties::{Capability, DeviceProperties};
 
 use crate::{
-    BackendKind, Config, DeviceProperties, Place,
-    blas::GemmCall,
+    base::Place,
     compile::Object,
     error::{Result, error},
 };
-
-/// Starts one back end.
-pub(crate) fn open(kind: BackendKind, config: &Config) -> Result<Arc<dyn Backend>> {
-    match kind {
-        BackendKind::Nvidia => nvidia::open(),
-        BackendKind::Amd => amd::open(),
-        BackendKind::Emulated => {
-            config.emulated.check()?;
-            emulated::open(&config.emulated)
-        }
-    }
-}
 
 /// A vendor's driver, or the emulation of one. Every `device` is a valid index.
 pub(crate) trait Backend: Any + Send + Sync {

@@ -7,9 +7,9 @@ use super::{
     pointer::{In, Out},
 };
 use crate::{
-    CaptureStatus,
+    base::{CaptureStatus, GraphHandle, NodeHandle, StreamHandle},
     error::{Result, ensure, error},
-    raw::{CaptureInfo, Core, GraphHandle, NodeHandle, StreamHandle},
+    raw::{CaptureInfo, Core},
 };
 
 thread_local! {

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 
 use super::{Status, call, pointer::Out};
 use crate::{
-    Work,
+    base::{GraphExecHandle, GraphHandle, NodeHandle},
     error::{Result, ensure, error},
-    raw::{Core, GraphExecHandle, GraphHandle, NodeHandle},
-    work::Detail,
+    raw::Core,
+    work::{Detail, Work},
 };
 
 /// Each graph that is lent, with its node. A parent is always lent before the children in it.

@@ -2,9 +2,10 @@
 
 use super::{Address, Status, call, device, hosted};
 use crate::{
-    Work,
+    base::StreamHandle,
     error::{Result, ensure, error},
-    raw::{CopyKind, Core, Pitched, StreamHandle},
+    raw::{CopyKind, Core, Pitched},
+    work::Work,
 };
 
 const TO_DEVICE: i32 = 1;

@@ -2,7 +2,7 @@
 
 use super::{Status, call, guard, pointer::Out};
 use crate::{
-    DeviceProperties,
+    backend::DeviceProperties,
     error::{Result, ensure, error},
     raw::Core,
 };

@@ -9,10 +9,7 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::{
-    Error, ErrorCode,
-    error::{Result, error},
-};
+use crate::error::{Error, ErrorCode, Result, error};
 
 /// A `hipError_t`.
 pub(super) type Status = i32;

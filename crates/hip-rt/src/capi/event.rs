@@ -1,7 +1,7 @@
 //! Events.
 
 use super::{Status, call, error::ready, pointer::Out};
-use crate::raw::{EventHandle, StreamHandle};
+use crate::base::{EventHandle, StreamHandle};
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventCreate(event: Out<EventHandle>) -> Status {

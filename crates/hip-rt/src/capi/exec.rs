@@ -2,9 +2,9 @@
 
 use super::{Status, call, child, pointer::Out};
 use crate::{
-    ErrorCode,
-    error::{Result, ensure},
-    raw::{Core, GraphExecHandle, GraphHandle, NodeHandle, StreamHandle},
+    base::{GraphExecHandle, GraphHandle, NodeHandle, StreamHandle},
+    error::{ErrorCode, Result, ensure},
+    raw::Core,
 };
 
 fn instantiate(hip: &Core, graph: GraphHandle) -> Result<GraphExecHandle> {

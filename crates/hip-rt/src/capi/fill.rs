@@ -2,9 +2,10 @@
 
 use super::{Address, Status, call};
 use crate::{
-    Work,
+    base::StreamHandle,
     error::Result,
-    raw::{Core, Pitched, StreamHandle},
+    raw::{Core, Pitched},
+    work::Work,
 };
 
 /// `hipMemsetParams`.

@@ -7,9 +7,9 @@ use super::{
     pointer::{In, Out, Text},
 };
 use crate::{
-    NodeKind,
+    base::{GraphHandle, NodeHandle},
     error::{Result, ensure, error},
-    raw::{GraphHandle, NodeHandle},
+    work::NodeKind,
 };
 
 /// Answers a query for nodes as HIP does. With no array it gives their number. Otherwise it fills

@@ -10,11 +10,14 @@ use parking_lot::Mutex;
 
 use super::{Address, Status, call, guard, pointer::Out};
 use crate::{
-    BackendKind, Kernel, Module, Place,
     backend::{NativeKernel, NativeModule, emulated},
+    base::{BackendKind, Place},
     compile::{Object, Target},
     error::{Result, ensure, error},
-    raw::Core,
+    raw::{
+        Core,
+        loaded::{Kernel, Module},
+    },
 };
 
 static KERNELS: Mutex<BTreeMap<Address, Registered>> = Mutex::new(BTreeMap::new());

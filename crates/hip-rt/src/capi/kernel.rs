@@ -4,10 +4,12 @@ use std::{ptr, slice};
 
 use super::{Address, Status, call, hosted, pointer::Out, properties::int};
 use crate::{
-    Dim3, Kernel, Launch, Work,
+    api::Launch,
     backend::Args,
+    base::{Dim3, FunctionHandle, StreamHandle},
     error::{Result, ensure, error},
-    raw::{Core, FunctionHandle, StreamHandle},
+    raw::{Core, loaded::Kernel},
+    work::Work,
 };
 
 /// `hipKernelNodeParams`.

@@ -2,9 +2,9 @@
 
 use super::{Address, Status, call, pointer::Out};
 use crate::{
-    Place,
+    base::{Place, StreamHandle},
     error::{Result, ensure, error},
-    raw::{Core, StreamHandle},
+    raw::Core,
 };
 
 /// Rows from `hipMallocPitch` start at multiples of this.

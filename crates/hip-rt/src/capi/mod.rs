@@ -33,8 +33,8 @@ use std::cell::Cell;
 use self::error::{Status, guard};
 pub(crate) use self::rtc::compile;
 use crate::{
-    BackendKind, Config, Runtime,
-    config::setting,
+    api::Runtime,
+    base::{BackendKind, Config, setting},
     error::{Result, ensure},
     raw::Core,
 };

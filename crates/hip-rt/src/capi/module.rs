@@ -8,9 +8,10 @@ use super::{
     pointer::{Out, Text},
 };
 use crate::{
+    base::{FunctionHandle, ModuleHandle},
     compile::Object,
     error::{Result, ensure, error},
-    raw::{Core, FunctionHandle, ModuleHandle},
+    raw::Core,
 };
 
 /// # Safety

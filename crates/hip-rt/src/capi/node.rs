@@ -13,9 +13,10 @@ use super::{
     stream::HostParams,
 };
 use crate::{
-    NodeKind, Work,
+    base::{EventHandle, GraphExecHandle, GraphHandle, NodeHandle},
     error::{Result, ensure, error},
-    raw::{Core, EventHandle, GraphExecHandle, GraphHandle, NodeHandle},
+    raw::Core,
+    work::{NodeKind, Work},
 };
 
 /// For each way to describe work, defines the functions that add a node, set one in an instantiated

@@ -4,7 +4,8 @@ use bytemuck::Zeroable;
 
 use super::{Status, call, device, pointer::Out};
 use crate::{
-    BackendKind, DeviceProperties, Dim3,
+    backend::DeviceProperties,
+    base::{BackendKind, Dim3},
     error::{Result, error},
 };
 

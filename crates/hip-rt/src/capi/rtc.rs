@@ -16,9 +16,9 @@ use super::{
     runtime,
 };
 use crate::{
-    BackendKind, Error,
+    base::{BackendKind, Id},
     compile::{Object, Source},
-    raw::Id,
+    error::Error,
 };
 
 /// The values of `hiprtcResult` that can come about, other than success.
@@ -73,7 +73,7 @@ unsafe fn texts(array: In<Text>, count: i32) -> Result<Vec<String>> {
 }
 
 /// Compiles for the current device, with options as hiprtc takes them.
-pub(crate) fn compile(mut source: Source, options: Vec<String>) -> crate::Result<Object> {
+pub(crate) fn compile(mut source: Source, options: Vec<String>) -> crate::error::Result<Object> {
     let hip = runtime()?;
     let target = hip.device_properties(hip.device())?.target();
     let mut options = options.into_iter();

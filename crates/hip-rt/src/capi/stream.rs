@@ -6,9 +6,10 @@ use super::{
     pointer::{In, Out},
 };
 use crate::{
-    Work,
+    base::{EventHandle, StreamHandle},
     error::{Result, ensure, error},
-    raw::{Core, EventHandle, StreamHandle},
+    raw::Core,
+    work::Work,
 };
 
 type HostFunction = unsafe extern "C" fn(Address);

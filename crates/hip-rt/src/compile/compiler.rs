@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Source, Target, hiprtc, host::Host, nvrtc, object::Output};
 use crate::{
-    BackendKind,
+    base::BackendKind,
     error::{Error, Result, error},
 };
 

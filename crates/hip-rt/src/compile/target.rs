@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use super::compiler;
 use crate::{
-    BackendKind,
+    base::BackendKind,
     error::{Error, Result, error},
 };
 

@@ -11,9 +11,9 @@ use smallvec::{SmallVec, smallvec};
 use super::{Fault, stain::Sources};
 
 /// Some of the causes of a doubt. An op has one cause, which takes all the bits.
-pub(super) type Bits = u128;
+pub(crate) type Bits = u128;
 
-pub(super) const ALL: Bits = Bits::MAX;
+pub(crate) const ALL: Bits = Bits::MAX;
 
 /// It changes only under the runtime's lock. See Note [A fault follows the data].
 pub(crate) struct Doubt {
@@ -33,7 +33,7 @@ struct Case {
 
 impl Doubt {
     /// A doubt that comes from `sources`. One with a suspect stays open until it is closed.
-    pub(super) fn new(sources: &Sources, has_suspect: bool) -> Arc<Self> {
+    pub(crate) fn new(sources: &Sources, has_suspect: bool) -> Arc<Self> {
         let doubt = Arc::new(Self { is_lifted: AtomicBool::new(false), case: Mutex::default() });
         let mut own = doubt.case.lock();
         own.open = usize::from(has_suspect);
@@ -66,7 +66,7 @@ impl Doubt {
     }
 
     /// Gives these bits a fault, and all that comes from them.
-    pub(super) fn blame(self: &Arc<Self>, bits: Bits, fault: &Arc<Fault>) {
+    pub(crate) fn blame(self: &Arc<Self>, bits: Bits, fault: &Arc<Fault>) {
         let mut reached = vec![(self.clone(), bits)];
         while let Some((doubt, bits)) = reached.pop() {
             let mut case = doubt.case.lock();
@@ -77,7 +77,7 @@ impl Doubt {
     }
 
     /// Says that its suspect has been heard.
-    pub(super) fn close(self: &Arc<Self>) {
+    pub(crate) fn close(self: &Arc<Self>) {
         let mut reached: SmallVec<[_; 4]> = smallvec![self.clone()];
         while let Some(doubt) = reached.pop() {
             let mut case = doubt.case.lock();

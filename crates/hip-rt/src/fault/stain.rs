@@ -8,13 +8,10 @@ use std::{
 use smallvec::SmallVec;
 
 use super::{ALL, Bits, Doubt, Fault};
-use crate::{
-    Label,
-    ranges::{contains, overlap},
-};
+use crate::base::{Label, contains, overlap};
 
 /// Doubts, each with the bits that are taken from it and the bits that those set in a new one.
-pub(super) type Sources = SmallVec<[(Arc<Doubt>, Bits, Bits); 2]>;
+pub(crate) type Sources = SmallVec<[(Arc<Doubt>, Bits, Bits); 2]>;
 
 /// See Note [A fault follows the data].
 #[derive(Default)]
@@ -55,7 +52,7 @@ impl Stains {
     }
 
     /// Adds the doubts about `range` to `sources`, where they set the bits `to`.
-    pub(super) fn gather(&mut self, range: Range<u64>, to: Bits, sources: &mut Sources) {
+    pub(crate) fn gather(&mut self, range: Range<u64>, to: Bits, sources: &mut Sources) {
         self.0.retain(|stain| !stain.is_void());
         for Stain { doubt, bits, .. } in self.on(&range) {
             // Looking only at the latest keeps this linear, and a repeat does no harm.
@@ -67,7 +64,7 @@ impl Stains {
     }
 
     /// Replaces the doubts about `range`.
-    pub(super) fn set(
+    pub(crate) fn set(
         &mut self,
         range: Range<u64>,
         new: Option<(Arc<Doubt>, Bits)>,
@@ -109,11 +106,11 @@ impl Stains {
     }
 
     /// Whether a doubt about `range` has yet to be decided.
-    pub(super) fn is_open(&self, range: &Range<u64>) -> bool {
+    pub(crate) fn is_open(&self, range: &Range<u64>) -> bool {
         self.on(range).any(|stain| stain.doubt.is_open())
     }
 
-    pub(super) fn fault(&mut self, range: &Range<u64>) -> Option<Arc<Fault>> {
+    pub(crate) fn fault(&mut self, range: &Range<u64>) -> Option<Arc<Fault>> {
         self.0.retain(|stain| !stain.is_void());
         self.on(range).find_map(|stain| stain.doubt.fault(stain.bits))
     }

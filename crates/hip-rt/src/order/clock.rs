@@ -17,7 +17,7 @@ use std::{
 
 use smallvec::SmallVec;
 
-use crate::{backend::NativeEvent, raw::Id};
+use crate::{backend::NativeEvent, base::Id};
 
 /// The first `count` commands of a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

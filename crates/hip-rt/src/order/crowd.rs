@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use super::{History, Point, Use};
-use crate::{ranges::contains, raw::Id};
+use crate::base::{Id, contains};
 
 /// Uses, indexed so that an access looks only at those near it that it may conflict with.
 #[derive(Default)]

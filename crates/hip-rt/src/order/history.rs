@@ -3,12 +3,7 @@
 use std::ops::Range;
 
 use super::Point;
-use crate::{
-    Label, Runtime,
-    error::Result,
-    ranges::overlap,
-    raw::{Id, StreamHandle},
-};
+use crate::base::{Id, Label, StreamHandle, overlap};
 
 /// One command's use of the addresses `start..end`.
 #[derive(Clone, Copy, Debug)]
@@ -73,26 +68,9 @@ impl History {
         self.uses.iter().any(|old| old.point.stream != stream.0)
     }
 
-    /// Whether checking mode is on, and would report a reuse that is not ordered after this work.
-    pub fn is_checked(&self, runtime: &Runtime) -> Result<bool> {
-        Ok(self.uses.iter().any(|old| !old.quiet) && runtime.raw().lock()?.protection.checking)
-    }
-
-    /// Whether a poll finds all this work finished. That is no ordering for checking mode.
-    pub fn is_finished(&self, runtime: &Runtime) -> Result<bool> {
-        runtime.raw().lock()?.is_finished(self.points())
-    }
-
-    /// Calls `then` once this work has finished, from some later call of the runtime's on any
-    /// thread. This does not wait.
-    pub fn then(self, runtime: &Runtime, then: impl FnOnce() + Send + 'static) {
-        struct OnDrop<F: FnOnce()>(Option<F>);
-        impl<F: FnOnce()> Drop for OnDrop<F> {
-            fn drop(&mut self) {
-                self.0.take().into_iter().for_each(|then| then());
-            }
-        }
-        runtime.raw().release(move |state| state.retire(self.points(), OnDrop(Some(then))));
+    /// Whether checking mode would report none of these uses.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.uses.iter().all(|old| old.quiet)
     }
 
     /// Adds the history of a neighbouring block.

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Error, Label, error::error};
+use crate::{
+    base::Label,
+    error::{Error, error},
+};
 
 /// One of the two uses in a race.
 pub(crate) struct Party {

@@ -2,27 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Core, State, StreamHandle};
+use super::{Core, State};
 use crate::{
-    ErrorCode, Label, Place, Work,
-    backend::Backend,
-    error::{Result, ensure, error},
-    work::Detail,
+    base::{Label, Place, StreamHandle},
+    error::{ErrorCode, Result, ensure, error},
+    memory::Block,
+    work::{Detail, Work},
 };
-
-/// Memory from the back end, freed on drop. Its owners drop it only when the device is done.
-pub(crate) struct Block {
-    backend: Arc<dyn Backend>,
-    place: Place,
-    pub(crate) address: u64,
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: the address came from this back end, and the owners have waited for its uses.
-        unsafe { self.backend.free(self.place, self.address) };
-    }
-}
 
 pub(crate) struct Allocation {
     info: AllocationInfo,
@@ -193,7 +179,7 @@ impl Core {
         if state.capture_of(id)?.is_none() {
             return Ok(state.give_to_user(&block, len, Owner::User));
         }
-        state.capture_work(id, Work::bookkeeping(self, Detail::Alloc(block.clone()), label))?;
+        state.capture_work(id, Work::bookkeeping(self.id, Detail::Alloc(block.clone()), label))?;
         Ok(state.give_to_user(&block, len, Owner::Graph))
     }
 
@@ -212,7 +198,7 @@ impl Core {
         if state.capture_of(id)?.is_some() {
             let block =
                 state.take_allocation(address, |found| matches!(found.owner, Owner::Graph(_)))?;
-            return state.capture_work(id, Work::bookkeeping(self, Detail::Free(block), label));
+            return state.capture_work(id, Work::bookkeeping(self.id, Detail::Free(block), label));
         }
         state.order_implicitly(id)?;
         let block = state.take_allocation(address, |found| found.info.place != Place::Pinned)?;

@@ -1,9 +1,9 @@
 //! Stream attributes.
 
-use super::{Core, StreamHandle};
+use super::Core;
 use crate::{
-    ErrorCode, SyncPolicy,
-    error::{Result, ensure, error},
+    base::{StreamHandle, SyncPolicy},
+    error::{ErrorCode, Result, ensure, error},
 };
 
 /// The attribute that holds a [`SyncPolicy`], as its number.

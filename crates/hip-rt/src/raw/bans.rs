@@ -3,10 +3,10 @@
 //! Where the vendors differ the rules are NVIDIA's, which refuses more: a program that passes here
 //! should run on both.
 
-use super::{Core, Id, State, capture::Capture, stream::Role, thread};
+use super::{Core, State, capture::Capture, per_thread, stream::Role};
 use crate::{
-    CaptureMode, Error,
-    error::{Result, ensure, error},
+    base::{CaptureMode, Id, thread},
+    error::{Error, Result, ensure, error},
 };
 
 fn forbidden(call: &str) -> Error {
@@ -43,7 +43,7 @@ impl State {
         if self.captures.is_empty() {
             return Ok(());
         }
-        let (caller, mode) = (thread::id(), thread::with(core, |thread| thread.mode));
+        let (caller, mode) = (thread::id(), per_thread::with(core, |thread| thread.mode));
         self.refuse_where(call, |capture| match (mode, capture.mode) {
             (CaptureMode::Relaxed, _) | (_, CaptureMode::Relaxed) => false,
             (CaptureMode::Global, CaptureMode::Global) => true,

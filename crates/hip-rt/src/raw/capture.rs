@@ -8,16 +8,16 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Core, GraphHandle, Id, NodeHandle, State, StreamHandle,
+    Core, State,
     guard::{self, Guard},
     member::{Frontier, Member},
+    per_thread,
     stream::Role,
-    thread,
 };
 use crate::{
-    CaptureMode, CaptureStatus, ErrorCode, Work,
-    error::{Result, ensure, error},
-    graph::GraphData,
+    base::{CaptureMode, CaptureStatus, GraphHandle, Id, NodeHandle, StreamHandle, thread},
+    error::{ErrorCode, Result, ensure, error},
+    work::{GraphData, Work},
 };
 
 pub(crate) struct Capture {
@@ -330,6 +330,6 @@ impl Core {
     }
 
     pub(crate) fn exchange_capture_mode(&self, mode: CaptureMode) -> CaptureMode {
-        thread::with(self, |thread| std::mem::replace(&mut thread.mode, mode))
+        per_thread::with(self, |thread| std::mem::replace(&mut thread.mode, mode))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Core, EventHandle, Id, State, StreamHandle, member::Frontier, stream::Role};
+use super::{Core, State, member::Frontier, stream::Role};
 use crate::{
-    Error, ErrorCode, EventFlags, Label, SyncPolicy, Work,
     backend::{Command, NativeEvent},
-    error::{Result, ensure, error},
+    base::{EventFlags, EventHandle, Id, Label, StreamHandle, SyncPolicy},
+    error::{Error, ErrorCode, Result, ensure, error},
     order::Clock,
+    work::Work,
 };
 
 pub(crate) struct EventState {
@@ -69,7 +70,7 @@ impl State {
     ) -> Result<Work> {
         let native = self.event(event)?.native.clone();
         let command = if record { Command::Record(native) } else { Command::Wait(native) };
-        Ok(Work::for_event(core, event.0, command, label))
+        Ok(Work::for_event(core.id, event.0, command, label))
     }
 
     /// Refuses to look at a record that was made in a capture.

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    Core, GraphExecHandle, GraphHandle, Id, NodeHandle, State, StreamHandle, event::Record,
-};
+use super::{Core, State, event::Record};
 use crate::{
-    ErrorCode, Label, Work,
-    error::{Result, ensure, error},
-    graph::{GraphData, Plan},
+    base::{GraphExecHandle, GraphHandle, Id, Label, NodeHandle, StreamHandle},
+    error::{ErrorCode, Result, ensure, error},
     order::Point,
+    plan::Plan,
+    work::{GraphData, Work},
 };
 
 pub(crate) struct Exec {
@@ -143,7 +142,7 @@ impl Core {
         node: NodeHandle,
         work: &Work,
     ) -> Result<()> {
-        work.check_runtime(self)?;
+        self.check_work(work)?;
         let mut state = self.lock()?;
         let found = Arc::make_mut(&mut state.exec_mut(exec)?.graph).nodes.get_mut(&node.0);
         let old = found

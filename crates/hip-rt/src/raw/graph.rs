@@ -1,11 +1,10 @@
 //! Building and reading graphs through handles.
 
-use super::{Core, EventHandle, GraphHandle, Id, NodeHandle, State, member::Frontier};
+use super::{Core, State, member::Frontier};
 use crate::{
-    Label, Work,
+    base::{EventHandle, GraphHandle, Id, Label, NodeHandle},
     error::{Result, ensure, error},
-    graph::{GraphData, NodeData},
-    work::Detail,
+    work::{Detail, GraphData, NodeData, Work},
 };
 
 impl State {
@@ -162,7 +161,7 @@ impl Core {
         work: &Work,
         after: &[NodeHandle],
     ) -> Result<NodeHandle> {
-        work.check_runtime(self)?;
+        self.check_work(work)?;
         let mut state = self.lock()?;
         let after = state.nodes_of(graph, after)?;
         Ok(NodeHandle(state.add_node(graph.0, work.clone(), &after)))
@@ -266,7 +265,7 @@ impl Core {
     /// Gives a node other work of the same kind.
     #[doc(alias = "hipGraphKernelNodeSetParams", alias = "hipGraphMemcpyNodeSetParams")]
     pub fn node_set_work(&self, node: NodeHandle, work: &Work) -> Result<()> {
-        work.check_runtime(self)?;
+        self.check_work(work)?;
         let mut state = self.lock()?;
         let old = state.node_mut(node)?.replace(work)?;
         state.discard(old);
@@ -284,7 +283,7 @@ impl Core {
             "graphs nest at most {} deep",
             GraphData::MAX_DEPTH
         );
-        Ok(Work::bookkeeping(self, Detail::Child(copy.into()), Label::new("graph")))
+        Ok(Work::bookkeeping(self.id, Detail::Child(copy.into()), Label::new("graph")))
     }
 
     /// Describes recording an event, for a node.

@@ -12,11 +12,12 @@
 //!    not use bytes that such work has written since it began. Either would give the graph other
 //!    values than the same calls give without one.
 
-use super::{Id, State, thread};
+use super::{Core, State};
 use crate::{
-    Access, CaptureMode, Label, Memory, Stream, Work,
+    base::{CaptureMode, Id, Label, Ranges, StreamHandle, thread},
     error::{Result, error},
-    ranges::Ranges,
+    memory::Access,
+    work::Work,
 };
 
 /// What a guarded capture's nodes write, by address.
@@ -100,37 +101,25 @@ pub(super) fn admit(guard: &mut Guard, capture: Id, work: &Work) -> Result<()> {
     Ok(())
 }
 
-/// What c10-cuda needs for its captures. See Note [Captures and other threads].
-#[doc(hidden)]
-impl Stream {
-    /// Begins a guarded capture, which forbids nothing to other threads, and gives its number.
-    pub fn begin_guarded_capture(&self) -> Result<u64> {
+impl Core {
+    /// See [`Stream::begin_guarded_capture`](crate::Stream::begin_guarded_capture).
+    pub(crate) fn begin_guarded_capture(&self, stream: StreamHandle) -> Result<u64> {
         let (mode, guard) = (CaptureMode::Relaxed as i32, Some(Guard::default()));
-        Ok(self.core().begin_capture(self.handle(), mode, None, guard)?.0)
+        Ok(self.begin_capture(stream, mode, None, guard)?.0)
     }
 
-    /// Makes this stream's next node come after all the nodes of its guarded capture, and says
-    /// whether there are any.
-    pub fn join_forks(&self) -> Result<bool> {
-        let mut state = self.core().lock()?;
-        let capture = state.capture_of(self.id())?;
+    /// See [`Stream::join_forks`](crate::Stream::join_forks).
+    pub(crate) fn join_forks(&self, stream: Id) -> Result<bool> {
+        let mut state = self.lock()?;
+        let capture = state.capture_of(stream)?;
         let capture = capture.ok_or_else(|| error!(IllegalState, "the stream is not capturing"))?;
         let nodes = state.captures[&capture].captured.clone();
-        state.join_capture(self.id(), capture, &nodes).map(|()| !nodes.is_empty())
+        state.join_capture(stream, capture, &nodes).map(|()| !nodes.is_empty())
     }
 
-    /// Says that threads which know nothing of each other may have this stream.
-    pub fn share_between_threads(&self) -> Result<()> {
-        self.core().lock()?.streams.entry(self.id()).and_modify(|stream| stream.is_shared = true);
+    /// See [`Stream::share_between_threads`](crate::Stream::share_between_threads).
+    pub(crate) fn share_between_threads(&self, stream: Id) -> Result<()> {
+        self.lock()?.streams.entry(stream).and_modify(|own| own.is_shared = true);
         Ok(())
-    }
-}
-
-impl Memory {
-    /// Says that it is in the pool of the capture with this number, whose graph gives it all its
-    /// values anew in each launch.
-    #[doc(hidden)]
-    pub fn assign_to_pool(&self, capture: u64) {
-        self.usage().rare().pool_of = Some(Id(capture));
     }
 }

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Id, State, thread};
+use super::State;
+use crate::base::{Id, thread};
 
 /// The nodes that a member's next node will depend on.
 pub(super) type Frontier = SmallVec<[Id; 2]>;

@@ -19,20 +19,27 @@ mod allocation;
 mod attribute;
 mod bans;
 mod capture;
+mod clocks;
+mod conflicts;
 mod event;
 mod exec;
+mod faults;
 mod graph;
 mod guard;
-mod handle;
+pub(crate) mod loaded;
+pub(crate) mod loan;
 mod member;
+mod memory;
 mod module;
+mod per_thread;
 mod retire;
 mod state;
 mod stream;
 mod submit;
-pub(crate) mod thread;
+mod trace;
 mod transfer;
 mod wait;
+mod watch;
 
 use std::{
     fmt,
@@ -43,25 +50,23 @@ use std::{
 };
 
 pub use allocation::AllocationInfo;
-pub(crate) use allocation::Block;
 pub use attribute::{ATTRIBUTE_PRIORITY, ATTRIBUTE_SYNCHRONIZATION_POLICY};
 pub use capture::CaptureInfo;
 pub(crate) use event::Pending;
-pub(crate) use handle::Id;
-pub use handle::{
-    EventHandle, FunctionHandle, GraphExecHandle, GraphHandle, ModuleHandle, NodeHandle,
-    StreamHandle,
-};
 use parking_lot::Mutex;
 pub(crate) use state::{Locked, State};
 pub(crate) use stream::{Role, StreamState};
 pub use transfer::{CopyKind, Pitched};
+pub(crate) use watch::Slot;
 
+pub use crate::base::{
+    EventHandle, FunctionHandle, GraphExecHandle, GraphHandle, ModuleHandle, NodeHandle,
+    StreamHandle,
+};
 use crate::{
-    BackendKind, DeviceProperties,
-    backend::Backend,
+    backend::{Backend, DeviceProperties},
+    base::{BackendKind, Id, Process, thread},
     error::{Result, ensure, error},
-    process::Process,
 };
 
 /// A runtime, seen through handles. [`Runtime::raw`](crate::Runtime::raw) gives one.
@@ -77,7 +82,7 @@ pub struct Core {
     /// Releases that a host function asked for. See Note [Locks].
     deferred: Mutex<Vec<Deferred>>,
     staging: Mutex<transfer::Staging>,
-    pub(crate) watched: Mutex<crate::future::Watched>,
+    watched: Mutex<watch::Watched>,
     pub(crate) polls: AtomicU64,
     pub(crate) sleeps: AtomicU64,
     /// Whether `State::trace` is set, for those who do not hold the lock.
@@ -158,14 +163,14 @@ impl Core {
     /// The calling thread's current device, at first 0.
     #[doc(alias = "hipGetDevice")]
     pub fn device(&self) -> usize {
-        thread::with(self, |thread| thread.device)
+        per_thread::with(self, |thread| thread.device)
     }
 
     /// Sets the calling thread's current device.
     #[doc(alias = "hipSetDevice")]
     pub fn set_device(&self, device: usize) -> Result<()> {
         self.device_properties(device)?;
-        thread::with(self, |thread| thread.device = device);
+        per_thread::with(self, |thread| thread.device = device);
         Ok(())
     }
 

@@ -1,8 +1,11 @@
 //! Handles for modules and their kernels.
 
-use super::{Core, FunctionHandle, Id, ModuleHandle};
+use super::{
+    Core,
+    loaded::{Kernel, Module},
+};
 use crate::{
-    Kernel, Module,
+    base::{FunctionHandle, Id, ModuleHandle},
     compile::Object,
     error::{Result, error},
 };

@@ -4,8 +4,9 @@ use std::{mem, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{Core, Id, State};
+use super::{Core, State};
 use crate::{
+    base::Id,
     error::Result,
     order::{Mark, Point},
 };

@@ -11,13 +11,17 @@ use parking_lot::MutexGuard;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Id, StreamState, allocation::Allocation, capture::Capture, event::EventState, exec::Exec,
+    StreamState,
+    allocation::Allocation,
+    capture::Capture,
+    event::EventState,
+    exec::Exec,
+    faults::Faults,
+    loaded::{Kernel, Module},
     retire::Retired,
-};
-use crate::{
-    Error, Kernel, Module, backend::Backend, fault::Faults, graph::GraphData, order::Protection,
     trace::Trace,
 };
+use crate::{backend::Backend, base::Id, error::Error, order::Protection, work::GraphData};
 
 pub(crate) struct State {
     pub(crate) backend: Arc<dyn Backend>,

@@ -2,12 +2,11 @@
 
 use std::{collections::VecDeque, ffi::c_void, sync::Arc};
 
-use super::{Core, Id, State, StreamHandle, member::Member, thread};
+use super::{Core, State, faults::Suspect, member::Member, per_thread};
 use crate::{
-    Error, ErrorCode, StreamFlags, SyncPolicy,
     backend::NativeStream,
-    error::{Result, ensure, error},
-    fault::Suspect,
+    base::{Id, StreamFlags, StreamHandle, SyncPolicy},
+    error::{Error, ErrorCode, Result, ensure, error},
     order::{Mark, Seen},
 };
 
@@ -93,8 +92,9 @@ impl State {
     }
 
     pub(crate) fn per_thread_stream(&mut self, core: &Core, device: usize) -> Result<Id> {
-        let known =
-            thread::with(core, |thread| thread.streams.iter().find(|own| own.0 == device).copied());
+        let known = per_thread::with(core, |thread| {
+            thread.streams.iter().find(|own| own.0 == device).copied()
+        });
         if let Some((_, id)) = known
             && self.streams.get(&id).is_some_and(|stream| stream.native.is_some())
         {
@@ -102,7 +102,7 @@ impl State {
         }
         let (id, native) = (Id::next(), self.backend.stream(device, 0)?);
         self.add_stream(id, device, Role::Blocking, 0, native);
-        thread::with(core, |thread| {
+        per_thread::with(core, |thread| {
             thread.streams.retain(|own| own.0 != device);
             thread.streams.push((device, id));
         });

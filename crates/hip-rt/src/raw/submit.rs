@@ -8,13 +8,14 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Core, Id, State, StreamHandle, thread};
+use super::{Core, State};
 use crate::{
-    ErrorCode, Label, NodeKind, Witness, Work,
-    access::Access,
     backend::Command,
-    error::{Result, ensure, error},
-    work::Detail,
+    base::{CaptureMode, Id, Label, StreamHandle, thread},
+    error::{ErrorCode, Result, ensure, error},
+    fault::Witness,
+    memory::Access,
+    work::{Detail, NodeKind, Work},
 };
 
 impl State {
@@ -82,6 +83,20 @@ impl State {
 }
 
 impl Core {
+    /// Checks that `work` belongs to this runtime, and gets the BLAS ready if it is a product.
+    pub(crate) fn check_work(&self, work: &Work) -> Result<()> {
+        ensure!(
+            work.runtime.is_none_or(|id| id == self.id),
+            InvalidValue,
+            "{}: it belongs to another runtime",
+            work.label.name()
+        );
+        match (&work.command, work.device) {
+            (Command::Gemm(_), Some(device)) => self.backend.prepare_gemm(device, None),
+            _ => Ok(()),
+        }
+    }
+
     /// Checks that work for `device`, if it names one, belongs on this runtime's `stream`.
     #[inline]
     fn check_target(
@@ -149,7 +164,7 @@ impl Core {
                 | NodeKind::Foreign
         );
         ensure!(!for_graphs, InvalidValue, "work of kind {kind:?} can only be a node of a graph");
-        work.check_runtime(self)?;
+        self.check_work(work)?;
         let accesses = work.accesses();
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
@@ -274,13 +289,13 @@ impl Core {
 
     /// Runs `work` with the calling thread exempt from the bans that depend on capture modes.
     pub(crate) fn relaxed<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore<'a>(&'a Core, crate::CaptureMode);
+        struct Restore<'a>(&'a Core, CaptureMode);
         impl Drop for Restore<'_> {
             fn drop(&mut self) {
                 self.0.exchange_capture_mode(self.1);
             }
         }
-        let _restore = Restore(self, self.exchange_capture_mode(crate::CaptureMode::Relaxed));
+        let _restore = Restore(self, self.exchange_capture_mode(CaptureMode::Relaxed));
         work()
     }
 }

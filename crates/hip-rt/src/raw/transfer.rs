@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Core, State, StreamHandle};
+use super::{Core, State};
 use crate::{
-    Error, ErrorCode, Label, Memory, Place, Span, Work,
     backend::{Command, CopyCall, FillCall},
-    error::{Result, ensure, error},
-    work::{Detail, extent},
+    base::{Label, Place, StreamHandle},
+    error::{Error, ErrorCode, Result, ensure, error},
+    memory::{Memory, Span},
+    work::{Detail, Work, extent},
 };
 
 /// Which ends of a copy the caller says are on a device.
@@ -185,7 +186,8 @@ impl Core {
             // SAFETY: the caller's promise.
             let bytes = unsafe { std::slice::from_raw_parts(copy.from as *const u8, copy.width) };
             let place = Place::Device(self.stream_device(stream)?);
-            let to = Memory::adopt(self, place, copy.to, copy.width, Default::default(), drop);
+            let to =
+                Memory::track(self.home(), place, copy.to, copy.width, Default::default(), drop);
             return self.upload(stream, to.span(), bytes, label);
         }
         self.relaxed(|| {

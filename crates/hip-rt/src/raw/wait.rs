@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use super::{Core, Id, Locked, State, StreamHandle, stream::Role};
+use super::{Core, Locked, State, stream::Role};
 use crate::{
-    BackendKind, ErrorCode, SyncPolicy,
     backend::NativeEvent,
-    error::Result,
+    base::{BackendKind, Id, StreamHandle, SyncPolicy},
+    error::{ErrorCode, Result},
     order::{Clock, Mark},
 };
 

@@ -12,11 +12,11 @@ use std::{
 
 use super::{Rocm, api, metadata};
 use crate::{
-    DeviceProperties, Place,
     backend::{
-        CopyCall, FillCall, KernelCall, KernelInfo,
+        CopyCall, DeviceProperties, FillCall, KernelCall, KernelInfo,
         vendor::{Blas, Driver, Handle, HostCallback, NodeCall, Resource},
     },
+    base::Place,
     error::Result,
 };
 

@@ -48,7 +48,7 @@ mod tests {
 
     #[test]
     #[ignore = "needs hiprtc"]
-    fn rocm_hiprtc_describes_each_parameter() -> crate::Result<()> {
+    fn rocm_hiprtc_describes_each_parameter() -> crate::error::Result<()> {
         let text = r#"
             struct Triple { short values[3]; };
             extern "C" __global__ void none() {}

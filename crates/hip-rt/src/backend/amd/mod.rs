@@ -12,10 +12,9 @@ use std::{
 use bytemuck::Zeroable;
 
 use self::api::{Api, PeerApi, Properties, Status};
-use super::{Backend, vendor::Vendor};
+use super::{Backend, DeviceProperties, vendor::Vendor};
 use crate::{
-    DeviceProperties, Error, ErrorCode,
-    error::{Result, ensure, error},
+    error::{Error, ErrorCode, Result, ensure, error},
     library::{Library, Origin},
 };
 

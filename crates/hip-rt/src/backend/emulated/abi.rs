@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use crate::Dim3;
+use crate::base::Dim3;
 
 pub(super) const VERSION: u32 = 1;
 

@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 
 use super::{MAX_SHARED_BYTES, abi::Block, block::Threads, fiber, memory, module::Kernel};
 use crate::{
-    Dim3,
     backend::KernelCall,
+    base::Dim3,
     error::{Error, Result, error},
 };
 

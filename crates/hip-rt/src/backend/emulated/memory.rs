@@ -16,9 +16,8 @@ use std::{
 use parking_lot::RwLock;
 
 use crate::{
-    Place,
     backend::Args,
-    config::Emulation,
+    base::{Emulation, Place},
     error::{Result, ensure, error},
 };
 

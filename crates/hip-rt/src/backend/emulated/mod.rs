@@ -23,11 +23,13 @@ use self::{
     scheduler::Scheduler,
     stream::{Event, Graph, Stream},
 };
-use super::{Backend, NativeEvent, NativeGraph, NativeModule, NativeRecording, NativeStream, Step};
+use super::{
+    Backend, DeviceProperties, NativeEvent, NativeGraph, NativeModule, NativeRecording,
+    NativeStream, Step,
+};
 use crate::{
-    DeviceProperties, Dim3, Place,
+    base::{Dim3, Emulation, Place},
     compile::{Object, Target},
-    config::Emulation,
     error::Result,
 };
 

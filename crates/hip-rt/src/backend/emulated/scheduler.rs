@@ -25,8 +25,8 @@ use smallvec::SmallVec;
 use super::{Machine, execute::execute};
 use crate::{
     backend::Command,
+    base::thread::as_host_function,
     error::{Error, Result, error},
-    raw::thread::as_host_function,
 };
 
 const HOLD: Duration = Duration::from_millis(5);

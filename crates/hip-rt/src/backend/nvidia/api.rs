@@ -11,7 +11,10 @@ use cudarc::driver::sys::{
     CUresult, CUstream, CUstreamCaptureMode, CUstreamCaptureStatus,
 };
 
-use crate::{Error, ErrorCode, error::Result, library::Library};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    library::Library,
+};
 
 /// A `CUresult`. A newer driver can give values that cudarc's enum lacks.
 type Status = c_int;

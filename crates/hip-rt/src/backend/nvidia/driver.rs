@@ -14,11 +14,11 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use super::{Cuda, output};
 use crate::{
-    DeviceProperties, Place,
     backend::{
-        CopyCall, FillCall, KernelCall, KernelInfo,
+        CopyCall, DeviceProperties, FillCall, KernelCall, KernelInfo,
         vendor::{Blas, Driver, Handle, HostCallback, NodeCall, Resource},
     },
+    base::Place,
     error::Result,
 };
 

@@ -12,12 +12,11 @@ use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
 use self::api::Api;
 use super::{
-    Backend,
+    Backend, DeviceProperties,
     vendor::{Handle, Vendor},
 };
 use crate::{
-    DeviceProperties, Error, ErrorCode,
-    error::{Result, ensure},
+    error::{Error, ErrorCode, Result, ensure},
     library::cuda::{self, Version},
 };
 
