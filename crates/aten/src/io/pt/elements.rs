@@ -63,14 +63,10 @@ impl<'a> Elements<'a> {
                 };
                 let tensor = place(job, view, host)?;
                 let is_sole_user = index + 1 == group.len() && uploaded.is_none();
-                let tensor = if is_sole_user
-                    && tensor.is_contiguous()
-                    && tensor.numel() == host.numel()
-                {
-                    op.to(
-                        &host.as_strided(&view.sizes, shape::contiguous_strides(&view.sizes), 0)?,
-                        device,
-                    )?
+                let is_whole = tensor.is_contiguous() && tensor.numel() == host.numel();
+                let tensor = if is_sole_user && is_whole {
+                    let strides = shape::contiguous_strides(&view.sizes);
+                    op.to(&host.as_strided(&view.sizes, strides, 0)?, device)?
                 } else if let Some(rest) = allowance.checked_sub(byte_len(&tensor)) {
                     allowance = rest;
                     op.to(&op.deep_clone(&tensor, MemoryFormat::Contiguous)?, device)?

@@ -12,6 +12,9 @@ use crate::io::file::{invalid, unsupported};
 /// What a tensor and its place in the result cost.
 const STEPS_PER_TENSOR: usize = 16;
 
+/// Nodes, each with its name in the node that holds it.
+type Parts = Vec<(String, Id)>;
+
 /// The walk keeps its own stack, so that no depth can overflow the thread's.
 enum Task {
     /// Visit a node, whose name is the first `prefix` bytes of the current one and then `part`.
@@ -69,7 +72,7 @@ fn at(name: &str, error: io::Error) -> io::Error {
 }
 
 /// The tensor that a node is, and its named parts that hold tensors.
-fn visit(forms: &Forms<'_>, id: Id) -> io::Result<(Option<View>, Vec<(String, Id)>)> {
+fn visit(forms: &Forms<'_>, id: Id) -> io::Result<(Option<View>, Parts)> {
     let (tensor, entries) = match forms.of(id)? {
         Form::Plain(_) | Form::Array(_) => (None, Entries::new()),
         Form::Tuple(items) | Form::List(items) | Form::Set(items) => {
