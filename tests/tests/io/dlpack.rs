@@ -231,3 +231,31 @@ fn a_block_is_reused_only_after_the_deleter_and_the_consumers_work() {
         Ok(())
     });
 }
+
+#[test]
+fn the_consumers_stream_may_go_before_the_deleter() {
+    aten_tests::isolated(|| -> Result<()> {
+        let gpu = aten_tests::gpu();
+        let filled = |value: f32| aten::full([1 << 12], value, gpu);
+        let (ours, seen) = (filled(1.0)?, filled(0.0)?);
+        let (first, second) = (cuda::Stream::new()?, cuda::Stream::new()?);
+        let lend = ExportOptions::new().with_stream(first.scope(|| dlpack::stream(gpu))?);
+        // SAFETY: the consumer reads only once the elements are ready, and before the deleter.
+        let (managed, theirs) = unsafe {
+            (dlpack::export_with(&ours, lend)?, aten::from_blob(ours.data_ptr(), [1 << 12], gpu)?)
+        };
+        first.synchronize()?;
+        drop((ours, first));
+        // This lets the runtime destroy the driver's stream.
+        cuda::synchronize(None)?;
+
+        second.as_hip().host_function(|| thread::sleep(Duration::from_millis(200)))?;
+        second.scope(|| seen.copy_(&theirs).map(drop))?;
+        // SAFETY: this is the one call.
+        unsafe { delete(managed) };
+        assert!(second.query()?);
+        let _successors = [filled(3.0)?, filled(3.0)?, filled(3.0)?];
+        assert_eq!(seen.to_vec::<f32>()?, [1.0; 1 << 12]);
+        Ok(())
+    });
+}

@@ -71,6 +71,13 @@ impl Device {
         self.runtime.raw().wait_idle(Some(self.index))
     }
 
+    /// Waits for all the work that is queued on it, on other libraries' streams too. A driver
+    /// refuses this while another library is capturing a graph, and ends that capture.
+    #[doc(alias = "cuCtxSynchronize")]
+    pub fn wait_idle_with_foreign(&self) -> Result<()> {
+        self.runtime.raw().wait_idle_with_foreign(self.index)
+    }
+
     /// A new non-blocking stream.
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {

@@ -66,6 +66,11 @@ pub(crate) trait Backend: Any + Send + Sync {
         handle: *mut c_void,
     ) -> Result<Arc<dyn NativeStream>>;
 
+    /// Waits for the streams that other libraries have on a device, if it can have any.
+    fn wait_for_foreign_streams(&self, _device: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// A new event, which counts as complete until it is recorded.
     fn event(&self, device: usize, timing: bool) -> Result<Arc<dyn NativeEvent>>;
 

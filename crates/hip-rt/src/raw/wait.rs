@@ -100,6 +100,14 @@ impl Core {
         self.wait_idle(Some(device))
     }
 
+    /// Waits for a device, whoever queued its work. A failure of ours is left for the next wait.
+    pub(crate) fn wait_idle_with_foreign(&self, device: usize) -> Result<()> {
+        let mut state = self.lock()?;
+        let marks = state.mark_tails(Some(device))?;
+        drop(self.wait_marks(state, &marks)?);
+        self.backend.wait_for_foreign_streams(device)
+    }
+
     /// Waits for every stream of one device or of all, whatever is being captured.
     pub(crate) fn wait_idle(&self, device: Option<usize>) -> Result<()> {
         let mut state = self.lock()?;

@@ -49,7 +49,8 @@ impl ExportOptions {
 ///
 /// The consumer's stream waits for all queued work on the elements. Their memory is reused only
 /// after the deleter has run and the work that was then on that stream is done. Ops that start
-/// after the deleter also wait for that work.
+/// after the deleter also wait for that work. Unless the stream is the default one, the deleter
+/// sees to this by waiting for the whole device, since the stream may be gone by then.
 ///
 /// # Safety
 ///
@@ -67,7 +68,7 @@ pub unsafe fn export(tensor: &Tensor) -> Result<*mut c_void> {
 ///
 /// # Safety
 ///
-/// As for [`export`]. A stream is on the tensor's device, and lives until the deleter has run.
+/// As for [`export`]. A stream is on the tensor's device, and lives until this returns.
 #[track_caller]
 pub unsafe fn export_with(
     tensor: &Tensor,
@@ -79,7 +80,7 @@ pub unsafe fn export_with(
         tensor: tensor.clone(),
         dims: [tensor.sizes(), tensor.strides()].concat(),
         #[cfg(feature = "cuda")]
-        stream: None,
+        consumer: None,
     });
     let device = if tensor.is_cpu() {
         let stream = options.stream.unwrap_or(-1);
@@ -90,7 +91,7 @@ pub unsafe fn export_with(
     } else {
         on_gpu!(op, {
             // SAFETY: the caller's promise.
-            loan.stream = unsafe { gpu::hand_over(op, tensor, options.stream)? };
+            loan.consumer = unsafe { gpu::hand_over(op, tensor, options.stream)? };
             gpu::describe(op, tensor.device())
         })?
     };
@@ -127,14 +128,14 @@ struct Loan {
     /// The sizes, then the strides.
     dims: Vec<i64>,
     #[cfg(feature = "cuda")]
-    stream: Option<c10_cuda::Stream>,
+    consumer: Option<gpu::Consumer>,
 }
 
 #[cfg(feature = "cuda")]
 impl Drop for Loan {
     fn drop(&mut self) {
-        if let Some(stream) = &self.stream {
-            gpu::take_back(&self.tensor, stream);
+        if let Some(consumer) = &self.consumer {
+            gpu::take_back(&self.tensor, consumer);
         }
     }
 }

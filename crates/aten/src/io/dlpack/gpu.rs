@@ -6,12 +6,17 @@
 //! crossing is declared as an empty piece of foreign work that writes the tensor on that stream.
 //! The usual ordering does the rest: the write waits for earlier uses on any stream, and later
 //! uses, or the block's next owner, wait for the write and so for all that was queued ahead of it.
+//!
+//! A consumer may destroy its stream as soon as the call that names it returns. So only the default
+//! stream is kept until the deleter. For any other, the deleter cannot ask what is still queued on
+//! it, and waits for the whole device.
 
 use std::ptr;
 
 use c10_cuda::Stream;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use hip_rt::{Access, BackendKind};
+use parking_lot::Mutex;
 
 use crate::op::{During, Op, bail, ensure};
 use crate::{Device, Result, Tensor};
@@ -59,38 +64,53 @@ pub(super) fn stream_number(op: Op, device: Device) -> Result<i64> {
     })
 }
 
-/// Makes the consumer's stream wait for the tensor, and returns that stream.
+/// Where a consumer's work may still be queued when it calls the deleter.
+pub(super) enum Consumer {
+    OnDefaultStream(Stream),
+    Elsewhere,
+}
+
+/// Makes the consumer's stream wait for the tensor, unless it does the ordering itself.
 ///
 /// # Safety
 ///
-/// `number` names a stream on the tensor's device, which outlives the result.
+/// `number` names a live stream on the tensor's device.
 pub(super) unsafe fn hand_over(
     op: Op,
     tensor: &Tensor,
     number: Option<i64>,
-) -> Result<Option<Stream>> {
+) -> Result<Option<Consumer>> {
     let (ours, index) = (current_stream(op, tensor.device())?, tensor.device().index());
-    let theirs = match number {
-        Some(-1) => return Ok(None),
-        None | Some(0 | 1) => c10_cuda::default_stream(index),
+    match number {
+        Some(-1) => Ok(None),
         Some(2) => bail!(op, Unsupported, "the per-thread default stream is not supported"),
         Some(number @ ..-1) => bail!(op, InvalidArgument, "{number} is not a stream"),
-        // SAFETY: the caller's promise.
-        Some(number) => unsafe {
-            Stream::external(ptr::with_exposed_provenance_mut(number as usize), index)
-        },
-    };
-    let theirs = theirs.during(op)?;
+        None | Some(0 | 1) => {
+            let theirs = c10_cuda::default_stream(index).during(op)?;
+            order(op, tensor, &ours, &theirs)?;
+            Ok(Some(Consumer::OnDefaultStream(theirs)))
+        }
+        Some(number) => {
+            let handle = ptr::with_exposed_provenance_mut(number as usize);
+            // SAFETY: the stream is live by the caller's promise, and is dropped within this call.
+            let theirs = unsafe { Stream::external(handle, index) }.during(op)?;
+            order(op, tensor, &ours, &theirs)?;
+            Ok(Some(Consumer::Elsewhere))
+        }
+    }
+}
+
+fn order(op: Op, tensor: &Tensor, ours: &Stream, theirs: &Stream) -> Result<()> {
     // Checking mode adds no wait of its own, and the protocol promises this one.
     if theirs != ours {
-        theirs.wait_stream(&ours).during(op)?;
+        theirs.wait_stream(ours).during(op)?;
     }
-    declare_write(op, Some(tensor), &theirs)?;
-    Ok(Some(theirs))
+    declare_write(op, Some(tensor), theirs)
 }
 
 /// Accounts for the work that the consumer has queued. A deleter cannot report a failure.
-pub(super) fn take_back(tensor: &Tensor, theirs: &Stream) {
+pub(super) fn take_back(tensor: &Tensor, consumer: &Consumer) {
+    let Consumer::OnDefaultStream(theirs) = consumer else { return wait_for_device(tensor) };
     let op = Op::new("dlpack deleter");
     // The write is refused on a thread that is capturing. The memory is then still protected, by
     // `record_stream`. That can fail only if the device is lost, and with it the consumer's work.
@@ -98,6 +118,18 @@ pub(super) fn take_back(tensor: &Tensor, theirs: &Stream) {
         _ = declare_write(op, None, theirs);
     }
     tensor.storage().allocation().inspect(|block| block.record_stream(theirs));
+}
+
+/// Where the wait is refused, as in a host function, the tensor is kept until a later one succeeds.
+fn wait_for_device(tensor: &Tensor) {
+    static KEPT: Mutex<Vec<Tensor>> = Mutex::new(Vec::new());
+    let is_here = |other: &mut Tensor| other.device() == tensor.device();
+    let mut waiting = Vec::from_iter(KEPT.lock().extract_if(.., is_here));
+    waiting.push(tensor.clone());
+    let device = c10_cuda::device(tensor.device().index().unwrap_or(0));
+    if !device.is_ok_and(|device| device.wait_idle_with_foreign().is_ok()) {
+        KEPT.lock().extend(waiting);
+    }
 }
 
 /// Accounts for the producer's work, which the current stream has been made to wait for.

@@ -99,6 +99,7 @@ functions! {
     fn hipStreamDestroy(Handle) -> Status;
     fn hipStreamQuery(Handle) -> Status;
     fn hipStreamSynchronize(Handle) -> Status;
+    fn hipDeviceSynchronize() -> Status;
     fn hipStreamWaitEvent(Handle, Handle, c_uint) -> Status;
 
     fn hipEventCreateWithFlags(*mut Handle, c_uint) -> Status;

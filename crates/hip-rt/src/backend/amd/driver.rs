@@ -97,6 +97,10 @@ impl Driver for Rocm {
         self.check(unsafe { (self.api.hipStreamSynchronize)(stream) })
     }
 
+    fn device_synchronize(&self) -> Result<()> {
+        self.check(unsafe { (self.api.hipDeviceSynchronize)() })
+    }
+
     fn event_create(&self, timing: bool) -> Result<Handle> {
         let flags = api::EVENT_BLOCKING_SYNC | if timing { 0 } else { api::EVENT_DISABLE_TIMING };
         self.output(|out| unsafe { (self.api.hipEventCreateWithFlags)(out, flags) })

@@ -76,6 +76,7 @@ functions! {
     fn cuStreamDestroy_v2(stream: CUstream);
     fn cuStreamQuery(stream: CUstream);
     fn cuStreamSynchronize(stream: CUstream);
+    fn cuCtxSynchronize();
     fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
 
     fn cuEventCreate(out: *mut CUevent, flags: c_uint);

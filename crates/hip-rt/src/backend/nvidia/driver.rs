@@ -113,6 +113,10 @@ impl Driver for Cuda {
         unsafe { self.api.cuStreamSynchronize(stream.get()) }
     }
 
+    fn device_synchronize(&self) -> Result<()> {
+        unsafe { self.api.cuCtxSynchronize() }
+    }
+
     fn event_create(&self, timing: bool) -> Result<Handle> {
         use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
         let flags =

@@ -63,7 +63,7 @@ int cuModuleLoadData() { return InvalidImage; }
 int cuStreamEndCapture(long, long* graph) { return *graph = ++handles, Success; }
 CREATES(cuStreamCreateWithPriority) CREATES(cuEventCreate) CREATES(cuGraphInstantiateWithFlags)
 SUCCEEDS(cuInit) SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuStreamQuery) SUCCEEDS(cuStreamSynchronize)
-SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventRecord)
+SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventRecord)
 SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuStreamBeginCapture_v2)
 SUCCEEDS(cuStreamGetCaptureInfo_v3) SUCCEEDS(cuStreamUpdateCaptureDependencies_v2)
 SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphDestroy) SUCCEEDS(cuGraphExecDestroy)

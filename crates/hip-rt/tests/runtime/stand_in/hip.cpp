@@ -57,6 +57,7 @@ int hipStreamEndCapture(Stream* stream) {
 
 SUCCEEDS(hipInit) SUCCEEDS(hipGetLastError) SUCCEEDS(hipDeviceGetStreamPriorityRange)
 SUCCEEDS(hipMemGetInfo) SUCCEEDS(hipStreamQuery) SUCCEEDS(hipStreamSynchronize)
+SUCCEEDS(hipDeviceSynchronize)
 SUCCEEDS(hipStreamWaitEvent) SUCCEEDS(hipEventCreateWithFlags) SUCCEEDS(hipEventDestroy)
 SUCCEEDS(hipEventRecord) SUCCEEDS(hipEventQuery) SUCCEEDS(hipEventSynchronize)
 SUCCEEDS(hipEventElapsedTime) SUCCEEDS(hipModuleLoadData) SUCCEEDS(hipModuleUnload)
