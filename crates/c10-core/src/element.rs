@@ -23,6 +23,11 @@ mod sealed {
 /// assert_eq!(f16::DTYPE, ScalarType::Half);
 /// assert_eq!((-2.7f32).cast::<i32>(), -2);
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot hold `{Self}`",
+    label = "expected `bool`, an integer of 8 to 64 bits, or a float or complex type",
+    note = "`aten::tensor` takes `usize` values and nested arrays"
+)]
 pub trait Element:
     sealed::Sealed
     + Copy

@@ -27,4 +27,13 @@ pub enum Error {
     /// The value is outside the dtype's range.
     #[error("{0} cannot be converted to {1} without overflow")]
     Overflow(Scalar, ScalarType),
+    /// The dtype is not of the kind that the question is about.
+    #[error("expected {expected} dtype, got {found}")]
+    #[non_exhaustive]
+    WrongKind {
+        /// The kind, with its article.
+        expected: &'static str,
+        /// The dtype.
+        found: ScalarType,
+    },
 }

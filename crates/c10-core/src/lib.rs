@@ -2,7 +2,7 @@
 //!
 //! - Dtypes: [`ScalarType`] names one at run time, [`Element`] ties it to a Rust type, and
 //!   [`TypeMeta`] is the descriptor that C++ code passes around.
-//! - Numbers: [`Scalar`] holds one of any dtype.
+//! - Numbers: [`Scalar`] holds one of any dtype, and [`finfo`] and [`iinfo`] give their limits.
 //! - Promotion: [`promote_types`], [`can_cast`], [`ResultType`] and the [`default_dtype`].
 //! - Places: [`Device`] and [`Stream`].
 //! - [`TensorOptions`] says how to create a tensor, with its [`Layout`] and [`MemoryFormat`].
@@ -25,6 +25,7 @@ mod element;
 mod error;
 mod float8;
 mod layout;
+mod limits;
 pub mod options;
 mod promotion;
 mod scalar;
@@ -43,6 +44,7 @@ pub use crate::element::Element;
 pub use crate::error::{Error, Result};
 pub use crate::float8::{Float8E4m3fn, Float8E4m3fnuz, Float8E5m2, Float8E5m2fnuz, Float8E8m0fnu};
 pub use crate::layout::{Layout, MemoryFormat};
+pub use crate::limits::{FloatInfo, IntegerInfo, finfo, iinfo};
 #[doc(inline)]
 pub use crate::options::TensorOptions;
 pub use crate::promotion::{ResultType, can_cast, promote_types};

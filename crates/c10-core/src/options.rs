@@ -242,6 +242,13 @@ impl From<(ScalarType, Device)> for TensorOptions {
     }
 }
 
+impl From<(Device, ScalarType)> for TensorOptions {
+    #[inline]
+    fn from((device, dtype): (Device, ScalarType)) -> Self {
+        (dtype, device).into()
+    }
+}
+
 /// Options with only the dtype set.
 pub fn dtype(dtype: impl Into<ScalarType>) -> TensorOptions {
     TensorOptions::new().with_dtype(dtype)

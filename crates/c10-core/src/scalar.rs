@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Complex, Element, Error, Result, ScalarType};
+use crate::{Complex, Element, Error, FloatInfo, IntegerInfo, Result, ScalarType, finfo, iinfo};
 
 /// A number of any dtype, widened without loss. Every [`Element`] converts to one.
 ///
@@ -101,38 +101,33 @@ impl Scalar {
     }
 }
 
-/// The least and the greatest value of an integer type.
-fn integer_range(dtype: ScalarType) -> (i128, i128) {
-    let values = 1 << (8 * dtype.element_size());
-    if dtype.is_signed() { (-values / 2, values / 2 - 1) } else { (0, values - 1) }
-}
-
 fn integer_fits(value: i128, dtype: ScalarType) -> bool {
-    if !dtype.is_integral() {
+    let Ok(IntegerInfo { min, max, .. }) = iinfo(dtype) else {
         return float_fits(value as f64, dtype);
-    }
-    let (min, max) = integer_range(dtype);
-    (min.min(-max)..=max).contains(&value)
+    };
+    (i128::from(min).min(-i128::from(max))..=max.into()).contains(&value)
 }
 
 fn float_fits(value: f64, dtype: ScalarType) -> bool {
-    let (max, has_infinity) = match dtype {
-        ScalarType::Double => return true,
-        ScalarType::Float => (f32::MAX.into(), true),
-        ScalarType::Half => (crate::f16::MAX.into(), true),
-        ScalarType::BFloat16 => (crate::bf16::MAX.into(), true),
-        ScalarType::Float8E5m2 => (57344.0, true),
-        ScalarType::Float8E5m2fnuz => (57344.0, false),
-        ScalarType::Float8E4m3fn => (448.0, false),
-        ScalarType::Float8E4m3fnuz => (240.0, false),
-        ScalarType::Float8E8m0fnu => (2f64.powi(127), false),
-        _ => {
-            let (min, max) = integer_range(dtype);
-            return (min as f64..=max as f64).contains(&value);
-        }
+    let Ok(FloatInfo { min, max, .. }) = finfo(dtype) else {
+        return iinfo(dtype).is_ok_and(|info| (info.min as f64..=info.max as f64).contains(&value));
     };
-    let min = if dtype.is_signed() { -max } else { 0.0 };
-    value.is_nan() || (value.is_infinite() && has_infinity) || (min..=max).contains(&value)
+    let has_infinity = !dtype.is_float8() || dtype == ScalarType::Float8E5m2;
+    value.is_nan() || (value.is_infinite() && has_infinity) || (min.min(0.0)..=max).contains(&value)
+}
+
+impl From<usize> for Scalar {
+    #[inline]
+    fn from(value: usize) -> Self {
+        (value as u64).into()
+    }
+}
+
+impl From<isize> for Scalar {
+    #[inline]
+    fn from(value: isize) -> Self {
+        (value as i64).into()
+    }
 }
 
 impl<T: Element> From<T> for Scalar {

@@ -12,7 +12,9 @@ macro_rules! scalar_types {
     ($($variant:ident = $code:literal, $name:literal, $element:ty;)*) => {
         /// A tensor's element type, or dtype. The discriminants are PyTorch's.
         ///
-        /// It prints and parses as in Python, without the `torch.` prefix.
+        /// It prints as in Python, without the `torch.` prefix. It parses from that name, from
+        /// PyTorch's other names such as `half` and `long`, and from short ones such as `bf16`, `fp16`
+        /// and `i64`. The prefix is allowed, and case does not matter.
         ///
         /// ```
         /// use c10_core::ScalarType;
@@ -178,8 +180,28 @@ impl FromStr for ScalarType {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|dtype| dtype.name() == text);
-        found.copied().ok_or_else(|| Error::InvalidDtype(text.to_owned()))
+        let lower = text.to_ascii_lowercase();
+        Ok(match lower.strip_prefix("torch.").unwrap_or(&lower) {
+            "u8" => Self::Byte,
+            "u16" => Self::UInt16,
+            "u32" => Self::UInt32,
+            "u64" => Self::UInt64,
+            "i8" => Self::Char,
+            "i16" | "short" => Self::Short,
+            "i32" | "int" => Self::Int,
+            "i64" | "long" => Self::Long,
+            "bf16" => Self::BFloat16,
+            "f16" | "fp16" | "half" => Self::Half,
+            "f32" | "fp32" | "float" => Self::Float,
+            "f64" | "fp64" | "double" => Self::Double,
+            "chalf" => Self::ComplexHalf,
+            "cfloat" => Self::ComplexFloat,
+            "cdouble" => Self::ComplexDouble,
+            name => *Self::ALL
+                .iter()
+                .find(|dtype| dtype.name() == name)
+                .ok_or_else(|| Error::InvalidDtype(text.to_owned()))?,
+        })
     }
 }
 
@@ -192,7 +214,15 @@ mod tests {
         for &dtype in ScalarType::ALL {
             assert_eq!(dtype.to_string().parse(), Ok(dtype));
         }
-        assert_eq!("f32".parse::<ScalarType>(), Err(Error::InvalidDtype("f32".into())));
+        assert_eq!("F24".parse::<ScalarType>(), Err(Error::InvalidDtype("F24".into())));
+    }
+
+    #[test]
+    fn other_names_parse_too() {
+        use ScalarType::*;
+        let names = ["bf16", "FP16", "f32", "torch.float", "torch.float64", "long", "U8"];
+        let dtypes = [BFloat16, Half, Float, Float, Double, Long, Byte];
+        assert_eq!(names.map(str::parse), dtypes.map(Ok));
     }
 
     #[test]
