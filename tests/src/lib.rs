@@ -38,6 +38,13 @@ pub fn devices() -> [Device; 2] {
     [Device::CPU, gpu()]
 }
 
+/// An error's message, without the file and line that it must end in.
+#[track_caller]
+pub fn message(error: &aten::Error) -> String {
+    let (whole, ending) = (error.to_string(), format!(" (at {})", error.location()));
+    whole.strip_suffix(&ending).expect("every error shows its line").to_owned()
+}
+
 /// Runs the calling test's body in a process of its own, for tests of process-wide state.
 pub fn isolated<R: std::process::Termination>(body: impl FnOnce() -> R) {
     isolated_with(&[], body);
@@ -75,6 +82,7 @@ mod manual {
         )+};
     }
     pages!(readme: "README.md", files: "docs/files.md", kernels: "docs/kernels.md");
+    pages!(ops: "docs/ops.md");
     pages!(random: "docs/random.md", streams: "docs/streams.md", pytorch: "docs/pytorch.md");
     pages!(aten: "crates/aten/README.md", philox: "crates/philox/README.md");
     pages!(core: "crates/c10-core/README.md", cuda: "crates/c10-cuda/README.md");

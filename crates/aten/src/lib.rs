@@ -13,18 +13,20 @@
 //! Ops have ATen's names and behaviour: broadcasting, type promotion, negative dimensions and the
 //! strides of results. These conventions hold throughout:
 //!
-//! - Sizes, strides, dimensions and indices are `i64`.
-//! - Whatever can fail returns a [`Result`], operators too. Bad input never panics.
+//! - Sizes, strides, dimensions and indices are `i64`. [`dims!`] and [`indices!`] take `usize`.
+//! - Whatever can fail returns a [`Result`], operators too. Bad input never panics. A
+//!   result can be the [`Operand`] of the next element-wise op, so `(&a * &b + &c)?` needs one `?`.
 //! - A method takes an op's required arguments. Its twin `op_with` also takes a struct of the
 //!   optional ones, such as [`ReduceOptions`], or what converts to it: a dimension, a dtype or a
 //!   generator.
-//! - In-place ops end in `_`, take `&self`, and return it.
+//! - In-place ops end in `_`, take `&self`, and return it. Ops that end in `_out` write to a given
+//!   tensor.
 //! - Factories take anything that converts to [`TensorOptions`]: a dtype, a device, or a pair.
 //! - GPU ops go to the calling thread's current stream, and return without waiting.
 //!
 //! | to | see |
 //! | --- | --- |
-//! | make a tensor | [`zeros`], [`arange`], [`Tensor::from_slice`] |
+//! | make a tensor | [`tensor()`], [`zeros`], [`arange`], [`Tensor::from_slice`] |
 //! | compute | the methods of [`Tensor`], [`cat`], [`scaled_dot_product_attention`] |
 //! | draw PyTorch's numbers | [`manual_seed`], [`randn`], [`Generator`] |
 //! | read and write files | [`safetensors`], and `npy`, `pt` and `dlpack` with their features |
@@ -42,38 +44,33 @@ macro_rules! on_gpu {
     }};
 }
 
+mod array;
+mod base;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
-mod dispatch;
-mod error;
-mod index;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod io;
 mod iter;
-mod nn;
-mod op;
 mod ops;
-mod random;
-mod reduce;
-mod shape;
-mod sort;
-mod storage;
 mod tensor;
-mod view;
 
 pub use c10_core::{
     Complex, Device, DeviceIndex, DeviceType, Element, Float8E4m3fn, Float8E4m3fnuz, Float8E5m2,
-    Float8E5m2fnuz, Float8E8m0fnu, Layout, MemoryFormat, Scalar, ScalarType, Stream, TensorOptions,
-    TypeMeta, bf16, can_cast, default_complex_dtype, default_dtype, f16, options, promote_types,
-    set_default_dtype,
+    Float8E5m2fnuz, Float8E8m0fnu, FloatInfo, IntegerInfo, Layout, MemoryFormat, Scalar,
+    ScalarType, Stream, TensorOptions, TypeMeta, bf16, can_cast, default_complex_dtype,
+    default_dtype, f16, finfo, iinfo, options, promote_types, set_default_dtype,
 };
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use {c10_core, philox};
 
-pub use crate::cpu::num_threads;
-pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::index::{
-    IndexAddOptions, IndexPutOptions, Indices, RepeatInterleaveOptions, TensorIndex, embedding,
-};
+pub use crate::array::storage::empty_host_cache;
+pub use crate::base::dims::{Integer, dims};
+pub use crate::base::error::{Error, ErrorKind, Result};
+pub use crate::base::pool::{num_threads, set_num_threads};
+pub use crate::base::shape::MAX_RANK;
 #[cfg(feature = "dlpack")]
 pub use crate::io::dlpack;
 #[cfg(feature = "npy")]
@@ -81,37 +78,36 @@ pub use crate::io::npy;
 #[cfg(feature = "pt")]
 pub use crate::io::pt;
 pub use crate::io::safetensors;
-pub use crate::nn::{
-    Activation, AddmmOptions, AttentionOptions, Causal, GroupNormOptions, LayerNormOptions,
-    LinearOptions, RmsNormOptions, SoftmaxOptions, allow_tf32, scaled_dot_product_attention,
-    scaled_dot_product_attention_with, set_allow_tf32,
+pub use crate::ops::attention::{
+    AttentionOptions, Causal, scaled_dot_product_attention, scaled_dot_product_attention_with,
 };
-pub use crate::ops::activation::{GeluApproximation, GeluOptions, SoftplusOptions};
-pub use crate::ops::arithmetic::{AddOptions, AddcOptions};
-pub use crate::ops::blob::{BlobOptions, from_blob, from_blob_with};
-pub use crate::ops::compare::r#where;
-pub use crate::ops::copy::CopyOptions;
+pub use crate::ops::copy::{CopyOptions, cat, stack};
 pub use crate::ops::create::{
-    empty, empty_like, empty_strided, full, full_like, ones, ones_like, zeros, zeros_like,
+    ArangeOptions, BlobOptions, EyeOptions, Nested, arange, arange_with, empty, empty_like,
+    empty_strided, eye, eye_with, from_blob, from_blob_with, full, full_like, linspace, ones,
+    ones_like, tensor, zeros, zeros_like,
 };
-pub use crate::ops::division::{DivOptions, RoundingMode};
-pub use crate::ops::join::{cat, stack};
-pub use crate::ops::operand::Operand;
-pub use crate::ops::power::pow;
-pub use crate::ops::sequence::{
-    ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with, linspace,
+pub use crate::ops::index::{
+    IndexAddOptions, IndexPutOptions, Indices, IntoTensorIndex, RepeatInterleaveOptions,
+    TensorIndex, embedding,
+};
+pub use crate::ops::matmul::{AddmmOptions, LinearOptions, allow_tf32, set_allow_tf32};
+pub use crate::ops::normalize::{
+    GroupNormOptions, LayerNormOptions, RmsNormOptions, SoftmaxOptions,
+};
+pub use crate::ops::pointwise::{
+    Activation, AddOptions, AddcOptions, DivOptions, GeluApproximation, GeluOptions, Limit,
+    RoundingMode, SoftplusOptions, pow, r#where, where_out,
 };
 #[cfg(feature = "cuda")]
-pub use crate::random::PhiloxReservation;
-pub use crate::random::{
+pub use crate::ops::random::PhiloxReservation;
+pub use crate::ops::random::{
     DropoutOptions, Generator, GpuSize, MultinomialOptions, RandomOptions, create_generator,
     default_generator, fork_rng, manual_seed, normal, normal_with, rand, rand_like, rand_like_with,
     rand_with, randint, randint_like, randint_like_with, randint_with, randn, randn_like,
     randn_like_with, randn_with, randperm, randperm_with,
 };
-pub use crate::reduce::{CloseOptions, NormOptions, ReduceOptions, ScanOptions, VarOptions};
-pub use crate::shape::MAX_RANK;
-pub use crate::sort::{SortOptions, TopkOptions};
-pub use crate::storage::empty_host_cache;
-pub use crate::tensor::Tensor;
-pub use crate::view::Slice;
+pub use crate::ops::reduce::{CloseOptions, NormOptions, ReduceOptions, ScanOptions, VarOptions};
+pub use crate::ops::sort::{SortOptions, TopkOptions};
+pub use crate::ops::view::Slice;
+pub use crate::tensor::{Elements, ElementsMut, IntoOperand, Operand, Tensor};

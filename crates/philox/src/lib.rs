@@ -51,6 +51,8 @@ mod strided;
 pub use c10_core::{Device, DeviceType, ScalarType};
 pub use rand_core;
 
+#[doc(hidden)]
+pub use crate::simd::vectorize;
 #[cfg(feature = "std")]
 pub use crate::{
     cuda::size::GpuSize,

@@ -3,15 +3,21 @@
 //! Kernels are plain loops that the compiler vectorises, built once for each instruction set.
 //! Rust never fuses or reorders floating-point operations, so all of them give the same bits.
 
-/// Runs `kernel` compiled for this processor. It and its callees must be `#[inline(always)]`,
-/// and it must own its parameters (`move`): the compiler reloads a borrowed one after every store.
+/// Runs `kernel` compiled for the best instruction set of this processor. aten's kernels use it too.
+///
+/// Only what is inlined gets that treatment: mark the closure, and whatever it calls in its loops,
+/// `#[inline(always)]`. Let it own its parameters (`move`), since the compiler reloads a borrowed
+/// one after every store. Call this inside a parallel loop, not around it.
 #[inline(always)]
-pub(crate) fn vectorize<R>(kernel: impl FnOnce() -> R) -> R {
+#[cfg_attr(all(feature = "std", target_arch = "x86_64"), expect(unsafe_code))]
+pub fn vectorize<R>(kernel: impl FnOnce() -> R) -> R {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
-    match *ARCH {
-        pulp::Arch::V4(simd) => return simd.vectorize(kernel),
-        pulp::Arch::V3(simd) => return simd.vectorize(kernel),
-        _ => {}
+    match *x86::LEVEL {
+        // SAFETY: `LEVEL` is a level whose features were all detected.
+        x86::Level::Avx512 => return unsafe { x86::avx512(kernel) },
+        // SAFETY: as above.
+        x86::Level::Avx2 => return unsafe { x86::avx2(kernel) },
+        x86::Level::Portable => {}
     }
     kernel()
 }
@@ -20,17 +26,47 @@ pub(crate) fn vectorize<R>(kernel: impl FnOnce() -> R) -> R {
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
 #[inline(always)]
 pub(crate) fn avx512() -> Option<pulp::x86::V4> {
-    if let pulp::Arch::V4(simd) = *ARCH { Some(simd) } else { None }
+    matches!(*x86::LEVEL, x86::Level::Avx512).then(pulp::x86::V4::try_new)?
 }
 
-/// The best instruction set, unless `ATEN_CPU_CAPABILITY` lowers it to `default` or `avx2`.
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
-static ARCH: std::sync::LazyLock<pulp::Arch> =
-    std::sync::LazyLock::new(|| match std::env::var("ATEN_CPU_CAPABILITY").as_deref() {
-        Ok("default") => pulp::Arch::Scalar,
-        Ok("avx2") => pulp::x86::V3::try_new().map_or(pulp::Arch::Scalar, pulp::Arch::V3),
-        _ => pulp::Arch::new(),
+mod x86 {
+    use std::sync::LazyLock;
+
+    #[derive(Clone, Copy)]
+    pub(super) enum Level {
+        Portable,
+        Avx2,
+        Avx512,
+    }
+
+    /// The best level, unless `ATEN_CPU_CAPABILITY` lowers it to `default` or `avx2`.
+    pub(super) static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        macro_rules! has {
+            ($($feature:tt),+) => { $(is_x86_feature_detected!($feature))&&+ };
+        }
+        let limit = std::env::var("ATEN_CPU_CAPABILITY").unwrap_or_default();
+        let has_avx512 = has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
+        if limit == "default" || !has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt") {
+            Level::Portable
+        } else if limit == "avx2" || !has_avx512 {
+            Level::Avx2
+        } else {
+            Level::Avx512
+        }
     });
+
+    #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+    pub(super) fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+    pub(super) fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+}
 
 /// Horner's rule with fused steps. The highest coefficient comes first.
 #[cfg(feature = "std")]

@@ -34,8 +34,8 @@ fn block(c: &Config, weights: &Weights, i: u32) -> Result<Layer> {
     let (attention_norm, attention) = (norm("input_layernorm")?, attention(c, weights, i)?);
     let (mlp_norm, mlp) = (norm("post_attention_layernorm")?, mlp(c, weights, i)?);
     Ok(Box::new(move |x, input, rotate, cache| {
-        let x = (x + attention(&attention_norm(x)?, input, rotate, cache)?)?;
-        &x + mlp(&mlp_norm(&x)?)?
+        let x = (x + attention(&attention_norm(x)?, input, rotate, cache))?;
+        &x + mlp(&mlp_norm(&x)?)
     }))
 }
 
@@ -48,7 +48,8 @@ fn attention(c: &Config, weights: &Weights, i: u32) -> Result<Layer> {
     let v_proj = linear("v_proj", c.width, keys, c.qkv_bias)?;
     let o_proj = linear("o_proj", queries, c.width, c.out_bias)?;
     Ok(Box::new(move |x, input, rotate, cache| {
-        let sizes = [x.size(0)?, x.size(1)?, -1, cache.size(-1)?];
+        let [batch, time, _] = x.shape()?;
+        let sizes = [batch, time, -1, cache.size(-1)?];
         let q = rotate(&q_proj(x)?.view(sizes)?.transpose(1, 2)?)?;
         let k = rotate(&k_proj(x)?.view(sizes)?.transpose(1, 2)?)?;
         let v = v_proj(x)?.view(sizes)?.transpose(1, 2)?;
@@ -67,5 +68,5 @@ fn mlp(c: &Config, weights: &Weights, i: u32) -> Result<Module> {
     let gate_proj = linear("gate_proj", c.width, c.inner, c.mlp_bias)?;
     let up_proj = linear("up_proj", c.width, c.inner, c.mlp_bias)?;
     let down_proj = linear("down_proj", c.inner, c.width, c.mlp_bias)?;
-    Ok(Box::new(move |x| down_proj(&(activation(&gate_proj(x)?)? * up_proj(x)?)?)))
+    Ok(Box::new(move |x| down_proj(&(activation(&gate_proj(x)?)? * up_proj(x))?)))
 }

@@ -31,18 +31,15 @@ def factor(s: Sampler, sizes: list[int], dtype: torch.dtype, depth: int) -> Inpu
     return s.tensor(sizes, s.same(dtype), s.ordinary if depth <= 5 else s.coarse)
 
 
-def may_go_unnoticed(left: Input, right: Input) -> bool:
-    """With nothing to compute, whether PyTorch compares the dtypes depends on the strides."""
-    return left.dtype != right.dtype and 0 in [*left.sizes, *right.sizes]
-
-
 def matmul(s: Sampler) -> Call:
     (m, k, n), dtype = product_of(s, MULTIPLIED)
     batch = s.shape(1, 2, long=0) if s.chance(0.5) and dtype != torch.bool else []
     a = [k] if s.chance(0.15) else [*s.broadcastable(batch), m, k]
     b = [k] if s.chance(0.15) else [*s.broadcastable(batch), k, n]
     left, right = factor(s, [] if s.slip() else s.near(a), dtype, k), factor(s, b, dtype, k)
-    return matmul(s) if may_go_unnoticed(left, right) else Call(left, right)
+    # With nothing to compute, only some of PyTorch's paths compare the dtypes.
+    unnoticed = left.dtype != right.dtype and 0 in [*left.sizes, *right.sizes]
+    return matmul(s) if unnoticed else Call(left, right)
 
 
 def addmm(s: Sampler) -> Call:
@@ -56,10 +53,7 @@ def addmm(s: Sampler) -> Call:
 def linear(s: Sampler) -> Call:
     (m, k, n), dtype = product_of(s, FLOATS)
     x = factor(s, s.near([*s.pick([[], [m], [m], [s.size(), m]]), k]), dtype, k)
-    weight = factor(s, [n, k], dtype, k)
-    if len(x.sizes) > 2 and may_go_unnoticed(x, weight):
-        return linear(s)
-    return Call(x, weight, bias=s.maybe(s.tensor([n], dtype, s.coarse), 0.7))
+    return Call(x, factor(s, [n, k], dtype, k), bias=s.maybe(s.tensor([n], dtype, s.coarse), 0.7))
 
 
 def activations(s: Sampler, low: int, long: float = 0.5) -> Input:

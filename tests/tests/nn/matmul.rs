@@ -281,3 +281,13 @@ fn few_results_of_many_terms() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_empty_linear_overlooks_mixed_dtypes_where_pytorchs_does() -> Result<()> {
+    let x = aten::ones([2, 3, 4], ScalarType::Half)?;
+    let weight = aten::ones([0, 4], ScalarType::BFloat16)?;
+    let y = x.transpose(0, 1)?.linear(&weight)?;
+    assert_eq!((y.sizes(), y.dtype()), (&[3, 2, 0][..], ScalarType::BFloat16));
+    assert_eq!(x.linear(&weight).unwrap_err().kind(), ErrorKind::Dtype);
+    Ok(())
+}

@@ -164,7 +164,10 @@ fn an_index_out_of_range_on_the_cpu_changes_nothing() -> Result<()> {
     for (op, bad) in INDEXED.iter().flat_map(|op| OUT_OF_RANGE.map(|bad| (op, bad))) {
         let error = op(&x, &vector(&[0, bad], Device::CPU)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Index);
-        assert!(error.to_string().ends_with(&format!("index {bad} is out of range for size 3")));
+        assert!(
+            aten_tests::message(&error)
+                .ends_with(&format!("index {bad} is out of range for size 3"))
+        );
     }
     refused(x.gather(0, &x.neg()?), ErrorKind::Index, "gather", "index -1");
     assert_eq!(x.to_vec::<i64>()?, [1; 3]);

@@ -140,7 +140,7 @@ fn an_empty_reduction_gives_its_identity_or_an_error() -> Result<()> {
         }
         let infinity = NormOptions::from(0).with_ord(f64::INFINITY);
         for refused in [x.max(), x.amin_with(0), x.argmax(), x.vector_norm_with(infinity)] {
-            let message = refused.unwrap_err().to_string();
+            let message = aten_tests::message(&refused.unwrap_err());
             assert!(message.ends_with("dimension 0 of sizes [0, 3]: it is empty"), "{message}");
         }
         assert_eq!(x.argmax_with(ReduceOptions::from(1).with_keepdim(true))?.sizes(), [0, 1]);

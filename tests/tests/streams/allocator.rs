@@ -103,7 +103,7 @@ fn small_tensors_do_not_pin_a_huge_cached_block() {
         let error = bytes(40 * MIB).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::OutOfMemory);
         assert_eq!(
-            error.to_string(),
+            aten_tests::message(&error),
             "empty: out of memory on cuda:0: 40.00 MiB requested, 235.00 MiB allocated, \
              252.00 MiB reserved, 4.00 MiB free of 256.00 MiB"
         );
@@ -123,7 +123,7 @@ fn at_the_limit_the_cache_is_released_and_any_block_will_do() {
         let (large, small) = (bytes(20 * MIB)?, full(10, 1.0)?);
         assert_all(&small, 1.0);
         let error = bytes(10 * MIB).unwrap_err();
-        assert!(error.to_string().ends_with("and a limit of 64.00 MiB"), "{error}");
+        assert!(aten_tests::message(&error).ends_with("and a limit of 64.00 MiB"), "{error}");
         assert_eq!(stats().reserved_bytes.peak, 64 * MIB);
         cuda::set_memory_limit(None, None)?;
         drop((bytes(10 * MIB)?, held, large));

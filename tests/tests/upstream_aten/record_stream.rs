@@ -9,7 +9,10 @@ fn ones_on(device: Device) -> Result<Tensor> {
 fn assert_refused_on_cpu(result: Result<()>) {
     let error = result.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Device);
-    assert_eq!(error.to_string(), "record_stream: expected a CUDA tensor, got one on cpu");
+    assert_eq!(
+        aten_tests::message(&error),
+        "record_stream: expected a CUDA tensor, got one on cpu"
+    );
 }
 
 #[test]

@@ -98,13 +98,13 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
     }
     cases.extend([
         Case::new("attention", &[16, 1, 2048, 64], BFloat16).ratio(1.0),
-        Case::new("attention", &[16, 2048, 2048, 64], BFloat16).ratio(0.5),
+        Case::new("attention", &[16, 2048, 2048, 64], BFloat16).ratio(0.85),
         Case::new("multinomial", &[1, 50_257], Float).ratio(4.0),
         Case::new("top50", &[1, 50_257], Float).ratio(4.0),
         Case::new("small_add", &[16], Float).ratio(1.5).limit(Limit::Launch, Some(1.0 / 1.2)),
         Case::new("small_rand", &[16], Float).ratio(1.5).limit(Limit::Launch, Some(1.0 / 1.2)),
         Case::new("small_empty", &[16], Float).ratio(4.0),
-        Case::new("small_view", &[16], Float).ratio(4.0),
+        Case::new("small_view", &[16], Float).ratio(3.0),
         Case::new("replay", &[16], Float).ratio(3.0),
         Case::new("gpt2", &[12, 256], BFloat16).ratio(1.3),
         // Against transformers, which gives the ids to compare with.

@@ -11,9 +11,10 @@ use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
-use crate::op::{Op, ensure};
-use crate::storage::{HostGuard, Storage};
-use crate::{Element, Result, ScalarType, Tensor};
+use crate::array::Array;
+use crate::array::storage::{HostGuard, Storage};
+use crate::base::op::{Op, ensure};
+use crate::{Element, Result, ScalarType};
 
 /// Locks the tensors, and lends their elements to `kernel`. See Note [Lock order].
 ///
@@ -22,8 +23,8 @@ use crate::{Element, Result, ScalarType, Tensor};
 /// `None` gives an empty slice. An output that overlaps another of the tensors is an error.
 pub(crate) fn borrow<'a, const W: usize, const R: usize, T>(
     op: Op,
-    outputs: [&'a Tensor; W],
-    inputs: [impl Into<Option<&'a Tensor>>; R],
+    outputs: [&'a Array; W],
+    inputs: [impl Into<Option<&'a Array>>; R],
     kernel: impl for<'k> FnOnce([Output<'k>; W], [Input<'k>; R]) -> T,
 ) -> Result<T> {
     let inputs = inputs.map(Into::into);
@@ -44,7 +45,7 @@ pub(crate) fn borrow<'a, const W: usize, const R: usize, T>(
         bytes: tensor.map_or(&[], |tensor| unsafe {
             slice::from_raw_parts(locks.first(tensor), tensor.byte_range().len())
         }),
-        dtype: tensor.map(Tensor::dtype),
+        dtype: tensor.map(Array::dtype),
     });
     Ok(kernel(outputs, inputs))
 }
@@ -101,11 +102,7 @@ pub(crate) struct Locks<'a>(SmallVec<[(&'a Storage, HostGuard<'a>); 4]>);
 
 impl<'a> Locks<'a> {
     /// See Note [Lock order].
-    pub(crate) fn new(
-        op: Op,
-        outputs: &[&'a Tensor],
-        inputs: &[Option<&'a Tensor>],
-    ) -> Result<Self> {
+    pub(crate) fn new(op: Op, outputs: &[&'a Array], inputs: &[Option<&'a Array>]) -> Result<Self> {
         let address = |storage: &Storage| ptr::from_ref(storage).addr();
         let storages = outputs.iter().chain(inputs.iter().flatten()).map(|tensor| tensor.storage());
         let mut locks = Self(SmallVec::new());
@@ -122,26 +119,12 @@ impl<'a> Locks<'a> {
 
     /// The address of the first element of `tensor`, whose storage must be among the locked ones.
     #[inline]
-    pub(crate) fn first(&self, tensor: &Tensor) -> *mut u8 {
+    pub(crate) fn first(&self, tensor: &Array) -> *mut u8 {
         let held = self.0.iter().find(|(storage, _)| ptr::eq(*storage, tensor.storage()));
         let (_, guard) = held.expect("the tensor is locked");
         if tensor.is_empty() {
             return ptr::dangling_mut::<u128>().cast();
         }
         guard.base.wrapping_add(tensor.storage_offset() as usize * tensor.element_size())
-    }
-}
-
-/// A pointer that the threads of one kernel share. Whoever dereferences it keeps them apart.
-#[derive(Clone, Copy)]
-pub(crate) struct Shared(pub(crate) *mut u8);
-
-// SAFETY: a raw pointer gives no access without further unsafe code.
-unsafe impl Sync for Shared {}
-
-impl Shared {
-    #[inline]
-    pub(crate) fn at(&self, bytes: usize) -> *mut u8 {
-        self.0.wrapping_add(bytes)
     }
 }

@@ -100,7 +100,6 @@ impl Value {
         Self([word, 0])
     }
 
-    #[cfg(feature = "cuda")]
     pub(crate) fn words(self) -> [u64; 2] {
         self.0
     }

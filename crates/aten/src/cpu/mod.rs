@@ -2,14 +2,13 @@
 
 mod borrow;
 pub(crate) mod cast;
-mod copy;
+mod gemm;
+pub(crate) mod lanes;
 pub(crate) mod math;
-mod parallel;
-pub(crate) mod pointwise;
-mod simd;
 
-pub(crate) use self::borrow::{Input, Locks, Shared, borrow};
-pub(crate) use self::copy::copy;
-pub use self::parallel::num_threads;
-pub(crate) use self::parallel::{GRAIN, has_helpers, parallel_chunks, parallel_for};
-pub(crate) use self::simd::vectorize;
+pub(crate) use philox::vectorize;
+
+pub(crate) use self::borrow::{Input, Locks, borrow};
+pub(crate) use self::gemm::gemm;
+pub(crate) use crate::base::parallel::{GRAIN, Shared, has_helpers, parallel_chunks, parallel_for};
+pub(crate) use crate::base::pool::num_threads;

@@ -1,38 +1,10 @@
 //! Graphs of tensor ops.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use c10_cuda::CaptureOptions;
 
-use crate::op::{During, Op, ensure};
-use crate::{Device, Result};
-
-/// How many captures are open, and how many ops rayon's threads have called while one was.
-static CAPTURES: AtomicUsize = AtomicUsize::new(0);
-static RAYON_OPS: AtomicUsize = AtomicUsize::new(0);
-
-#[inline]
-pub(super) fn note_op() {
-    if CAPTURES.load(Relaxed) > 0 && rayon_core::current_thread_index().is_some() {
-        RAYON_OPS.fetch_add(1, Relaxed);
-    }
-}
-
-/// Counts a capture as open until it is dropped, and holds the count of rayon's ops before it.
-struct Watch(usize);
-
-impl Watch {
-    fn begin() -> Self {
-        CAPTURES.fetch_add(1, Relaxed);
-        Self(RAYON_OPS.load(Relaxed))
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        CAPTURES.fetch_sub(1, Relaxed);
-    }
-}
+use crate::base::op::{During, Op};
+use crate::gpu::Watch;
+use crate::{Device, Error, ErrorKind, Result};
 
 /// Captured ops, which one driver call runs again on the same tensors.
 ///
@@ -94,27 +66,61 @@ impl Graph {
     /// not repeat it**. Nor can code tell an unrelated op that reaches the capture's streams: one
     /// that another thread queues on a fork that is not pooled, or a job that this thread steals
     /// while it waits inside a rayon pool, is captured.
+    #[track_caller]
     pub fn capture<T>(work: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
-        Self::capture_with(CaptureOptions::new(), work)
+        Self::try_capture(work)
     }
 
     /// [`capture`](Self::capture) with optional arguments.
+    #[track_caller]
     pub fn capture_with<T>(
         options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<(Self, T)> {
-        let (options, watch) = (options.into(), Watch::begin());
-        let (graph, value) = c10_cuda::Graph::capture_with(options, || {
-            let _generators = crate::random::capture_scope();
-            work()
-        })?;
-        ensure!(
-            Op::new("capture"),
-            graph.has_work() || RAYON_OPS.load(Relaxed) == watch.0,
-            Capture,
-            "nothing was captured, while rayon's threads ran GPU ops that replays would not repeat: \
-             make the capture's stream current on them with `stream.scope`"
-        );
+        Self::try_capture_with(options, work)
+    }
+
+    /// [`capture`](Self::capture), for a closure that returns an error type of your own.
+    ///
+    /// ```
+    /// # aten::cuda::fall_back_to_emulation()?;
+    /// type AnyError = Box<dyn std::error::Error>;
+    ///
+    /// let x = aten::ones([2], aten::Device::CUDA)?;
+    /// let scaled = || -> Result<_, AnyError> { Ok(x.mul("0.5".parse::<f64>()?)?) };
+    /// let (graph, y) = aten::cuda::Graph::try_capture(scaled)?;
+    /// graph.replay()?;
+    /// assert_eq!(y.to_vec::<f32>()?, [0.5, 0.5]);
+    /// # Ok::<(), AnyError>(())
+    /// ```
+    #[track_caller]
+    pub fn try_capture<T, E: From<Error>>(
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        Self::try_capture_with(CaptureOptions::new(), work)
+    }
+
+    /// [`try_capture`](Self::try_capture) with optional arguments.
+    #[track_caller]
+    pub fn try_capture_with<T, E: From<Error>>(
+        options: impl Into<CaptureOptions>,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        let (op, watch) = (Op::new("capture"), Watch::begin());
+        let captured = c10_cuda::Graph::capture_with(options, || {
+            let _generators = crate::ops::random::capture_scope();
+            work().map_err(Failure::Work)
+        });
+        let (graph, value) = match captured {
+            Ok(captured) => captured,
+            Err(Failure::Work(error)) => return Err(error),
+            Err(Failure::Capture(error)) => return Ok(Err(error).during(op)?),
+        };
+        if !graph.has_work() && watch.saw_rayon_ops() {
+            let cause = "nothing was captured, while rayon's threads ran GPU ops that replays would \
+                         not repeat: make the capture's stream current on them with `stream.scope`";
+            return Err(op.error(ErrorKind::Capture, cause).into());
+        }
         Ok((Self(graph), value))
     }
 
@@ -131,7 +137,20 @@ impl Graph {
 
     /// Its nodes, under their ops' names, in Graphviz's language.
     #[doc(alias = "debug_dump")]
+    #[track_caller]
     pub fn to_dot(&self) -> Result<String> {
         self.0.to_dot().during(Op::new("to_dot"))
+    }
+}
+
+/// Keeps the closure's error as it is, apart from one of the capture's own.
+enum Failure<E> {
+    Work(E),
+    Capture(c10_cuda::Error),
+}
+
+impl<E> From<c10_cuda::Error> for Failure<E> {
+    fn from(error: c10_cuda::Error) -> Self {
+        Self::Capture(error)
     }
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use c10_cuda::{Event, EventFuture};
 
-use crate::op::{During, Op, ensure};
+use crate::base::op::{During, Op, composite, ensure};
 use crate::{CopyOptions, Device, Result, Tensor};
 
 /// A copy to the host that may still be on its way, from [`Tensor::to_host_async`].
@@ -33,29 +33,33 @@ impl Tensor {
     /// Starts copying a GPU tensor to pinned host memory, on the current stream of its device.
     #[track_caller]
     pub fn to_host_async(&self) -> Result<HostCopy> {
-        let (op, device) = (Op::new(NAME), self.device());
-        ensure!(op, device.is_cuda(), Device, "expected a CUDA tensor, got one on {device}");
-        let stream = c10_cuda::current_stream(device.index()).during(op)?;
-        ensure!(
-            op,
-            !stream.is_capturing().during(op)?,
-            Capture,
-            "cannot read a value to the host inside a capture, where nothing has run yet"
-        );
-        let how = CopyOptions::new().with_non_blocking(true);
-        let tensor = op.to_with(self, Device::CPU.into(), how)?;
-        let arrival = stream.record_event().during(op)?;
-        Ok(HostCopy { tensor, future: (&arrival).into_future(), arrival })
+        composite(NAME, |op| {
+            let device = self.device();
+            ensure!(op, device.is_cuda(), Device, "expected a CUDA tensor, got one on {device}");
+            let stream = c10_cuda::current_stream(device.index()).during(op)?;
+            ensure!(
+                op,
+                !stream.is_capturing().during(op)?,
+                Capture,
+                "cannot read a value to the host inside a capture, where nothing has run yet"
+            );
+            let how = CopyOptions::new().with_non_blocking(true);
+            let tensor = self.to_with(Device::CPU, how)?;
+            let arrival = stream.record_event().during(op)?;
+            Ok(HostCopy { tensor, future: (&arrival).into_future(), arrival })
+        })
     }
 }
 
 impl HostCopy {
     /// Whether it has arrived, so that [`wait`](Self::wait) would return at once.
+    #[track_caller]
     pub fn is_ready(&self) -> Result<bool> {
         self.arrival.query().during(Op::new(NAME))
     }
 
     /// Blocks until it has arrived.
+    #[track_caller]
     pub fn wait(self) -> Result<Tensor> {
         self.arrival.synchronize().during(Op::new(NAME))?;
         self.arrived()
@@ -63,7 +67,7 @@ impl HostCopy {
 
     /// The tensor, unless it comes from an op that faulted, perhaps on another thread.
     fn arrived(&self) -> Result<Tensor> {
-        self.tensor.storage().lock(Op::new(NAME), false)?;
+        self.tensor.array().storage().lock(Op::new(NAME), false)?;
         Ok(self.tensor.clone())
     }
 }

@@ -6,8 +6,8 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use super::signature::Signature;
-use crate::op::Op;
-use crate::shape::{self, Dims};
+use crate::base::op::Op;
+use crate::base::shape::{self, Dims};
 use crate::{Device, Error, ErrorKind, MAX_RANK, Result, ScalarType, Tensor, cpu};
 
 // Elements move between files and memory as they are, and the formats are little-endian.
@@ -86,12 +86,17 @@ impl FileOp<'_> {
         let host = self.op.empty(sizes, stored, Device::CPU)?;
         cpu::borrow(self.op, [&host], [None; 0], |[host], []| fill(host.bytes()))?
             .map_err(|error| self.io_error(error))?;
-        self.op.cast(&host, dtype)
+        self.op.cast(&host, dtype).map(Tensor::from_outside)
+    }
+
+    /// What has been read, on the device that the user asked for.
+    pub(super) fn send(self, host: &Tensor, device: Device) -> Result<Tensor> {
+        self.op.composite(|| host.to(device))
     }
 
     /// Writes the elements of any tensor in row-major order.
     pub(super) fn write_elements(self, tensor: &Tensor, out: &mut dyn Write) -> Result<()> {
-        let host = self.op.contiguous(&self.op.to(tensor, Device::CPU.into())?)?;
+        let host = self.op.on_host(tensor.array())?;
         cpu::borrow(self.op, [], [&host], |[], [host]| out.write_all(host.bytes()))?
             .map_err(|error| self.io_error(error))
     }

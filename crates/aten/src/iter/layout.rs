@@ -4,17 +4,18 @@ use std::array;
 
 use smallvec::SmallVec;
 
-use super::pointwise::{operands, tensors};
-use super::{Arg, Axis, OPERANDS, Walk};
-use crate::op::Op;
-use crate::shape::{self, Dims};
-use crate::{Device, MemoryFormat, Result, Tensor};
+use super::plan::{arrays, operands};
+use super::{Arg, OPERANDS};
+use crate::array::{Array, Axis, Walk};
+use crate::base::op::Op;
+use crate::base::shape::{self, Dims};
+use crate::{Device, MemoryFormat, Result};
 
 /// The first input, if all are tensors of one dtype, device and shape, with elements, and with
 /// exactly the strides of row-major order.
 #[inline]
-pub(super) fn all_alike<'a>(inputs: &[Arg<'a>]) -> Option<&'a Tensor> {
-    let first = inputs[0].tensor()?;
+pub(super) fn all_alike<'a>(inputs: &[Arg<'a>]) -> Option<&'a Array> {
+    let first = inputs[0].array()?;
     let mut next = 1;
     for (&size, &stride) in first.sizes().iter().zip(first.strides()).rev() {
         if stride != next || size == 0 {
@@ -22,29 +23,29 @@ pub(super) fn all_alike<'a>(inputs: &[Arg<'a>]) -> Option<&'a Tensor> {
         }
         next *= size;
     }
-    let is_alike = |other: &Tensor| {
+    let is_alike = |other: &Array| {
         // These are too short to be worth the call that `==` makes of slices.
         (other.dtype(), other.device()) == (first.dtype(), first.device())
             && other.sizes().iter().eq(first.sizes())
             && other.strides().iter().eq(first.strides())
     };
-    inputs[1..].iter().all(|input| input.tensor().is_some_and(is_alike)).then_some(first)
+    inputs[1..].iter().all(|input| input.array().is_some_and(is_alike)).then_some(first)
 }
 
 /// Whether `tensor` may join an op on a GPU, as a scalar.
-pub(super) fn is_host_scalar(tensor: &Tensor) -> bool {
+pub(super) fn is_host_scalar(tensor: &Array) -> bool {
     tensor.is_cpu() && tensor.rank() == 0
 }
 
 #[inline]
 pub(super) fn device(inputs: &[Arg<'_>]) -> Device {
-    tensors(inputs).find(|tensor| !is_host_scalar(tensor)).map_or(Device::CPU, Tensor::device)
+    arrays(inputs).find(|tensor| !is_host_scalar(tensor)).map_or(Device::CPU, Array::device)
 }
 
 /// The sizes and strides that ATen gives the result.
 #[inline]
 pub(super) fn layout(op: Op, inputs: &[Arg<'_>]) -> Result<(Dims, Dims)> {
-    let mut all = tensors(inputs);
+    let mut all = arrays(inputs);
     let Some(first) = all.clone().next() else { return Ok((Dims::new(), Dims::new())) };
     let mut sizes = Dims::from_slice(first.sizes());
 
@@ -66,11 +67,11 @@ pub(super) fn layout(op: Op, inputs: &[Arg<'_>]) -> Result<(Dims, Dims)> {
         }
     }
 
-    for tensor in tensors(inputs).skip(1) {
+    for tensor in arrays(inputs).skip(1) {
         sizes = shape::broadcast(op, &sizes, tensor.sizes())?;
     }
     shape::checked_numel(op, &sizes)?;
-    let operands: SmallVec<[Dims; OPERANDS]> = tensors(inputs)
+    let operands: SmallVec<[Dims; OPERANDS]> = arrays(inputs)
         .map(|tensor| shape::broadcast_strides(tensor.sizes(), tensor.strides(), &sizes))
         .collect();
     let order = shape::iteration_order(&sizes, &operands);
@@ -84,9 +85,9 @@ pub(super) fn layout(op: Op, inputs: &[Arg<'_>]) -> Result<(Dims, Dims)> {
 
 /// The loops that visit `out` in the order of its memory.
 #[inline]
-pub(super) fn walk(out: &Tensor, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
+pub(super) fn walk(out: &Array, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
     let operands = operands(out, inputs);
-    let widths = operands.map(|tensor| tensor.map_or(0, Tensor::element_size));
+    let widths = operands.map(|tensor| tensor.map_or(0, Array::element_size));
     let sizes = out.sizes();
     if operands.iter().flatten().all(|tensor| tensor.sizes() == sizes && tensor.is_contiguous()) {
         return one_run(out, inputs);
@@ -103,11 +104,11 @@ pub(super) fn walk(out: &Tensor, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
 
 /// The walk of contiguous tensors of one shape.
 #[inline]
-pub(super) fn one_run(out: &Tensor, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
+pub(super) fn one_run(out: &Array, inputs: &[Arg<'_>]) -> Walk<OPERANDS> {
     let mut steps = [0; OPERANDS];
     steps[0] = out.element_size();
     for (step, input) in steps[1..].iter_mut().zip(inputs) {
-        *step = input.tensor().map_or(0, Tensor::element_size);
+        *step = input.array().map_or(0, Array::element_size);
     }
     Walk::new([Axis { size: out.numel() as usize, steps }])
 }

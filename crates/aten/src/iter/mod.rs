@@ -1,10 +1,19 @@
-//! The iterators: everything about an op that is not its arithmetic.
+//! The element-wise iterator: everything about an element-wise op that is not its arithmetic, and
+//! the copies, casts and fills that every family of ops needs.
 
-mod definition;
+mod apply;
+mod copy;
+mod cpu;
+mod function;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod layout;
-mod pointwise;
-mod walk;
+mod loops;
+mod plan;
 
-pub(crate) use self::definition::{Pointwise, Signature, pointwise};
-pub(crate) use self::pointwise::{Arg, Constants, OPERANDS, PARAMETERS, Plan, result_type};
-pub(crate) use self::walk::{Axis, Walk};
+#[cfg(feature = "cuda")]
+pub(crate) use self::copy::KERNELS;
+pub(crate) use self::function::{Function, Signature};
+pub(crate) use self::loops::{Loop, bools, every_type, floats, integers, loops};
+use self::plan::Constants;
+pub(crate) use self::plan::{Arg, OPERANDS, PARAMETERS, Plan, result_type};

@@ -1,38 +1,31 @@
-//! Factories, copies and element-wise ops. Each file has the public methods of one family, their
-//! checks and their CPU kernels.
+//! The ops, in families. A family has the public functions, the primitives and the kernels of its
+//! ops, and uses another family only as a user would. See Note [Primitives and composites].
 
-pub(crate) mod activation;
-pub(crate) mod arithmetic;
-pub(crate) mod blob;
-pub(crate) mod compare;
+pub(crate) mod attention;
 pub(crate) mod copy;
 pub(crate) mod create;
-pub(crate) mod division;
-pub(crate) mod host;
-pub(crate) mod join;
-pub(crate) mod logic;
-mod methods;
-pub(crate) mod operand;
-mod operators;
-pub(crate) mod power;
-mod rearrange;
-pub(crate) mod sequence;
-mod triangle;
-pub(crate) mod unary;
+pub(crate) mod index;
+pub(crate) mod matmul;
+pub(crate) mod normalize;
+pub(crate) mod pointwise;
+pub(crate) mod random;
+pub(crate) mod reduce;
+pub(crate) mod sort;
+pub(crate) mod view;
 
-/// Every GPU kernel of these ops.
+/// Every GPU kernel that an op can load.
 #[cfg(feature = "cuda")]
-pub(crate) fn kernel_sources() -> Vec<hip_rt::compile::Source> {
-    let families = [
-        activation::KERNELS,
-        arithmetic::KERNELS,
-        compare::KERNELS,
-        division::KERNELS,
-        logic::KERNELS,
-        power::KERNELS,
-        unary::KERNELS,
-        crate::cuda::copy::KERNELS,
-        &[&sequence::SEQUENCE, &triangle::TRIANGLE, &crate::cuda::batch::BATCH_COPY],
-    ];
-    families.into_iter().flatten().flat_map(|kernels| kernels.sources()).collect()
+pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
+    let mut kernels = crate::iter::KERNELS.to_vec();
+    kernels.extend(attention::KERNELS);
+    kernels.extend(copy::KERNELS);
+    kernels.extend(create::KERNELS);
+    kernels.extend(index::KERNELS);
+    kernels.extend(matmul::kernels());
+    kernels.extend(normalize::KERNELS);
+    kernels.extend(pointwise::kernels());
+    kernels.extend(random::KERNELS);
+    kernels.extend(reduce::KERNELS);
+    kernels.extend(sort::KERNELS);
+    kernels
 }

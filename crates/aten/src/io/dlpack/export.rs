@@ -12,7 +12,7 @@ use dlpark::ffi::{
 use super::data_type;
 #[cfg(feature = "cuda")]
 use super::gpu;
-use crate::op::{Op, ensure};
+use crate::base::op::{Op, ensure};
 use crate::{Result, Tensor};
 
 /// The optional arguments of [`export_with`].
@@ -86,7 +86,7 @@ pub unsafe fn export_with(
         let stream = options.stream.unwrap_or(-1);
         ensure!(op, stream == -1, InvalidArgument, "a CPU tensor takes no stream, got {stream}");
         // This waits for any copy that is pending on pinned memory.
-        tensor.storage().lock(op, true)?;
+        tensor.array().storage().lock(op, true)?;
         DLDevice { device_type: DLDeviceType::CPU, device_id: 0 }
     } else {
         on_gpu!(op, {

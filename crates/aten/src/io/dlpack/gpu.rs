@@ -18,7 +18,7 @@ use dlpark::ffi::{DLDevice, DLDeviceType};
 use hip_rt::{Access, BackendKind};
 use parking_lot::Mutex;
 
-use crate::op::{During, Op, bail, ensure};
+use crate::base::op::{During, Op, bail, ensure};
 use crate::{Device, Result, Tensor};
 
 /// The DLPack type of the GPUs that the runtime drives. The emulated device's memory is no GPU's,
@@ -117,7 +117,7 @@ pub(super) fn take_back(tensor: &Tensor, consumer: &Consumer) {
     if declare_write(op, Some(tensor), theirs).is_err() {
         _ = declare_write(op, None, theirs);
     }
-    tensor.storage().allocation().inspect(|block| block.record_stream(theirs));
+    tensor.array().storage().allocation().inspect(|block| block.record_stream(theirs));
 }
 
 /// Where the wait is refused, as in a host function, the tensor is kept until a later one succeeds.
@@ -139,7 +139,8 @@ pub(super) fn receive(op: Op, tensor: &Tensor) -> Result<()> {
 
 /// See Note [Hand-over].
 fn declare_write(op: Op, tensor: Option<&Tensor>, stream: &Stream) -> Result<()> {
-    let span = tensor.and_then(|t| Some(t.storage().allocation()?.span(stream, t.byte_range())));
+    let span = tensor
+        .and_then(|t| Some(t.array().storage().allocation()?.span(stream, t.array().byte_range())));
     let write = span.transpose().during(op)?.map(Access::write);
     // SAFETY: nothing is queued.
     unsafe { stream.as_hip().with_native(op.label(), write.as_slice(), |_| ()) }.during(op)

@@ -8,8 +8,8 @@ use dlpark::ffi::{
 };
 
 use super::data_type;
-use crate::op::{Op, bail, ensure};
-use crate::shape::{self, Dims};
+use crate::base::op::{Op, bail, ensure};
+use crate::base::shape::{self, Dims};
 use crate::{Device, MAX_RANK, Result, ScalarType, Tensor};
 
 /// The optional arguments of [`import_with`].
@@ -89,7 +89,8 @@ pub unsafe fn import_with(
     let data = data.wrapping_byte_add(byte_offset as usize);
     let release = Box::new(move || drop(owner));
     // SAFETY: the caller's promise.
-    let tensor = unsafe { op.wrap_foreign(data, &sizes, &strides, dtype, device, release)? };
+    let array = unsafe { op.wrap_foreign(data, &sizes, &strides, dtype, device, release)? };
+    let tensor = Tensor::from_outside(array);
     #[cfg(feature = "cuda")]
     if tensor.is_cuda() {
         super::gpu::receive(op, &tensor)?;

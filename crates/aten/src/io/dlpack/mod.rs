@@ -29,7 +29,7 @@ use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
 
 pub use self::export::{ExportOptions, export, export_with};
 pub use self::import::{ImportOptions, import, import_with};
-use crate::op::Op;
+use crate::base::op::Op;
 use crate::{Device, Result, ScalarType};
 
 /// What to pass as `stream` to a producer's `__dlpack__`, for a tensor on `device`: `None` for the

@@ -5,9 +5,9 @@ use std::io::{Read, Write};
 use npyz::{DType, Endianness, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::header;
+use crate::base::shape::Dims;
 use crate::io::file::FileOp;
 use crate::io::typestr;
-use crate::shape::Dims;
 use crate::{Device, ErrorKind, Result, ScalarType, Tensor};
 
 /// Whether the array at the start of `source` holds strings, and so no numbers.
@@ -49,7 +49,7 @@ pub(super) fn read(
         }
         Ok(())
     })?;
-    let tensor = job.op.to(&host, device.into())?;
+    let tensor = job.send(&host, device)?;
     Ok(if is_fortran { reversed(&tensor) } else { tensor })
 }
 
@@ -81,6 +81,6 @@ fn element_type(stored: &DType) -> Option<(ScalarType, bool)> {
 
 /// The view with the dimensions in the opposite order.
 fn reversed(tensor: &Tensor) -> Tensor {
-    let reverse = |dims: &[i64]| dims.iter().rev().copied().collect();
-    tensor.restride(reverse(tensor.sizes()), reverse(tensor.strides()), tensor.storage_offset())
+    let order: Dims = (0..tensor.dim()).rev().collect();
+    tensor.permute(order).expect("that is an order of its dimensions")
 }

@@ -27,7 +27,7 @@ use zip::{CompressionMethod, ZipWriter};
 pub use self::reader::Reader;
 use super::archive::zip_error;
 use super::file::{FileOp, collect};
-use crate::op::Op;
+use crate::base::op::Op;
 use crate::{Device, Result, Tensor};
 
 /// The optional arguments of [`save_npz_with`].

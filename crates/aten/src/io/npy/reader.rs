@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::array;
 use crate::ErrorKind::{InvalidArgument, Unsupported};
+use crate::base::op::Op;
 use crate::io::archive::{self, Archive, zip_error};
 use crate::io::file::FileOp;
 use crate::io::signature::Signature;
-use crate::op::Op;
 use crate::{Device, Error, Result, Tensor};
 
 /// An open `.npz` archive whose arrays are read one at a time, so that one which no tensor can
@@ -39,6 +39,7 @@ pub struct Reader {
 
 impl Reader {
     /// Opens an archive and reads its list of members.
+    #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(Op::new("npy::open"), path.as_ref())
     }

@@ -5,9 +5,9 @@ mod number;
 use std::fmt;
 
 use self::number::Cells;
-use crate::op::Op;
-use crate::shape::{self, Dims};
-use crate::{Device, MAX_RANK, Result, Scalar, ScalarType, Tensor, cpu};
+use crate::base::op::Op;
+use crate::base::shape::{self, Dims};
+use crate::{MAX_RANK, Result, Scalar, ScalarType, Tensor, cpu};
 
 const PREFIX: &str = "tensor(";
 const LINE_WIDTH: usize = 80;
@@ -108,8 +108,8 @@ fn shown_values(op: Op, tensor: &Tensor, abridged: bool) -> Result<Vec<Scalar>> 
             copied.push(size);
         }
     }
-    let ends = tensor.restride(sizes, strides, tensor.storage_offset());
-    let host = op.contiguous(&op.to(&ends, Device::CPU.into())?)?;
+    let ends = tensor.array().restride(sizes, strides, tensor.storage_offset());
+    let host = op.on_host(&ends)?;
 
     let mut places = vec![0];
     for (&size, stride) in copied.iter().zip(shape::contiguous_strides(&copied)) {

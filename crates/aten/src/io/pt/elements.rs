@@ -6,9 +6,10 @@ use std::path::Path;
 
 use super::container::Storages;
 use super::view::{Source, View};
+use crate::base::shape;
 use crate::io::file::{FileOp, byte_len};
 use crate::io::{archive, typestr};
-use crate::{Device, ErrorKind, MemoryFormat, Result, ScalarType, Tensor, shape};
+use crate::{Device, ErrorKind, Result, ScalarType, Tensor};
 
 /// The bytes that separating a file's tensors may copy are this many, and so many more for each
 /// byte of the file. Without a limit, a few expanded or repeated tensors could fill any memory.
@@ -33,7 +34,7 @@ impl<'a> Elements<'a> {
     pub(super) fn shared(&mut self, view: &View) -> Result<Tensor> {
         if !self.shared.contains_key(&view.source) {
             let host = read(self.job, &mut self.storages, &view.source)?;
-            self.shared.insert(view.source.clone(), self.job.op.to(&host, self.device.into())?);
+            self.shared.insert(view.source.clone(), self.job.send(&host, self.device)?);
         }
         place(self.job, view, &self.shared[&view.source])
     }
@@ -45,7 +46,7 @@ impl<'a> Elements<'a> {
         views: BTreeMap<String, View>,
         file_len: u64,
     ) -> Result<BTreeMap<String, Tensor>> {
-        let (op, device) = (self.job.op, self.device.into());
+        let (op, device) = (self.job.op, self.device);
         let mut allowance = file_len.saturating_mul(COPY_PER_BYTE).saturating_add(BASE_COPY);
         let mut views = Vec::from_iter(views);
         // Keys are numbers, so this is the order of the file.
@@ -66,14 +67,17 @@ impl<'a> Elements<'a> {
                 let is_whole = tensor.is_contiguous() && tensor.numel() == host.numel();
                 let tensor = if is_sole_user && is_whole {
                     let strides = shape::contiguous_strides(&view.sizes);
-                    op.to(&host.as_strided(&view.sizes, strides, 0)?, device)?
+                    job.send(&host.as_strided(&view.sizes, strides, 0)?, device)?
                 } else if let Some(rest) = allowance.checked_sub(byte_len(&tensor)) {
                     allowance = rest;
-                    op.to(&op.deep_clone(&tensor, MemoryFormat::Contiguous)?, device)?
+                    let packed = op.composite(|| {
+                        crate::empty(tensor.sizes(), tensor.options())?.copy_(&tensor).cloned()
+                    });
+                    job.send(&packed?, device)?
                 } else {
                     let uploaded = match &mut uploaded {
                         Some(uploaded) => uploaded,
-                        None => uploaded.insert(op.to(host, device)?),
+                        None => uploaded.insert(job.send(host, device)?),
                     };
                     place(job, view, uploaded)?
                 };

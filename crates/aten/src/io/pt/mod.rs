@@ -43,7 +43,7 @@ use std::path::Path;
 pub use self::value::Value;
 use super::file::{FileOp, collect};
 use super::shards;
-use crate::op::Op;
+use crate::base::op::Op;
 use crate::{Device, ErrorKind, Result, Tensor};
 
 /// Reads every tensor of a file to `device`. The path may also be the index of a sharded

@@ -7,8 +7,9 @@ use super::Value;
 use super::pickle::opcode::*;
 use super::value::MAX_DEPTH;
 use super::view::STORAGE_CLASSES;
+use crate::base::shape;
 use crate::io::file::byte_len;
-use crate::{Device, ScalarType, Tensor, shape};
+use crate::{Device, ScalarType, Tensor};
 
 /// The pickle of a value, and the tensors whose elements are its storages `0`, `1` and so on.
 pub(super) fn pickle(value: &Value) -> Result<(Vec<u8>, Vec<&Tensor>), Refusal> {

@@ -94,7 +94,7 @@ impl Builder<'_> {
             out.copy_from_slice(&bytes);
             Ok(())
         })?;
-        let tensor = self.job.op.to(&host, self.device.into())?;
+        let tensor = self.job.send(&host, self.device)?;
         if is_fortran {
             tensor.permute(Vec::from_iter((0..tensor.dim()).rev()))
         } else {

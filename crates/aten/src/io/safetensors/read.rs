@@ -9,9 +9,9 @@ use ::safetensors::tensor::TensorInfo;
 use super::DTYPES;
 use super::shard::Shard;
 use crate::ErrorKind::{InvalidArgument, Unsupported};
+use crate::base::op::Op;
 use crate::io::file::FileOp;
 use crate::io::shards;
-use crate::op::Op;
 use crate::{Device, Result, Tensor};
 
 /// The shards that a reader keeps open, well within any system's limit on open files.
@@ -43,6 +43,7 @@ impl Reader {
     ///
     /// The reader holds the first 32 shards open. It opens any other for each read, which fails if
     /// that file has changed in the meantime.
+    #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(Op::new("safetensors::open"), path.as_ref())
     }
@@ -113,6 +114,6 @@ impl Reader {
         };
         let sizes = job.sizes(format_args!("{name:?}"), shape)?;
         let host = job.read_elements(&sizes, dtype, |bytes| shard.read(*start as u64, bytes))?;
-        op.to(&host, device.into())
+        job.send(&host, device)
     }
 }

@@ -9,10 +9,10 @@ use ::safetensors::tensor::{Metadata, TensorInfo};
 
 use super::{DTYPES, MAX_HEADER, PREFIX};
 use crate::ErrorKind::{Dtype, InvalidArgument, Shape};
+use crate::base::op::Op;
 use crate::io::draft::Draft;
 use crate::io::file::{FileOp, byte_len, collect};
 use crate::io::shards;
-use crate::op::Op;
 use crate::{Result, Tensor};
 
 /// The optional arguments of [`save_with`].

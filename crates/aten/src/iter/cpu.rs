@@ -1,0 +1,185 @@
+//! Element-wise ops on the CPU.
+
+use std::array;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Arg, Constants, Function, OPERANDS, Plan, loops};
+use crate::array::{Array, Axis};
+use crate::base::op::Op;
+use crate::cpu::cast::{Buffer, Run, cast};
+use crate::cpu::{GRAIN, Locks, Shared, parallel_for};
+use crate::{Result, ScalarType};
+
+/// The fewest elements that any op gives a thread.
+const LEAST_GRAIN: usize = GRAIN / 8;
+
+/// Where an operand's elements are, and what the inner loop wants them to be.
+#[derive(Clone, Copy)]
+struct Operand {
+    base: Shared,
+    stored: ScalarType,
+    /// The promoted dtype, which the values pass through even if the loop's is wider.
+    rounded: ScalarType,
+    /// Whether the loop can use the elements where they are.
+    direct: bool,
+}
+
+/// Runs a loop that is too short for threads, if the inputs can be read without a wait. It takes no
+/// lock on the output, and needs no lock order. The result is the loop's.
+///
+/// # Safety
+///
+/// Nothing else has the output's storage. The inputs are tensors, and they and the output are
+/// packed, with the loop's types and one number of elements.
+#[inline]
+pub(super) unsafe fn try_short(
+    inner: loops::Run,
+    out: &mut Array,
+    inputs: &[Arg<'_>],
+    constants: &Constants,
+) -> Option<bool> {
+    let len = Some(out.numel() as usize).filter(|&len| len < 2 * LEAST_GRAIN)?;
+    let mut pointers = [out.data_ptr().cast(); OPERANDS];
+    let mut guards = [const { None }; OPERANDS - 1];
+    for ((input, pointer), guard) in inputs.iter().zip(&mut pointers[1..]).zip(&mut guards) {
+        let tensor = input.array()?;
+        (*pointer, *guard) = (tensor.data_ptr().cast(), Some(tensor.storage().try_read()?));
+    }
+    // SAFETY: the caller's promise, and the inputs are locked.
+    Some(unsafe { inner(pointers, &constants.parameters, len) })
+}
+
+pub(super) fn run(
+    op: Op,
+    inner: loops::Run,
+    function: &Function,
+    common: ScalarType,
+    constants: &Constants,
+    plan: &Plan<'_>,
+) -> Result<()> {
+    let Plan { out, inputs, ref walk, .. } = *plan;
+    let ([_, tensors @ ..], signature) = (plan.arrays(), function.signature);
+    let locks = Locks::new(op, &[out], &tensors)?;
+
+    let Axis { size, steps } = walk.inner();
+    let operand = |i: usize, base, stored: ScalarType, rounded: ScalarType| {
+        let packed = size == 1 || steps[i] == stored.element_size();
+        let direct = packed && stored == rounded && stored == stored.op_math();
+        Operand { base: Shared(base), stored, rounded, direct }
+    };
+    let mut operands =
+        [operand(0, locks.first(out), out.dtype(), signature.result_dtype(common)); OPERANDS];
+    for i in 0..inputs.len() {
+        let dtype = signature.input_dtype(i, common);
+        operands[i + 1] = match tensors[i] {
+            Some(tensor) => operand(i + 1, locks.first(tensor), tensor.dtype(), dtype),
+            None => operand(i + 1, constants.inputs[i].as_ptr(), dtype.op_math(), dtype.op_math()),
+        };
+        // The vectorised loop falls back to scalar code if an input is also the output.
+        operands[i + 1].direct &= operands[i + 1].base.0 != operands[0].base.0;
+    }
+    let operands = &operands[..=inputs.len()];
+
+    let stopped = AtomicBool::new(false);
+    let inner = |pointers, len| {
+        // SAFETY: the plan's runs lie inside the locked tensors, those that do not have the loop's
+        // types have been staged, and threads write to distinct elements.
+        let finished = unsafe { inner(pointers, &constants.parameters, len) };
+        if !finished {
+            stopped.store(true, Ordering::Relaxed);
+        }
+        finished
+    };
+    // The functions that take only floats are the ones with much work in each element.
+    let grain =
+        if function.loop_for(ScalarType::Long).is_none() { LEAST_GRAIN } else { 2 * LEAST_GRAIN };
+    parallel_for(walk.len(), grain, |positions| {
+        if operands.iter().all(|operand| operand.direct) {
+            walk.for_each_run(positions, |offsets, len| {
+                let at = |i: usize| operands[i.min(operands.len() - 1)].base.at(offsets[i]);
+                inner(array::from_fn(at), len);
+            });
+        } else {
+            let mut staging = Staging::new(operands, steps);
+            // SAFETY: as above.
+            walk.for_each_run(positions, |offsets, len| unsafe {
+                staging.run(inner, offsets, len)
+            });
+        }
+    });
+    if stopped.into_inner() { Err(op.divided_by_zero()) } else { Ok(()) }
+}
+
+/// One thread's buffers for the operands that the inner loop cannot use in place.
+struct Staging<'a> {
+    operands: &'a [Operand],
+    steps: [usize; OPERANDS],
+    buffers: [Buffer; OPERANDS],
+    /// The address and length of what each buffer holds, if that is one repeated element.
+    repeated: [(*mut u8, usize); OPERANDS],
+}
+
+impl<'a> Staging<'a> {
+    #[inline(always)]
+    fn new(operands: &'a [Operand], steps: [usize; OPERANDS]) -> Self {
+        let repeated = [(std::ptr::null_mut(), 0); OPERANDS];
+        Self { operands, steps, buffers: [const { Buffer::new() }; OPERANDS], repeated }
+    }
+
+    /// # Safety
+    ///
+    /// The run must lie inside each operand, and its part of the output be this thread's alone.
+    unsafe fn run(
+        &mut self,
+        inner: impl Fn([*mut u8; OPERANDS], usize) -> bool,
+        offsets: [usize; OPERANDS],
+        len: usize,
+    ) {
+        for start in (0..len).step_by(Buffer::LEN) {
+            let len = Buffer::LEN.min(len - start);
+            let memory = |i: usize| Run {
+                first: self.operands[i].base.at(offsets[i] + start * self.steps[i]),
+                step: self.steps[i],
+                dtype: self.operands[i].stored,
+            };
+            let mut pointers = [std::ptr::null_mut(); OPERANDS];
+            for (i, operand) in self.operands.iter().enumerate() {
+                let (memory, buffer) = (memory(i), self.buffers[i].run(operand.rounded.op_math()));
+                pointers[i] = if operand.direct { memory.first } else { buffer.first };
+                let (held, held_len) = self.repeated[i];
+                if i > 0 && !operand.direct && (held != memory.first || held_len < len) {
+                    // SAFETY: the caller vouches for the memory, and the buffer has room.
+                    unsafe { cast_via(buffer, operand.rounded, memory, len) };
+                    if memory.step == 0 {
+                        self.repeated[i] = (memory.first, len);
+                    }
+                }
+            }
+            let out = self.operands[0];
+            if inner(pointers, len) && !out.direct {
+                let buffer = self.buffers[0].run(out.rounded.op_math());
+                // SAFETY: the loop has filled the buffer.
+                unsafe { cast_via(memory(0), out.rounded, buffer, len) };
+            }
+        }
+    }
+}
+
+/// Like [`cast`], but rounds to `via` on the way.
+///
+/// # Safety
+///
+/// As for [`cast`], with `len` at most [`Buffer::LEN`].
+#[inline]
+unsafe fn cast_via(to: Run, via: ScalarType, from: Run, len: usize) {
+    // SAFETY: the caller vouches for the runs, and the buffer has room.
+    unsafe {
+        if via == to.dtype || via == from.dtype {
+            return cast(to, from, len);
+        }
+        let mut buffer = Buffer::new();
+        let between = buffer.run(via);
+        cast(between, from, len);
+        cast(to, between, len);
+    }
+}

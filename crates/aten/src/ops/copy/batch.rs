@@ -1,0 +1,89 @@
+//! Many small copies in few launches, for joining tensors.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Result;
+use crate::array::Array;
+use crate::array::Walk;
+use crate::base::op::Op;
+use crate::base::shape;
+use crate::gpu::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
+
+/// The copies that fit in the arguments of one launch.
+const PER_LAUNCH: usize = 32;
+/// A larger copy takes longer than a launch of its own does.
+const MOST_BYTES: usize = 4 << 20;
+
+pub(super) static BATCH_COPY: Kernels =
+    Kernels::new("batch_copy.hip", include_str!("batch_copy.hip"), &["batch_copy"])
+        .with_constants(constants![PER_LAUNCH]);
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Rows {
+    addresses: [u64; 2],
+    steps: [u64; 2],
+    columns: Divider,
+    count: u32,
+    width: u32,
+}
+
+impl Rows {
+    /// The copy as packed rows of the widest words possible, if it is small and has that form.
+    fn new(out: &Array, source: &Array) -> Option<Self> {
+        let size = out.element_size();
+        let bytes = out.numel() as usize * size;
+        if out.dtype() != source.dtype() || !(1..=MOST_BYTES).contains(&bytes) {
+            return None;
+        }
+        let operands = [out, source].map(|tensor| (tensor.strides(), size));
+        let walk = Walk::over(out.sizes(), shape::by_stride(out.strides()), operands);
+        let (row, outer) = match walk.axes() {
+            [inner, outer @ ..] if inner.steps == [size; 2] => (inner.size * size, outer),
+            axes => (size, axes),
+        };
+        let steps = match outer {
+            [] => [0; 2],
+            [axis] => axis.steps.map(|step| step as u64),
+            _ => return None,
+        };
+        let addresses = [out.address(), source.address()];
+        let all = addresses
+            .iter()
+            .chain(&steps)
+            .fold((VECTOR_BYTES | row) as u64, |all, bits| all | bits);
+        let width = 1 << all.trailing_zeros();
+        let (columns, count) = (Divider::new((row / width) as u64), (bytes / width) as u32);
+        Some(Self { addresses, steps, columns, count, width: width as u32 })
+    }
+}
+
+/// Copies each source to its part of the new tensor `out`, which has its sizes.
+pub(super) fn copy_parts<'a>(
+    op: Op,
+    out: &Array,
+    parts: impl Iterator<Item = (Array, &'a Array)>,
+) -> Result<()> {
+    let mut small = Vec::new();
+    for (part, source) in parts {
+        match Rows::new(&part, source) {
+            Some(rows) => small.push((rows, source)),
+            None => op.copy(&part, source)?,
+        }
+    }
+    let gpu = op.launcher(out.device())?;
+    for batch in small.chunks(PER_LAUNCH) {
+        let kernel = gpu.kernel(&BATCH_COPY, "batch_copy", out.dtype())?;
+        let longest = batch.iter().fold(0, |longest, (rows, _)| rows.count.max(longest));
+        let mut launch =
+            gpu.launch(kernel, [blocks(longest as usize, 512), batch.len() as u32], 256);
+        let mut copies = [Rows::zeroed(); PER_LAUNCH];
+        for (copy, &(rows, source)) in copies.iter_mut().zip(batch) {
+            *copy = rows;
+            launch.also_reading(source);
+        }
+        // SAFETY: each copy covers one declared source and its own part of `out`.
+        unsafe { launch.also_writing(out).arg(copies).run()? };
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! Ops that move elements and compute nothing: copies, casts, joins and rearrangements.
+
+#[cfg(feature = "cuda")]
+mod batch;
+mod convert;
+mod join;
+mod rearrange;
+mod triangle;
+
+pub use self::convert::CopyOptions;
+pub use self::join::{cat, stack};
+
+#[cfg(feature = "cuda")]
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&batch::BATCH_COPY, &triangle::TRIANGLE];

@@ -1,0 +1,130 @@
+//! The triangles of matrices.
+
+use crate::array::{Array, Axis, Walk};
+use crate::base::op::{Op, composite, ensure};
+use crate::base::shape;
+use crate::cpu::{self, GRAIN, Locks, Shared};
+#[cfg(feature = "cuda")]
+use crate::gpu::{Kernels, Offsets, blocks};
+use crate::tensor::{Out, Primitive};
+use crate::{Result, Tensor};
+
+#[cfg(feature = "cuda")]
+pub(super) static TRIANGLE: Kernels =
+    Kernels::new("triangle.hip", include_str!("triangle.hip"), &["clear"])
+        .with_dtypes(crate::base::dispatch::BITS);
+
+impl Tensor {
+    /// A contiguous copy with zeros above a diagonal of the last two dimensions. Diagonal 0 is the
+    /// main one, and positive ones are above it.
+    ///
+    /// ```
+    /// let mask = aten::ones([2, 2], aten::ScalarType::Bool)?.tril(0)?;
+    /// assert_eq!(mask.to_vec::<bool>()?, [true, false, true, true]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn tril(&self, diagonal: i64) -> Result<Tensor> {
+        composite("tril", |_| packed_copy(self)?.tril_(diagonal).cloned())
+    }
+
+    /// [`tril`](Self::tril) in place.
+    #[track_caller]
+    pub fn tril_(&self, diagonal: i64) -> Result<&Self> {
+        Op::new("tril_").call(KeepBand { low: i64::MIN, high: diagonal }, Out(self)).and(Ok(self))
+    }
+
+    /// Like [`tril`](Self::tril), with zeros below the diagonal.
+    #[track_caller]
+    pub fn triu(&self, diagonal: i64) -> Result<Tensor> {
+        composite("triu", |_| packed_copy(self)?.triu_(diagonal).cloned())
+    }
+
+    /// [`triu`](Self::triu) in place.
+    #[track_caller]
+    pub fn triu_(&self, diagonal: i64) -> Result<&Self> {
+        Op::new("triu_").call(KeepBand { low: diagonal, high: i64::MAX }, Out(self)).and(Ok(self))
+    }
+}
+
+/// A contiguous copy, even of a tensor that is contiguous already.
+fn packed_copy(tensor: &Tensor) -> Result<Tensor> {
+    crate::empty(tensor.sizes(), tensor.options())?.copy_(tensor).cloned()
+}
+
+/// Clears the elements outside the diagonals from `low` to `high`.
+struct KeepBand {
+    low: i64,
+    high: i64,
+}
+
+impl Primitive for KeepBand {
+    type Inputs<'a> = Out<&'a Array>;
+    type Output = ();
+
+    fn run(&self, op: Op, Out(out): Self::Inputs<'_>) -> Result<()> {
+        let rank = out.rank();
+        ensure!(op, rank >= 2, Shape, "expected matrices, got sizes {:?}", out.sizes());
+        op.check_writable(out)?;
+        if out.is_empty() {
+            return Ok(());
+        }
+        // The row and the column are counted as if they were operands.
+        let moving =
+            shape::by_stride(out.strides()).into_iter().filter(|&dim| out.sizes()[dim] > 1);
+        let walk = Walk::new(moving.map(|dim| {
+            let step = out.strides()[dim] as usize * out.element_size();
+            let steps = [step, (dim == rank - 2).into(), (dim == rank - 1).into()];
+            Axis { size: out.sizes()[dim] as usize, steps }
+        }));
+        match out.is_cpu() {
+            true => self.clear_on_cpu(op, out, &walk)?,
+            false => on_gpu!(op, self.clear_on_gpu(op, out, &walk))?,
+        }
+        Ok(())
+    }
+}
+
+impl KeepBand {
+    fn clear_on_cpu(&self, op: Op, out: &Array, walk: &Walk<3>) -> Result<()> {
+        let Self { low, high } = *self;
+        let locks = Locks::new(op, &[out], &[])?;
+        let (base, width) = (Shared(locks.first(out)), out.element_size());
+        let [step, down, along] = walk.inner().steps;
+        let clear_run = |[at, row, column]: [usize; 3], len: usize| {
+            // The number of the diagonal changes by 1, -1 or 0 from one element to the next.
+            let [first, low, high] = [column as i64 - row as i64, low, high].map(i128::from);
+            let kept = match (down, along) {
+                (0, 0) if (low..=high).contains(&first) => return,
+                (0, 0) => [0, 0],
+                (0, _) => [low - first, high - first + 1],
+                _ => [first - high, first - low + 1],
+            };
+            let [start, end] = kept.map(|index| index.clamp(0, len as i128) as usize);
+            for range in [0..start, end..len] {
+                let chunk = if step == width { range.len().max(1) } else { 1 };
+                for index in range.step_by(chunk) {
+                    // SAFETY: the run is in the locked tensor and is this thread's alone, and zero
+                    // bytes are valid for every dtype.
+                    unsafe { base.at(at + index * step).write_bytes(0, chunk * width) };
+                }
+            }
+        };
+        cpu::parallel_for(walk.len(), 4 * GRAIN, |positions| {
+            walk.for_each_run(positions, clear_run)
+        });
+        Ok(())
+    }
+
+    #[cfg(feature = "cuda")]
+    fn clear_on_gpu(&self, op: Op, out: &Array, walk: &Walk<3>) -> Result<()> {
+        let Self { low, high } = *self;
+        let (gpu, word) = (op.launcher(out.device())?, out.as_bits().dtype());
+        let kernel = gpu.kernel(&TRIANGLE, "clear", word)?;
+        let words = (out.element_size() / word.element_size()) as i32;
+        let mut launch = gpu.launch(kernel, blocks(walk.len(), 1024), 256);
+        launch.writing(out).arg(words).arg(walk.len() as u64).arg(low).arg(high);
+        // SAFETY: the walk stays inside the tensor.
+        unsafe { launch.arg(Offsets::new(walk)).run() }
+    }
+}

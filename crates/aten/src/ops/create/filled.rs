@@ -1,0 +1,149 @@
+//! Factories of tensors that are empty, or have one value everywhere.
+
+use crate::array::Array;
+use crate::base::op::{Op, ensure};
+use crate::iter::{Arg, result_type};
+use crate::tensor::Primitive;
+use crate::{Result, Scalar, Tensor, TensorOptions};
+
+/// A tensor whose elements have unspecified values.
+///
+/// Every factory honours the dtype, device, pinning and memory format of its options, and refuses
+/// a sparse layout and `requires_grad`. It checks its arguments before it allocates.
+///
+/// ```
+/// use aten::{MemoryFormat, ScalarType, TensorOptions};
+///
+/// let options = TensorOptions::from(MemoryFormat::ChannelsLast).with_dtype(ScalarType::Half);
+/// assert_eq!(aten::empty([2, 3, 4, 5], options)?.strides(), [60, 1, 15, 3]);
+/// # Ok::<(), aten::Error>(())
+/// ```
+#[track_caller]
+pub fn empty(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("empty").call(New { sizes: sizes.as_ref(), value: None, options: options.into() }, ())
+}
+
+/// Like [`empty`], with the given strides. The options must not have a memory format.
+#[track_caller]
+pub fn empty_strided(
+    sizes: impl AsRef<[i64]>,
+    strides: impl AsRef<[i64]>,
+    options: impl Into<TensorOptions>,
+) -> Result<Tensor> {
+    let (op, options) = (Op::new("empty_strided"), options.into());
+    ensure!(op, !options.has_memory_format(), InvalidArgument, "got strides and a memory format");
+    op.call(NewStrided { sizes: sizes.as_ref(), strides: strides.as_ref(), options }, ())
+}
+
+/// A tensor of zeros.
+#[track_caller]
+pub fn zeros(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("zeros")
+        .call(New { sizes: sizes.as_ref(), value: Some(0.into()), options: options.into() }, ())
+}
+
+/// A tensor of ones.
+#[track_caller]
+pub fn ones(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("ones")
+        .call(New { sizes: sizes.as_ref(), value: Some(1.into()), options: options.into() }, ())
+}
+
+/// A tensor with `value` everywhere. Unless the options have a dtype, it is `Bool`, `Long` or the
+/// default dtype, after the kind of `value`.
+#[track_caller]
+pub fn full(
+    sizes: impl AsRef<[i64]>,
+    value: impl Into<Scalar>,
+    options: impl Into<TensorOptions>,
+) -> Result<Tensor> {
+    let (op, value) = (Op::new("full"), value.into());
+    let dtype = result_type(op, &[Arg::Scalar(value)])?;
+    let options = TensorOptions::from(dtype).merge_in(options.into());
+    op.call(New { sizes: sizes.as_ref(), value: Some(value), options }, ())
+}
+
+/// Like [`empty`], with the sizes of `like`, and its dtype, device and order in memory wherever
+/// the options do not say.
+#[track_caller]
+pub fn empty_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("empty_like").call(NewLike { value: None, options: options.into() }, like)
+}
+
+/// Zeros, laid out as by [`empty_like`].
+#[track_caller]
+pub fn zeros_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("zeros_like").call(NewLike { value: Some(0.into()), options: options.into() }, like)
+}
+
+/// Ones, laid out as by [`empty_like`].
+#[track_caller]
+pub fn ones_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    Op::new("ones_like").call(NewLike { value: Some(1.into()), options: options.into() }, like)
+}
+
+/// `value` everywhere, laid out as by [`empty_like`].
+#[track_caller]
+pub fn full_like(
+    like: &Tensor,
+    value: impl Into<Scalar>,
+    options: impl Into<TensorOptions>,
+) -> Result<Tensor> {
+    Op::new("full_like").call(NewLike { value: Some(value.into()), options: options.into() }, like)
+}
+
+/// A tensor of these sizes, with `value` everywhere if there is one.
+struct New<'a> {
+    sizes: &'a [i64],
+    value: Option<Scalar>,
+    options: TensorOptions,
+}
+
+impl Primitive for New<'_> {
+    type Inputs<'a> = ();
+    type Output = Array;
+
+    #[inline]
+    fn run(&self, op: Op, (): Self::Inputs<'_>) -> Result<Array> {
+        match self.value {
+            Some(value) => op.full(self.sizes, value, self.options),
+            None => op.empty_with(self.sizes, self.options),
+        }
+    }
+}
+
+/// A tensor that is laid out as another, with `value` everywhere if there is one.
+struct NewLike {
+    value: Option<Scalar>,
+    options: TensorOptions,
+}
+
+impl Primitive for NewLike {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, like: Self::Inputs<'_>) -> Result<Array> {
+        let Some(value) = self.value else { return op.empty_like(like, self.options) };
+        op.check_fits(value, self.options.dtype_opt().unwrap_or(like.dtype()))?;
+        let out = op.empty_like(like, self.options)?;
+        op.fill(&out, value)?;
+        Ok(out)
+    }
+}
+
+/// An empty tensor with these strides.
+struct NewStrided<'a> {
+    sizes: &'a [i64],
+    strides: &'a [i64],
+    options: TensorOptions,
+}
+
+impl Primitive for NewStrided<'_> {
+    type Inputs<'a> = ();
+    type Output = Array;
+
+    #[inline]
+    fn run(&self, op: Op, (): Self::Inputs<'_>) -> Result<Array> {
+        op.empty_strided(self.sizes, self.strides, self.options)
+    }
+}

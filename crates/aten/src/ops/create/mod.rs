@@ -1,0 +1,19 @@
+//! Factories: new tensors from sizes, from a rule, or from elements that are elsewhere.
+
+mod blob;
+mod filled;
+mod host;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod nested;
+mod sequence;
+
+pub use self::blob::{BlobOptions, from_blob, from_blob_with};
+pub use self::filled::{
+    empty, empty_like, empty_strided, full, full_like, ones, ones_like, zeros, zeros_like,
+};
+pub use self::nested::{Nested, tensor};
+pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with, linspace};
+
+#[cfg(feature = "cuda")]
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&sequence::SEQUENCE];

@@ -1,0 +1,156 @@
+//! Reading and writing a selection on the GPU: the launch of `selection.hip`.
+
+use bytemuck::{NoUninit, Pod, Zeroable};
+use hip_rt::Kernel;
+
+use super::selection::{Direction, Plan};
+use super::sums::{NO_KEY, NO_SUM, SPREAD, Table};
+use crate::array::{Axis, Walk};
+use crate::base::op::Op;
+use crate::gpu::{Divider, Kernels, Launch, Launcher, Offsets, VECTOR_BYTES, blocks, constants};
+use crate::{MAX_RANK, Result, ScalarType};
+
+const BLOCK: usize = 256;
+/// The words that a thread keeps in flight.
+const UNROLL: usize = 4;
+
+const fn kernels(entries: &'static [&'static str]) -> Kernels {
+    Kernels::new("selection.hip", include_str!("selection.hip"), entries)
+        .with_constants(constants![BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD])
+}
+
+/// A variant for each size of word, from 1 byte to 16.
+pub(super) static MOVE: Kernels = kernels(&["gather", "scatter"]).with_variants(&[
+    &[("WORD", "uint8_t")],
+    &[("WORD", "uint16_t")],
+    &[("WORD", "uint32_t")],
+    &[("WORD", "uint64_t")],
+    &[("WORD", "aten::Vector<uint32_t>")],
+]);
+
+pub(super) static ADD: Kernels = kernels(&["scatter_add"]).with_dtypes(&[
+    ScalarType::Bool,
+    ScalarType::Int,
+    ScalarType::Long,
+    ScalarType::Float,
+    ScalarType::Double,
+]);
+
+/// The dtypes whose sums are gathered apart. See Note [Sums on the side].
+const NARROW: &[ScalarType] = &[
+    ScalarType::Byte,
+    ScalarType::Char,
+    ScalarType::Short,
+    ScalarType::Half,
+    ScalarType::BFloat16,
+];
+
+pub(super) static ADD_NARROW: Kernels = kernels(&["claim_slots", "add_to_sums", "finish_sums"])
+    .with_dtypes(NARROW)
+    .with_defines(&[("NARROW", "1")]);
+
+/// The source's struct of this name.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Lookups {
+    count: u32,
+    wraps: u32,
+    /// The address of the indices, the size of their dimension, and its stride in bytes.
+    each: [[u64; 3]; MAX_RANK],
+}
+
+/// The source's struct of this name.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct Sums {
+    keys: u64,
+    sums: u64,
+    slots: u64,
+    span: u64,
+    width: Divider,
+}
+
+pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
+    let Plan { direction, plain, indexed, chunk, ref walk, .. } = *plan;
+    let (gpu, dtype, size) = (op.launcher(plain.device())?, plain.dtype(), plain.element_size());
+    let steps = walk.axes().iter().flat_map(|axis| [axis.steps[0], axis.steps[1]]);
+    let strides = plan.lookups.iter().map(|lookup| lookup.stride as usize * size);
+    let addresses = [plain, indexed].map(|tensor| tensor.address() as usize);
+    let alignment =
+        steps.chain(strides).chain(addresses).fold(VECTOR_BYTES | chunk, |all, one| all | one);
+    let widest = alignment.trailing_zeros() as usize;
+    let (kernel, word) = match direction {
+        Direction::Read => (gpu.variant(&MOVE, widest, "gather", dtype)?, 1 << widest),
+        Direction::Write => (gpu.variant(&MOVE, widest, "scatter", dtype)?, 1 << widest),
+        Direction::Add(factor) if NARROW.contains(&dtype) => return add_narrow(&gpu, plan, factor),
+        Direction::Add(_) => (gpu.kernel(&ADD, "scatter_add", dtype)?, size),
+    };
+    // SAFETY: the walk stays inside the tensors, the kernel follows only indices that are in range,
+    // and every address that it can form is aligned for its word. It first awaits the one before.
+    unsafe { over(&gpu, kernel, plan, &words(plan, word)).run() }
+}
+
+/// See Note [Sums on the side].
+fn add_narrow(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
+    let (op, indexed, table) = (gpu.op(), plan.indexed, Table::new(plan));
+    let kernel = |entry| gpu.kernel(&ADD_NARROW, entry, indexed.dtype());
+    let len = table.slots + table.sums().div_ceil(2);
+    let scratch = op.empty(&[len as i64], ScalarType::Long, indexed.device())?;
+    op.fill(&scratch, (NO_KEY as i64).into())?;
+    let sums = Sums {
+        keys: scratch.address(),
+        sums: scratch.address() + 8 * table.slots as u64,
+        slots: table.slots as u64,
+        span: table.span as u64,
+        width: Divider::new(table.width as u64),
+    };
+
+    let elements = words(plan, indexed.element_size());
+    // SAFETY: as in `run`. The scratch memory has the table's keys and then its sums, and a key is
+    // followed only if it lies within the tensor.
+    unsafe {
+        // Otherwise all the threads of a chunk would contend for its slot.
+        if table.slots > 0 && table.width > 1 {
+            let mut claim = over(gpu, kernel("claim_slots")?, plan, &plan.walk);
+            claim.also_writing(&scratch).arg(sums).run()?;
+        }
+        let mut add = over(gpu, kernel("add_to_sums")?, plan, &elements);
+        add.also_writing(&scratch).arg(sums).arg(factor).run()?;
+        let grid = blocks(table.sums(), BLOCK * UNROLL);
+        let mut finish = gpu.launch(kernel("finish_sums")?, grid, BLOCK as u32);
+        finish.raw().start_early();
+        finish.writing(indexed).also_reading(&scratch).arg(sums).arg(table.sums()).run()
+    }
+}
+
+/// The walk over the plan's chunks in words of `word` bytes.
+fn words(plan: &Plan<'_>, word: usize) -> Walk<3> {
+    let within_chunk = Axis { size: plan.chunk / word, steps: [word, word, 0] };
+    Walk::new([within_chunk].into_iter().chain(plan.walk.axes().iter().copied()))
+}
+
+/// A launch that may start early, with the source's `PARAMETERS` for each position of `walk`.
+fn over<'a>(gpu: &'a Launcher, kernel: &'a Kernel, plan: &Plan<'a>, walk: &Walk<3>) -> Launch<'a> {
+    let Plan { direction, plain, indexed, .. } = *plan;
+    let mut lookups = Lookups::zeroed();
+    (lookups.count, lookups.wraps) = (plan.lookups.len() as u32, plan.wraps.into());
+    for (each, lookup) in lookups.each.iter_mut().zip(plan.lookups) {
+        let stride = lookup.stride as u64 * plain.element_size() as u64;
+        *each = [lookup.index.address(), lookup.size as u64, stride];
+    }
+
+    // A small job is spread thinly, as it waits for memory twice whatever a thread has to do.
+    let count = walk.len();
+    let grid = blocks(count, BLOCK * UNROLL).max(blocks(count, BLOCK).min(512));
+    let mut launch = gpu.launch(kernel, grid, BLOCK as u32);
+    launch.raw().start_early();
+    match direction {
+        Direction::Read => launch.writing(plain).reading(indexed),
+        _ => launch.reading(plain).writing(indexed),
+    };
+    for lookup in plan.lookups {
+        launch.also_reading(&lookup.index);
+    }
+    launch.arg(count).fault().arg(lookups).arg(Offsets::new(walk));
+    launch
+}

@@ -1,0 +1,139 @@
+//! Matrix products.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod gpu;
+mod linear;
+mod product;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[cfg(feature = "cuda")]
+pub(super) use self::gpu::kernels;
+pub use self::linear::LinearOptions;
+use self::product::Multiply;
+use crate::base::op::{Op, ensure};
+use crate::{Result, Scalar, Tensor};
+
+static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
+
+/// Lets float32 products on a GPU round their inputs to TF32, which has 10 bits of fraction and is
+/// several times faster. It applies to the whole process, and is off at first, as in PyTorch.
+#[doc(alias = "setAllowTF32CuBLAS", alias = "set_float32_matmul_precision")]
+pub fn set_allow_tf32(allow: bool) {
+    ALLOW_TF32.store(allow, Ordering::Relaxed);
+}
+
+/// What [`set_allow_tf32`] last set.
+#[doc(alias = "allowTF32CuBLAS")]
+pub fn allow_tf32() -> bool {
+    ALLOW_TF32.load(Ordering::Relaxed)
+}
+
+/// The optional arguments of [`Tensor::addmm_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AddmmOptions {
+    alpha: Option<Scalar>,
+    beta: Option<Scalar>,
+}
+
+impl AddmmOptions {
+    /// Both factors are 1.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the factor of the product.
+    #[must_use]
+    pub fn with_alpha(mut self, alpha: impl Into<Scalar>) -> Self {
+        self.alpha = Some(alpha.into());
+        self
+    }
+
+    /// Sets the factor of the tensor that is added.
+    #[must_use]
+    pub fn with_beta(mut self, beta: impl Into<Scalar>) -> Self {
+        self.beta = Some(beta.into());
+        self
+    }
+}
+
+impl Tensor {
+    /// The matrix product of the last two dimensions. The others are a batch, and broadcast. A
+    /// vector counts as a row on the left and as a column on the right, and the result lacks that
+    /// dimension.
+    ///
+    /// Both tensors must have one dtype. 16-bit floats accumulate in float32; see also
+    /// [`set_allow_tf32`]. Integers wrap, and work on a GPU too, where PyTorch refuses them.
+    ///
+    /// ```
+    /// use aten::Tensor;
+    ///
+    /// let a = Tensor::from_slice(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2])?;
+    /// assert_eq!(a.matmul(&a.t()?)?.to_vec::<f32>()?, [5.0, 11.0, 11.0, 25.0]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "mm", alias = "bmm", alias = "mv", alias = "dot")]
+    pub fn matmul(&self, other: &Tensor) -> Result<Tensor> {
+        Op::new("matmul").call_into(Multiply::PLAIN, None, (self, other, None::<&Tensor>))
+    }
+
+    /// [`matmul`](Self::matmul) into `out`, which has the sizes, dtype and device of the result. It
+    /// is written directly if it is contiguous and overlaps no input, and otherwise through a copy.
+    #[track_caller]
+    pub fn matmul_out<'o>(&self, other: &Tensor, out: &'o Tensor) -> Result<&'o Tensor> {
+        let inputs = (self, other, None::<&Tensor>);
+        Op::new("matmul_out").call_into(Multiply::PLAIN, Some(out), inputs).and(Ok(out))
+    }
+
+    /// `self + a @ b`, for two matrices. `self` is broadcast.
+    #[track_caller]
+    pub fn addmm(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        self.addmm_with(a, b, AddmmOptions::new())
+    }
+
+    /// `beta * self + alpha * (a @ b)`. A term whose factor is 0 is left out, even if it has NaN.
+    #[track_caller]
+    pub fn addmm_with(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        options: impl Into<AddmmOptions>,
+    ) -> Result<Tensor> {
+        addmm(Op::new("addmm"), None, [self, a, b], options.into())
+    }
+
+    /// [`addmm_with`](Self::addmm_with) into `out`, as for [`matmul_out`](Self::matmul_out).
+    #[track_caller]
+    pub fn addmm_out<'o>(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        options: impl Into<AddmmOptions>,
+        out: &'o Tensor,
+    ) -> Result<&'o Tensor> {
+        addmm(Op::new("addmm_out"), Some(out), [self, a, b], options.into()).and(Ok(out))
+    }
+}
+
+fn addmm(
+    op: Op,
+    out: Option<&Tensor>,
+    [addend, a, b]: [&Tensor; 3],
+    options: AddmmOptions,
+) -> Result<Tensor> {
+    let (left, right) = (a.sizes(), b.sizes());
+    let matrices = left.len() == 2 && right.len() == 2;
+    ensure!(op, matrices, Shape, "expected two matrices, got sizes {left:?} and {right:?}");
+    let factor = |value: Option<Scalar>| {
+        let value = value.unwrap_or(Scalar::Int(1));
+        op.check_fits(value, a.dtype().op_math())?;
+        Result::<_>::Ok(match a.dtype().is_floating_point() {
+            true => Scalar::Float(value.cast()),
+            false => Scalar::Int(value.cast()),
+        })
+    };
+    let (alpha, beta) = (factor(options.alpha)?, factor(options.beta)?);
+    op.call_into(Multiply { alpha, beta }, out, (a, b, Some(addend)))
+}

@@ -1,0 +1,17 @@
+//! Softmax and the normalisations, which measure each row of a tensor and then map its elements.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod gpu;
+mod norm;
+mod rows;
+mod softmax;
+
+#[cfg(feature = "cuda")]
+pub(super) use self::gpu::KERNELS;
+pub use self::norm::{GroupNormOptions, LayerNormOptions, RmsNormOptions};
+pub use self::softmax::SoftmaxOptions;
+
+/// What the kernels may include.
+#[cfg(feature = "cuda")]
+const HEADERS: &[(&str, &str)] = &[crate::gpu::GROUP_HEADER, ("rules.h", include_str!("rules.h"))];

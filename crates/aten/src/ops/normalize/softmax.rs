@@ -1,0 +1,109 @@
+//! softmax and log_softmax.
+
+use super::rows::{Rows, Rule};
+use crate::array::Array;
+use crate::base::op::Op;
+use crate::tensor::Primitive;
+use crate::{Result, ScalarType, Tensor};
+
+/// The optional arguments of [`Tensor::softmax_with`] and [`Tensor::log_softmax_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SoftmaxOptions {
+    dtype: Option<ScalarType>,
+}
+
+impl SoftmaxOptions {
+    /// A result of the input's dtype.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Casts the input to `dtype` first.
+    #[must_use]
+    pub fn with_dtype(mut self, dtype: ScalarType) -> Self {
+        self.dtype = Some(dtype);
+        self
+    }
+}
+
+impl From<ScalarType> for SoftmaxOptions {
+    fn from(dtype: ScalarType) -> Self {
+        Self::new().with_dtype(dtype)
+    }
+}
+
+impl Tensor {
+    /// `exp(x) / sum(exp(x))` along `dim`, computed so that it does not overflow.
+    ///
+    /// As in PyTorch, a line that holds NaN or infinity, or only minus infinity, gives all NaN.
+    ///
+    /// ```
+    /// let scores = aten::Tensor::from_slice(&[1000.0, 1000.0, f32::NEG_INFINITY], [3])?;
+    /// assert_eq!(scores.softmax(-1)?.to_vec::<f32>()?, [0.5, 0.5, 0.0]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn softmax(&self, dim: i64) -> Result<Tensor> {
+        self.softmax_with(dim, SoftmaxOptions::new())
+    }
+
+    /// [`softmax`](Self::softmax) with optional arguments.
+    #[track_caller]
+    pub fn softmax_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
+        softmax(Op::new("softmax"), self, dim, options.into(), Rule::Softmax)
+    }
+
+    /// The logarithm of [`softmax`](Self::softmax), accurate even where that underflows.
+    #[track_caller]
+    pub fn log_softmax(&self, dim: i64) -> Result<Tensor> {
+        self.log_softmax_with(dim, SoftmaxOptions::new())
+    }
+
+    /// [`log_softmax`](Self::log_softmax) with optional arguments.
+    #[track_caller]
+    pub fn log_softmax_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
+        softmax(Op::new("log_softmax"), self, dim, options.into(), Rule::LogSoftmax)
+    }
+}
+
+fn softmax(
+    op: Op,
+    input: &Tensor,
+    dim: i64,
+    options: SoftmaxOptions,
+    rule: Rule,
+) -> Result<Tensor> {
+    let dim = op.wrap_dim(dim, input.rank())?;
+    match options.dtype {
+        Some(dtype) => op.composite(|| op.call(Softmax { dim, rule }, &input.to(dtype)?)),
+        None => op.call(Softmax { dim, rule }, input),
+    }
+}
+
+/// Softmax along a dimension, or its logarithm.
+struct Softmax {
+    dim: usize,
+    rule: Rule,
+}
+
+impl Primitive for Softmax {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        let Self { dim, rule } = *self;
+        if input.is_empty() {
+            return op.empty(input.sizes(), input.dtype(), input.device());
+        }
+        op.check_floating(input.dtype())?;
+        #[cfg(feature = "cuda")]
+        if input.is_cuda()
+            && let Some(out) = super::gpu::try_columns(op, rule, input, dim)?
+        {
+            return Ok(out);
+        }
+        let rows = input.swap_with_last(dim);
+        let out = Rows::new(rule, rows.row_length()).apply(op, &rows, [None, None])?;
+        op.contiguous(&out.swap_with_last(dim))
+    }
+}

@@ -1,0 +1,194 @@
+//! Dropout.
+
+use philox::Distribution;
+use philox::cuda::Dropout;
+
+use super::fill::Draw;
+use super::generators::{Source, drawing};
+use crate::array::Array;
+use crate::base::dispatch::{FLOATING, dispatch};
+use crate::base::op::{During, Op, composite, ensure};
+use crate::iter::{Function, Signature, floats};
+use crate::tensor::{Out, Primitive};
+use crate::{Generator, MemoryFormat, RandomOptions, Result, Tensor, TensorOptions, cpu};
+
+/// The optional arguments of [`Tensor::dropout_with`]. A `&Generator` converts to it.
+#[derive(Clone, Copy, Debug)]
+pub struct DropoutOptions<'a> {
+    train: bool,
+    random: RandomOptions<'a>,
+}
+
+impl<'a> DropoutOptions<'a> {
+    /// Training, with the default generator.
+    pub fn new() -> Self {
+        Self { train: true, random: RandomOptions::new() }
+    }
+
+    /// Outside training, dropout returns its input and draws nothing.
+    #[must_use]
+    pub fn with_train(mut self, train: bool) -> Self {
+        self.train = train;
+        self
+    }
+
+    /// See [`RandomOptions::with_generator`].
+    #[must_use]
+    pub fn with_generator(mut self, generator: impl Into<Option<&'a Generator>>) -> Self {
+        self.random = self.random.with_generator(generator);
+        self
+    }
+}
+
+impl Default for DropoutOptions<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'a> From<&'a Generator> for DropoutOptions<'a> {
+    fn from(generator: &'a Generator) -> Self {
+        Self::new().with_generator(generator)
+    }
+}
+
+impl Tensor {
+    /// Zeroes each element with the chance `p`, and divides the others by `1 - p`. If `p` is 0,
+    /// the result is the tensor itself.
+    ///
+    /// ```
+    /// let y = aten::ones([100], aten::ScalarType::Float)?.dropout(0.5)?;
+    /// assert!(y.to_vec::<f32>()?.iter().all(|value| [0.0, 2.0].contains(value)));
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn dropout(&self, p: f64) -> Result<Tensor> {
+        self.dropout_with(p, DropoutOptions::new())
+    }
+
+    /// [`dropout`](Self::dropout) with optional arguments.
+    #[track_caller]
+    pub fn dropout_with<'a>(
+        &self,
+        p: f64,
+        options: impl Into<DropoutOptions<'a>>,
+    ) -> Result<Tensor> {
+        let options = options.into();
+        composite("dropout", |op| dropout(op, self, p, options))
+    }
+}
+
+fn dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<Tensor> {
+    ensure!(op, (0.0..=1.0).contains(&p), InvalidArgument, "p must be from 0 to 1, and is {p:?}");
+    drawing(op, x.device(), options.random, |source| {
+        if p == 0.0 || !options.train || x.is_empty() {
+            return Ok(x.clone());
+        }
+        if !FLOATING.contains(&x.dtype()) {
+            return Err(op.unsupported(x.dtype()));
+        }
+        if p == 1.0 {
+            return x.mul(0);
+        }
+        if source.is_cuda {
+            return op.call(FusedDropout { p, source }, x);
+        }
+        let kept = crate::empty_like(x, TensorOptions::new())?;
+        op.call(Draw { distribution: Distribution::Bernoulli { p: 1.0 - p }, source }, Out(&kept))?;
+        x.mul(kept.div(1.0 - p))
+    })
+}
+
+/// Dropout by a GPU's rules, on either device, for a `p` that is neither 0 nor 1.
+struct FusedDropout<'g> {
+    p: f64,
+    source: Source<'g>,
+}
+
+/// How the CPU applies the factors of [`FusedDropout`].
+static SCALE: Function =
+    Function::new("scale", Signature::Arithmetic).on_cpu(floats!(|x: T, factor: T| x * factor));
+
+impl Primitive for FusedDropout<'_> {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, x: Self::Inputs<'_>) -> Result<Array> {
+        let Self { p, source } = *self;
+        // A CPU tensor counts as aligned where its storage starts, as one on a GPU is.
+        let address = match x.is_cpu() {
+            true => x.byte_range().start,
+            false => x.data_ptr().addr(),
+        };
+        let width = match x.is_dense() {
+            true => Dropout::width(x.numel() as u64, x.element_size(), address as u64),
+            false => 1,
+        };
+        let packed = if width == 1 { op.contiguous(x)? } else { x.clone() };
+        let result = if x.is_cpu() {
+            let factors = op.empty_like(&packed, x.dtype().op_math().into())?;
+            cpu::borrow(op, [&factors], [None; 0], |[out], []| {
+                dispatch!(op, factors.dtype(), [Float, Double], T => {
+                    source.sampler().dropout_factors(p, width, out.slice::<T>()).during(op)
+                })
+            })??;
+            op.cast(&SCALE.apply(op, &[packed.arg(), factors.arg()], &[])?, x.dtype())?
+        } else {
+            on_gpu!(op, gpu::dropout(op, &packed, p, width, source))?
+        };
+        if packed.is_same_view(x) {
+            return Ok(result);
+        }
+        let out = op.empty_like(x, MemoryFormat::Preserve.into())?;
+        if out.is_contiguous() {
+            return Ok(result);
+        }
+        op.copy(&out, &result)?;
+        Ok(out)
+    }
+}
+
+#[cfg(feature = "cuda")]
+pub(super) mod gpu {
+    use super::*;
+    use crate::gpu::{Kernels, constants};
+    use crate::ops::random::HEADERS;
+
+    /// It divides the threads of PyTorch's grid, whose blocks have this size.
+    const BLOCK: u32 = 256;
+
+    pub(in crate::ops::random) static DROPOUT: Kernels =
+        Kernels::new("dropout.hip", include_str!("dropout.hip"), &["dropout"])
+            .with_headers(HEADERS)
+            .with_dtypes(FLOATING)
+            .with_constants(constants![BLOCK])
+            .with_variants(&[
+                &[("WIDTH", "1")],
+                &[("WIDTH", "2")],
+                &[("WIDTH", "4")],
+                &[("WIDTH", "8")],
+            ]);
+
+    /// `x` is dense, and aligned to `width` elements.
+    pub(super) fn dropout(op: Op, x: &Array, p: f64, width: u32, source: Source) -> Result<Array> {
+        let (gpu, count, dtype) = (op.launcher(x.device())?, x.numel() as u64, x.dtype());
+        let kernel = gpu.variant(&DROPOUT, width.ilog2() as usize, "dropout", dtype)?;
+        let out = op.empty_like(x, TensorOptions::new())?;
+        let plan = Dropout::new(gpu.gpu_size(source)?, count, p, dtype);
+        let reserved = gpu.reserve(source, plan.grid().increment())?;
+        // A thread takes four turns at once.
+        let rows = plan.grid().rounds().div_ceil(width.into()).min(u16::MAX.into()) as u32;
+        // SAFETY: both tensors are `count` packed elements, aligned as the variant needs.
+        unsafe {
+            gpu.launch(kernel, [plan.grid().threads() / BLOCK, rows], BLOCK)
+                .writing(&out)
+                .reading(x)
+                .arg(count)
+                .arg(plan.threshold())
+                .scalar(plan.scale(), dtype.op_math())
+                .philox(&reserved)
+                .run()?;
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,128 @@
+//! What a reducer is on the CPU, and the parts that it can be built from.
+
+use std::hint::black_box;
+
+use super::number::Ordered;
+use crate::Element;
+
+/// A reduction as a state that each element gives, and an associative way to merge two states.
+///
+/// Every method is inlined into the loops, which are compiled for each instruction set.
+pub(crate) trait Reducer: Sync {
+    type In: Element;
+    type State: Copy + Send + Sync;
+    type Out: Element;
+
+    fn identity(&self) -> Self::State;
+
+    fn lift(&self, x: Self::In, position: usize) -> Self::State;
+
+    /// The elements of `a` come before those of `b`.
+    fn merge(&self, a: Self::State, b: Self::State) -> Self::State;
+
+    fn finish(&self, state: Self::State) -> Self::Out;
+
+    fn index(&self, _state: Self::State) -> i64 {
+        0
+    }
+
+    /// The state of a few thousand neighbours at most, and at least one, from position `first`. The
+    /// default is for reducers to which order and position do not matter.
+    #[inline(always)]
+    fn fold(&self, xs: &[Self::In], first: usize) -> Self::State {
+        in_lanes(
+            xs,
+            self.identity(),
+            #[inline(always)]
+            |x| self.lift(x, first),
+            #[inline(always)]
+            |a, b| self.merge(a, b),
+        )
+    }
+}
+
+/// Folds `xs` in independent lanes, which become SIMD registers. The number of lanes does not
+/// depend on the instruction set, so neither does the result.
+#[inline(always)]
+pub(crate) fn in_lanes<T: Copy, S: Copy>(
+    xs: &[T],
+    identity: S,
+    lift: impl Fn(T) -> S,
+    merge: impl Fn(S, S) -> S,
+) -> S {
+    let (wide, rest) = xs.as_chunks::<32>();
+    let (narrow, rest) = rest.as_chunks::<8>();
+    let mut all = [identity; 32];
+    for chunk in wide {
+        for i in 0..32 {
+            all[i] = merge(all[i], lift(chunk[i]));
+        }
+    }
+    let mut lanes = [identity; 8];
+    for i in 0..8 {
+        lanes[i] = merge(merge(all[i], all[i + 16]), merge(all[i + 8], all[i + 24]));
+    }
+    for chunk in narrow {
+        for i in 0..8 {
+            lanes[i] = merge(lanes[i], lift(chunk[i]));
+        }
+    }
+    // Seeing the merges below, the compiler would make every vector above as narrow as the last.
+    let mut lanes = black_box(lanes);
+    for half in [4, 2, 1] {
+        for i in 0..half {
+            lanes[i] = merge(lanes[i], lanes[i + half]);
+        }
+    }
+    let mut tail = identity;
+    for &x in rest {
+        tail = merge(tail, lift(x));
+    }
+    merge(lanes[0], tail)
+}
+
+/// A reduction whose state is one number.
+pub(crate) struct Fold<T, L, M, F> {
+    pub(crate) identity: T,
+    pub(crate) lift: L,
+    pub(crate) merge: M,
+    pub(crate) finish: F,
+}
+
+impl<T, L, M, F> Reducer for Fold<T, L, M, F>
+where
+    T: Element,
+    L: Fn(T) -> T + Sync,
+    M: Fn(T, T) -> T + Sync,
+    F: Fn(T) -> T + Sync,
+{
+    type In = T;
+    type State = T;
+    type Out = T;
+
+    #[inline(always)]
+    fn identity(&self) -> T {
+        self.identity
+    }
+
+    #[inline(always)]
+    fn lift(&self, x: T, _: usize) -> T {
+        (self.lift)(x)
+    }
+
+    #[inline(always)]
+    fn merge(&self, a: T, b: T) -> T {
+        (self.merge)(a, b)
+    }
+
+    #[inline(always)]
+    fn finish(&self, state: T) -> T {
+        (self.finish)(state)
+    }
+}
+
+/// The greatest or the least of `xs`.
+#[inline(always)]
+pub(crate) fn extreme_of<T: Ordered, const GREATEST: bool>(xs: &[T]) -> T {
+    in_lanes(xs, T::worst::<GREATEST>(), |x| x, T::better::<GREATEST>)
+}

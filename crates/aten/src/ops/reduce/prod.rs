@@ -1,0 +1,78 @@
+//! Products.
+
+use super::ReduceOptions;
+use super::cpu::{self, Fold, Number};
+#[cfg(feature = "cuda")]
+use super::gpu::{Reducers, reducers};
+use super::plan::{Groups, Plan, total_dtype};
+use super::reduction::{Reduction, reduce};
+use crate::array::Array;
+use crate::base::dispatch::dispatch;
+use crate::base::op::Op;
+use crate::{Result, ScalarType, Tensor};
+
+impl Tensor {
+    /// The product of all the elements, which is 1 if there are none. Dtypes are as for
+    /// [`sum`](Self::sum).
+    #[track_caller]
+    pub fn prod(&self) -> Result<Tensor> {
+        self.prod_with(ReduceOptions::new())
+    }
+
+    /// [`prod`](Self::prod) over some dimensions, or with other optional arguments.
+    #[track_caller]
+    pub fn prod_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
+        reduce(Op::new("prod"), &Product, self, &options.into(), None)
+    }
+
+    /// [`prod_with`](Self::prod_with) into `out`, as for [`sum_out`](Self::sum_out).
+    #[track_caller]
+    pub fn prod_out<'o>(
+        &self,
+        options: impl Into<ReduceOptions>,
+        out: &'o Tensor,
+    ) -> Result<&'o Tensor> {
+        reduce(Op::new("prod_out"), &Product, self, &options.into(), Some(out)).and(Ok(out))
+    }
+}
+
+struct Product;
+
+impl Reduction for Product {
+    fn prepare<'a>(
+        &self,
+        op: Op,
+        input: &'a Array,
+        options: &ReduceOptions,
+    ) -> Result<(ScalarType, Groups<'a>)> {
+        let dtype = options.dtype.unwrap_or(total_dtype(input.dtype()));
+        Ok((dtype, Groups::new(op, input, options)?))
+    }
+
+    fn of_no_elements(&self) -> Option<f64> {
+        Some(1.0)
+    }
+
+    fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
+        dispatch!(op, plan.accumulator(), [Long, Float, Double], T => {
+            let finish = |product: T| product;
+            cpu::run(op, plan, Fold { identity: T::ONE, lift: |x: T| x, merge: T::times, finish })
+        })
+    }
+
+    #[cfg(feature = "cuda")]
+    fn on_gpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
+        GPU.run(op, plan, "Product", 0.0)
+    }
+}
+
+#[cfg(feature = "cuda")]
+pub(super) static GPU: Reducers = reducers!(HIP, COMPUTE, ["Product"]);
+
+#[cfg(feature = "cuda")]
+const HIP: &str = r"
+struct Product : Fold<Product, Total> {
+  static ATEN_INLINE State identity() { return 1; }
+  static ATEN_INLINE State merge(State a, State b) { return a * b; }
+};
+";

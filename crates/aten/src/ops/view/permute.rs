@@ -1,0 +1,130 @@
+//! Views that reorder or repeat the elements.
+
+use crate::array::Array;
+use crate::base::op::{Op, composite, ensure};
+use crate::tensor::Primitive;
+use crate::{Result, Tensor};
+
+impl Tensor {
+    /// Reorders the dimensions: dimension `i` of the result is dimension `dims[i]` of `self`.
+    ///
+    /// ```
+    /// let x = aten::zeros([2, 3, 4], aten::Device::CPU)?.permute([2, 0, 1])?;
+    /// assert_eq!((x.sizes(), x.strides()), (&[4, 2, 3][..], &[1, 12, 4][..]));
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn permute(&self, dims: impl AsRef<[i64]>) -> Result<Tensor> {
+        Op::new("permute").call(Permute(dims.as_ref()), self)
+    }
+
+    /// Swaps two dimensions.
+    #[track_caller]
+    pub fn transpose(&self, dim0: i64, dim1: i64) -> Result<Tensor> {
+        Op::new("transpose").call(Transpose(dim0, dim1), self)
+    }
+
+    /// Transposes a matrix. A vector or a scalar stays as it is.
+    #[track_caller]
+    pub fn t(&self) -> Result<Tensor> {
+        composite("t", |op| {
+            let rank = self.rank();
+            ensure!(op, rank <= 2, Shape, "expected at most 2 dimensions, got {rank}");
+            self.transpose(0, -1)
+        })
+    }
+
+    /// Repeats dimensions of size 1, and adds leading ones, without copying. A size of -1 keeps
+    /// that dimension as it is.
+    #[doc(alias = "broadcast_to")]
+    #[track_caller]
+    pub fn expand(&self, sizes: impl AsRef<[i64]>) -> Result<Tensor> {
+        Op::new("expand").call(Expand(sizes.as_ref()), self)
+    }
+
+    /// Any view of the storage whose elements lie inside it. Strides cannot be negative, and
+    /// `storage_offset` counts from the start of the storage.
+    ///
+    /// ```
+    /// let x = aten::arange(4, aten::Device::CPU)?;
+    /// assert_eq!(x.as_strided([3, 2], [1, 1], 0)?.to_vec::<i64>()?, [0, 1, 1, 2, 2, 3]);
+    /// assert!(x.as_strided([3, 2], [1, 1], 1).is_err());
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn as_strided(
+        &self,
+        sizes: impl AsRef<[i64]>,
+        strides: impl AsRef<[i64]>,
+        storage_offset: i64,
+    ) -> Result<Tensor> {
+        let (sizes, strides) = (sizes.as_ref(), strides.as_ref());
+        Op::new("as_strided").call(AsStrided { sizes, strides, storage_offset }, self)
+    }
+}
+
+/// The dimensions in this order.
+struct Permute<'a>(&'a [i64]);
+
+impl Primitive for Permute<'_> {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    #[inline]
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        op.permute(input, self.0)
+    }
+}
+
+/// These two dimensions exchanged.
+struct Transpose(i64, i64);
+
+impl Primitive for Transpose {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    #[inline]
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        let rank = input.rank();
+        Ok(input.transposed(op.wrap_dim(self.0, rank)?, op.wrap_dim(self.1, rank)?))
+    }
+}
+
+/// The elements repeated to fill these sizes.
+struct Expand<'a>(&'a [i64]);
+
+impl Primitive for Expand<'_> {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    #[inline]
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        op.expand(input, self.0)
+    }
+}
+
+/// Any layout inside the storage.
+struct AsStrided<'a> {
+    sizes: &'a [i64],
+    strides: &'a [i64],
+    storage_offset: i64,
+}
+
+impl Primitive for AsStrided<'_> {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        let Self { sizes, strides, storage_offset } = *self;
+        let needed = op.storage_len(sizes, strides, storage_offset, input.dtype())?;
+        let len = input.storage().len();
+        ensure!(
+            op,
+            needed <= len,
+            Shape,
+            "sizes {sizes:?}, strides {strides:?} and offset {storage_offset} need {needed} bytes, \
+             and the storage has {len}"
+        );
+        Ok(input.restride(sizes.into(), strides.into(), storage_offset))
+    }
+}

@@ -1,0 +1,210 @@
+//! [`Tensor`], the handle that users hold, and the one path from it to a kernel.
+
+mod call;
+mod lend;
+mod operand;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use self::call::{Lower, Out, Primitive};
+pub use self::lend::{Elements, ElementsMut};
+pub(crate) use self::operand::Input;
+pub use self::operand::{IntoOperand, Operand};
+use crate::array::Array;
+use crate::base::op::{Op, bail};
+use crate::{Device, Layout, MemoryFormat, Result, ScalarType, TensorOptions};
+
+/// An n-dimensional array: a strided view of storage that other tensors may share.
+///
+/// [`Clone`] makes another handle on the same elements, as copying an `at::Tensor` does;
+/// [`deep_clone`](Self::deep_clone) copies them. In-place ops take `&self` and show through every
+/// view. Any thread may use a tensor at any time: on the CPU an op locks the storage that it uses,
+/// and on a GPU it is ordered after the work that it depends on, whatever the stream.
+///
+/// ```
+/// use aten::Tensor;
+///
+/// let matrix = Tensor::from_slice(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2])?;
+/// matrix.select(1, 0)?.mul_(10)?;
+/// assert_eq!((&matrix + 1)?.to_vec::<f32>()?, [11.0, 3.0, 31.0, 5.0]);
+/// # Ok::<(), aten::Error>(())
+/// ```
+#[derive(Clone)]
+#[doc(alias = "at::Tensor")]
+pub struct Tensor(Arc<Array>);
+
+impl Tensor {
+    /// The size of each dimension.
+    #[inline]
+    pub fn sizes(&self) -> &[i64] {
+        self.0.sizes()
+    }
+
+    /// The sizes as an array, for taking them apart. It is an error unless there are `N`.
+    ///
+    /// ```
+    /// let x = aten::zeros([8, 128, 64], aten::Device::CPU)?;
+    /// let [batch, time, width] = x.shape()?;
+    /// assert_eq!(x.view([batch * time, width])?.sizes(), [1024, 64]);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn shape<const N: usize>(&self) -> Result<[i64; N]> {
+        let (op, sizes) = (Op::new("shape"), self.sizes());
+        match sizes.try_into() {
+            Ok(sizes) => Ok(sizes),
+            Err(_) => bail!(op, Shape, "expected {N} dimensions, got sizes {sizes:?}"),
+        }
+    }
+
+    /// The distance, in elements, between neighbours along each dimension.
+    #[inline]
+    pub fn strides(&self) -> &[i64] {
+        self.0.strides()
+    }
+
+    /// The size of dimension `dim`, which counts from the end if negative.
+    #[track_caller]
+    pub fn size(&self, dim: i64) -> Result<i64> {
+        Ok(self.sizes()[Op::new("size").axis(dim, self.rank())?])
+    }
+
+    /// The stride of dimension `dim`, which counts from the end if negative.
+    #[track_caller]
+    pub fn stride(&self, dim: i64) -> Result<i64> {
+        Ok(self.strides()[Op::new("stride").axis(dim, self.rank())?])
+    }
+
+    /// The number of dimensions.
+    #[inline]
+    #[doc(alias = "ndim")]
+    pub fn dim(&self) -> i64 {
+        self.rank() as i64
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn numel(&self) -> i64 {
+        self.0.numel()
+    }
+
+    /// The position of the first element in the storage, in elements.
+    #[inline]
+    pub fn storage_offset(&self) -> i64 {
+        self.0.storage_offset()
+    }
+
+    /// The type of the elements.
+    #[inline]
+    #[doc(alias = "scalar_type")]
+    pub fn dtype(&self) -> ScalarType {
+        self.0.dtype()
+    }
+
+    /// The size of one element in bytes.
+    #[inline]
+    #[doc(alias = "itemsize")]
+    pub fn element_size(&self) -> usize {
+        self.0.element_size()
+    }
+
+    /// Where the elements are. A GPU always comes with its index.
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.0.device()
+    }
+
+    /// Whether the elements are in host memory.
+    #[inline]
+    pub fn is_cpu(&self) -> bool {
+        self.0.is_cpu()
+    }
+
+    /// Whether the elements are on a GPU.
+    #[inline]
+    pub fn is_cuda(&self) -> bool {
+        self.0.is_cuda()
+    }
+
+    /// Whether the elements are in page-locked host memory.
+    pub fn is_pinned(&self) -> bool {
+        self.0.is_pinned()
+    }
+
+    /// The layout, which is always [`Layout::Strided`].
+    pub fn layout(&self) -> Layout {
+        Layout::Strided
+    }
+
+    /// The dtype, device and layout, for making a similar tensor.
+    pub fn options(&self) -> TensorOptions {
+        self.0.options()
+    }
+
+    /// Whether the elements are packed in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.0.is_contiguous()
+    }
+
+    /// Whether the elements are packed in the order of `format`.
+    pub fn is_contiguous_in(&self, format: MemoryFormat) -> bool {
+        self.0.is_contiguous_in(format)
+    }
+
+    /// The address of the first element, on the tensor's device, for foreign code.
+    ///
+    /// Nothing locks or orders what is done through it. On a GPU, declare such work with
+    /// `cuda::Launcher`, or at least call [`record_stream`](Self::record_stream).
+    #[inline]
+    pub fn data_ptr(&self) -> *mut c_void {
+        self.0.data_ptr()
+    }
+
+    /// Whether the two tensors are views of one storage.
+    #[inline]
+    pub fn is_alias_of(&self, other: &Tensor) -> bool {
+        self.0.is_alias_of(&other.0)
+    }
+}
+
+impl Tensor {
+    /// A tensor on elements that no op made: those of a `Vec`, a file or another library. Every other
+    /// tensor comes out of [`Op::call`].
+    #[inline]
+    pub(crate) fn from_outside(array: Array) -> Self {
+        Self(Arc::new(array))
+    }
+
+    /// The array behind the handle, for questions about its layout and for handing its elements to
+    /// the outside. An op reaches the elements only through [`Op::call`].
+    #[inline]
+    pub(crate) fn array(&self) -> &Array {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn rank(&self) -> usize {
+        self.0.rank()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Shows the metadata only, so it never waits for a lock or a device.
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl AsRef<Tensor> for Tensor {
+    fn as_ref(&self) -> &Tensor {
+        self
+    }
+}

@@ -1,8 +1,0 @@
-//! Views: ops that share the storage and change only sizes, strides and offset.
-
-mod permute;
-mod range;
-mod reshape;
-mod slice;
-
-pub use self::range::Slice;
