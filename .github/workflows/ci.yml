@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      # The install check depends on this checkout through git.
+      # The install check depends on this checkout through git, and releases are read from history.
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0

@@ -10,6 +10,7 @@ mod gpu;
 mod install;
 mod kernels;
 mod release;
+mod tidy;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -44,6 +45,8 @@ enum Command {
         #[arg(long, default_value_t = 1000)]
         programs: usize,
     },
+    /// Check the layers of the crates, and the other rules that the compiler cannot
+    Tidy,
     /// Print the back ends, libraries and devices found, and why one is missing
     Doctor,
 }
@@ -65,6 +68,7 @@ fn main() -> Result<()> {
             println!("{report}");
             exit_unless(report.failed == 0)
         }
+        Command::Tidy => tidy::run(),
         Command::Doctor => {
             print!("{}", hip_rt::diagnose());
             Ok(())

@@ -21,7 +21,20 @@ struct Release {
     outdated_tests: &'static [&'static str],
 }
 
-const RELEASES: &[Release] = &[Release { commit: "7a40499", outdated_tests: &[] }];
+const RELEASES: &[Release] = &[Release {
+    commit: "7a40499",
+    outdated_tests: &[
+        // It expects a file of complex tensors to be refused.
+        "pt::what_cannot_be_read_is_refused",
+        // These expect a message to end with its cause, where the caller's line follows.
+        "allocator::at_the_limit_the_cache_is_released_and_any_block_will_do",
+        "allocator::small_tensors_do_not_pin_a_huge_cached_block",
+        "bad_input::an_index_out_of_range_on_the_cpu_changes_nothing",
+        "record_stream::cpu_tensor_cpu_stream",
+        "record_stream::cpu_tensor_cuda_stream",
+        "special_values::an_empty_reduction_gives_its_identity_or_an_error",
+    ],
+}];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
