@@ -132,7 +132,7 @@ pub fn r#where<'a, 'b>(
     choose(Op::new("where"), None, [condition.input(), a.into().input()?, b.into().input()?])
 }
 
-/// [`where`](r#where) into `out`.
+/// [`where`](fn@where) into `out`.
 #[track_caller]
 pub fn where_out<'o, 'a, 'b>(
     condition: &Tensor,
