@@ -155,10 +155,12 @@ pub(super) fn try_with_bias(op: Op, product: &Product, addend: &Array) -> Result
 pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     let Product { c, a, b, alpha, beta } = product;
     let gpu = op.launcher(c.device())?;
-    if try_blas(&gpu, product, None)? {
+    let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
+    // A BLAS may add all the terms of so few results in one run, which loses digits.
+    let is_long = k >= 1 << 16 && m * n <= 32;
+    if !is_long && try_blas(&gpu, product, None)? {
         return Ok(());
     }
-    let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
     // A tile would be mostly padding, or would leave all the terms to one block.
     if (k >= 1 << 10 && m.min(n) <= 4) || (k >= 1 << 16 && m * n <= TILE * TILE) {
         return in_parts(&gpu, product);
