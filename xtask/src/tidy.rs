@@ -11,7 +11,7 @@ use crate::cargo::root;
 
 /// The folders of each layered crate, lowest first. Each may import only those before it.
 const LAYERS: [(&str, &str); 2] = [
-    ("aten", "base array cpu gpu iter tensor ops io cuda"),
+    ("aten", "base array cpu gpu iter tensor ops autograd io cuda"),
     (
         "hip-rt",
         "error base library compile backend order fault memory work plan raw api capi hipcc",
@@ -168,7 +168,7 @@ fn exports_are_named(source: &Source, report: &mut dyn FnMut(usize, String)) {
 
 /// Without `#[track_caller]`, an error would show a line of ours in place of the user's.
 fn callers_are_tracked(source: &Source, report: &mut dyn FnMut(usize, String)) {
-    if !source.is_in_aten(&["tensor", "ops", "io", "cuda"]) {
+    if !source.is_in_aten(&["tensor", "ops", "autograd", "io", "cuda"]) {
         return;
     }
     for (at, (number, line)) in source.lines.iter().enumerate() {
@@ -197,7 +197,7 @@ fn functions_are_listed(source: &Source, report: &mut dyn FnMut(usize, String)) 
     }
     let text = String::from_iter(source.lines.iter().map(|(_, line)| &**line));
     let list = text.split("static FUNCTIONS").nth(1).and_then(|rest| rest.split(';').next());
-    for (number, line) in source.lines.iter().filter(|(_, line)| line.contains(": Function =")) {
+    for (number, line) in source.lines.iter().filter(|(_, line)| line.contains(": Elementwise =")) {
         for name in names_after(line, "static ") {
             if !names_after(list.unwrap_or_default(), "&").any(|listed| listed == name) {
                 report(*number, format!("add `{name}` to this file's `FUNCTIONS`"));
@@ -218,7 +218,7 @@ mod tests {
 
     #[test]
     fn each_rule_tells_right_from_wrong() {
-        let function = "static EXP: Function = exp();\nstatic FUNCTIONS: &[&Function] = &[";
+        let function = "static EXP: Elementwise = exp();\nstatic FUNCTIONS: &[&Elementwise] = &[";
         for (path, right, wrong) in [
             ("aten/array/a.rs", "use crate::base::op::Op;", "use crate::iter::Plan;"),
             (

@@ -28,6 +28,7 @@
 //! | --- | --- |
 //! | make a tensor | [`tensor()`], [`zeros`], [`arange`], [`Tensor::from_slice`] |
 //! | compute | the methods of [`Tensor`], [`cat`], [`scaled_dot_product_attention`] |
+//! | find gradients | [`autograd`], [`no_grad`], [`autocast`], [`loss`] |
 //! | draw PyTorch's numbers | [`manual_seed`], [`randn`], [`Generator`] |
 //! | read and write files | [`safetensors`], and `npy`, `pt` and `dlpack` with their features |
 //! | use streams and graphs, or write a kernel | `cuda`, with its feature |
@@ -45,6 +46,7 @@ macro_rules! on_gpu {
 }
 
 mod array;
+pub mod autograd;
 mod base;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -88,9 +90,11 @@ pub use crate::ops::create::{
     ones_like, tensor, zeros, zeros_like,
 };
 pub use crate::ops::index::{
-    IndexAddOptions, IndexPutOptions, Indices, IntoTensorIndex, RepeatInterleaveOptions,
-    TensorIndex, embedding,
+    EmbeddingOptions, IndexAddOptions, IndexPutOptions, Indices, IntoTensorIndex,
+    RepeatInterleaveOptions, TensorIndex, embedding, embedding_with, is_deterministic,
+    set_deterministic,
 };
+pub use crate::ops::loss;
 pub use crate::ops::matmul::{AddmmOptions, LinearOptions, allow_tf32, set_allow_tf32};
 pub use crate::ops::normalize::{
     GroupNormOptions, LayerNormOptions, RmsNormOptions, SoftmaxOptions,
@@ -110,4 +114,7 @@ pub use crate::ops::random::{
 pub use crate::ops::reduce::{CloseOptions, NormOptions, ReduceOptions, ScanOptions, VarOptions};
 pub use crate::ops::sort::{SortOptions, TopkOptions};
 pub use crate::ops::view::Slice;
-pub use crate::tensor::{Elements, ElementsMut, IntoOperand, Operand, Tensor};
+pub use crate::tensor::{
+    AutocastOptions, Elements, ElementsMut, IntoOperand, Operand, Tensor, autocast, autocast_dtype,
+    detect_anomaly, enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
+};

@@ -101,6 +101,19 @@ pub(crate) fn of(stream: &Stream) -> Result<Option<Capture>> {
     find(stream, stream.as_hip().capture_id()?)
 }
 
+impl Capture {
+    /// The capture that the current stream of `device` is part of. While no capture is open, this
+    /// only reads a counter.
+    #[doc(hidden)]
+    #[inline]
+    pub fn current(device: Option<crate::DeviceIndex>) -> Result<Option<Self>> {
+        if OPEN_COUNT.load(Ordering::Acquire) == 0 {
+            return Ok(None);
+        }
+        of(&crate::current_stream(device)?)
+    }
+}
+
 fn find(stream: &Stream, id: Option<u64>) -> Result<Option<Capture>> {
     let found = OPEN.lock().iter().find(|capture| Some(capture.0.id) == id).cloned();
     if found.is_none() && CAPTURING.get() {

@@ -57,7 +57,7 @@ fn every_option_takes_effect_or_is_refused() -> Result<()> {
             refused => assert_fails(refused, ErrorKind::InvalidArgument, "channels_last"),
         }
         assert_fails(make(none.with_layout(Layout::Sparse)), ErrorKind::Unsupported, "sparse_coo");
-        assert_fails(make(none.with_requires_grad(true)), ErrorKind::Unsupported, "requires_grad");
+        assert!(make(TensorOptions::from(Half).with_requires_grad(true))?.requires_grad());
         assert_fails(
             make(none.with_device(gpu).with_pinned_memory(true)),
             ErrorKind::Device,

@@ -26,6 +26,8 @@ const RELEASES: &[Release] = &[Release {
     outdated_tests: &[
         // It expects a file of complex tensors to be refused.
         "pt::what_cannot_be_read_is_refused",
+        // It expects `requires_grad` to be refused.
+        "factories::every_option_takes_effect_or_is_refused",
         // These expect a message to end with its cause, where the caller's line follows.
         "allocator::at_the_limit_the_cache_is_released_and_any_block_will_do",
         "allocator::small_tensors_do_not_pin_a_huge_cached_block",

@@ -78,7 +78,7 @@ impl Op {
         Storage::new(self, len, options.device())
     }
 
-    /// Refuses the options that no tensor can have yet.
+    /// Refuses the options that no array can have. A factory takes `requires_grad` out beforehand.
     #[inline]
     pub(crate) fn check_options(self, options: TensorOptions) -> Result<()> {
         let layout = options.layout();
@@ -88,7 +88,8 @@ impl Op {
             Unsupported,
             "the {layout} layout is not supported"
         );
-        ensure!(self, !options.requires_grad(), Unsupported, "requires_grad is not supported");
+        let plain = !options.requires_grad();
+        ensure!(self, plain, Unsupported, "it does not set requires_grad; use `requires_grad_`");
         Ok(())
     }
 

@@ -166,8 +166,15 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn storage(&self) -> &Storage {
+    pub(crate) fn storage(&self) -> &Arc<Storage> {
         &self.storage
+    }
+
+    /// Whether the array is all of a storage that no other array shares.
+    pub(crate) fn is_sole_owner(&self) -> bool {
+        Arc::strong_count(&self.storage) == 1
+            && self.is_dense()
+            && self.byte_range() == (0..self.storage.len())
     }
 
     #[inline]
@@ -225,16 +232,6 @@ impl Array {
             && (self.offset, &self.sizes) == (other.offset, &other.sizes)
             && (0..self.rank()).all(|d| self.sizes[d] == 1 || self.strides[d] == other.strides[d])
     }
-
-    /// Whether each dimension steps over all the inner ones, so that no two elements coincide.
-    fn has_distinct_elements(&self) -> bool {
-        let mut extent = 1;
-        shape::by_stride(&self.strides).into_iter().filter(|&dim| self.sizes[dim] > 1).all(|dim| {
-            let clear = self.strides[dim] >= extent;
-            extent += (self.sizes[dim] - 1) * self.strides[dim];
-            clear
-        })
-    }
 }
 
 impl Op {
@@ -278,7 +275,7 @@ impl Op {
     pub(crate) fn check_writable(self, array: &Array) -> Result<()> {
         ensure!(
             self,
-            array.is_contiguous() || array.has_distinct_elements(),
+            array.is_contiguous() || shape::has_distinct_elements(&array.sizes, &array.strides),
             Overlap,
             "cannot write to a tensor whose elements may share memory (sizes {:?}, strides {:?}); \
              make it contiguous first",

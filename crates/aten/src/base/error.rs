@@ -65,6 +65,8 @@ pub enum ErrorKind {
     Io,
     /// A file or a saved state is damaged, or is not of the expected format.
     Format,
+    /// A gradient cannot be computed, or an op would make one wrong.
+    Autograd,
 }
 
 impl Error {
@@ -94,9 +96,22 @@ impl Error {
         self
     }
 
+    /// Makes this the error of your own function `name`, at the line that called that. The function must
+    /// be marked `#[track_caller]`.
+    #[must_use]
+    #[track_caller]
+    pub fn during(self, name: &'static str) -> Self {
+        self.in_op(name, Location::caller())
+    }
+
     /// The file and line of the call that failed.
     pub fn location(&self) -> &'static Location<'static> {
         self.0.location
+    }
+
+    /// The cause alone, without the op's name and the line.
+    pub fn message(&self) -> impl fmt::Display {
+        &self.0.cause
     }
 
     /// The class of the failure.

@@ -59,6 +59,21 @@ impl Op {
         body().during(self)
     }
 
+    /// Whether the ops that this thread calls now are parts of another.
+    #[inline]
+    pub(crate) fn is_inside_composite() -> bool {
+        COMPOSITE.get().is_some()
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.name
+    }
+
+    #[inline]
+    pub(crate) fn location(self) -> &'static Location<'static> {
+        self.location
+    }
+
     #[cfg(feature = "cuda")]
     #[inline]
     pub(crate) fn label(self) -> hip_rt::Label {

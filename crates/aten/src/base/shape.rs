@@ -124,6 +124,16 @@ pub(crate) fn is_packed(
     })
 }
 
+/// Whether each dimension steps over all the inner ones, so that no two elements coincide.
+pub(crate) fn has_distinct_elements(sizes: &[i64], strides: &[i64]) -> bool {
+    let mut extent = 1;
+    by_stride(strides).into_iter().filter(|&dim| sizes[dim] > 1).all(|dim| {
+        let clear = strides[dim] >= extent;
+        extent += (sizes[dim] - 1) * strides[dim];
+        clear
+    })
+}
+
 /// The dimensions by increasing stride.
 pub(crate) fn by_stride(strides: &[i64]) -> Order {
     let mut order: Order = (0..strides.len()).rev().collect();

@@ -120,7 +120,7 @@ impl<'a> Locks<'a> {
     /// The address of the first element of `tensor`, whose storage must be among the locked ones.
     #[inline]
     pub(crate) fn first(&self, tensor: &Array) -> *mut u8 {
-        let held = self.0.iter().find(|(storage, _)| ptr::eq(*storage, tensor.storage()));
+        let held = self.0.iter().find(|(storage, _)| ptr::eq(*storage, &**tensor.storage()));
         let (_, guard) = held.expect("the tensor is locked");
         if tensor.is_empty() {
             return ptr::dangling_mut::<u128>().cast();

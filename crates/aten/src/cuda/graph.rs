@@ -2,7 +2,7 @@
 
 use c10_cuda::CaptureOptions;
 
-use crate::base::op::{During, Op};
+use crate::base::op::{During, Op, composite};
 use crate::gpu::Watch;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -127,7 +127,7 @@ impl Graph {
     /// Queues its ops on the current stream of its device. Replays of one graph run in turn.
     #[track_caller]
     pub fn replay(&self) -> Result<()> {
-        self.0.replay().during(Op::new("replay"))
+        composite("replay", |_| Ok(self.0.replay()?))
     }
 
     /// The device that it runs on.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use crate::array::Array;
 use crate::gpu::{Launch, Launcher};
 use crate::{Result, Tensor};
 
@@ -16,7 +17,7 @@ impl<'a> Launch<'a> {
     /// Like [`reads`](Self::reads), for a tensor that the kernel writes, and may read too.
     #[inline]
     pub fn writes(&mut self, tensor: impl Into<Option<&'a Tensor>>) -> &mut Self {
-        self.writing(tensor.into().map(Tensor::array))
+        self.writing(self.launcher().written(tensor.into()))
     }
 
     /// Declares a read without passing a pointer, as for one inside a struct.
@@ -28,7 +29,7 @@ impl<'a> Launch<'a> {
     /// Declares a write without passing a pointer.
     #[inline]
     pub fn also_writes(&mut self, tensor: impl Into<Option<&'a Tensor>>) -> &mut Self {
-        self.also_writing(tensor.into().map(Tensor::array))
+        self.also_writing(self.launcher().written(tensor.into()))
     }
 }
 
@@ -58,8 +59,15 @@ impl Launcher {
         reads: &[&Tensor],
         enqueue: impl FnOnce(*mut c_void) -> T,
     ) -> Result<T> {
-        let [writes, reads] = [writes, reads].map(|list| list.iter().map(|tensor| tensor.array()));
+        let writes = writes.iter().filter_map(|&tensor| self.written(Some(tensor)));
+        let reads = reads.iter().map(|tensor| tensor.array());
         // SAFETY: the caller's promise.
         unsafe { self.on_native_stream(writes, reads, enqueue) }
+    }
+
+    /// The array of a tensor that the user's own work writes to, which counts as a new version.
+    #[inline]
+    fn written<'t>(&self, tensor: Option<&'t Tensor>) -> Option<&'t Array> {
+        tensor.map(Tensor::array).inspect(|array| array.storage().note_write(self.op()))
     }
 }

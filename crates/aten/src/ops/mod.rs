@@ -5,6 +5,7 @@ pub(crate) mod attention;
 pub(crate) mod copy;
 pub(crate) mod create;
 pub(crate) mod index;
+pub mod loss;
 pub(crate) mod matmul;
 pub(crate) mod normalize;
 pub(crate) mod pointwise;
@@ -21,10 +22,11 @@ pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
     kernels.extend(copy::KERNELS);
     kernels.extend(create::KERNELS);
     kernels.extend(index::KERNELS);
+    kernels.extend(loss::KERNELS);
     kernels.extend(matmul::kernels());
     kernels.extend(normalize::KERNELS);
     kernels.extend(pointwise::kernels());
-    kernels.extend(random::KERNELS);
+    kernels.extend(random::kernels());
     kernels.extend(reduce::KERNELS);
     kernels.extend(sort::KERNELS);
     kernels

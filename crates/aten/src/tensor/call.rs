@@ -8,11 +8,11 @@
 //! [`Out`], so that `call` sees every tensor that an op reads, writes or makes.
 //!
 //! A composite is a plain function of other ops. It has no kernel, and works on every device and in
-//! a capture because they do. Prefer one wherever speed and accuracy allow.
+//! a capture because they do, and it has their derivatives. Prefer one wherever speed and accuracy
+//! allow.
 
-use std::sync::Arc;
-
-use super::Tensor;
+use super::history::{Recording, Slot, Slots};
+use super::{Derivatives, Mode, Tensor};
 use crate::Result;
 use crate::array::Array;
 use crate::base::op::{During, Op};
@@ -26,6 +26,10 @@ pub(crate) trait Primitive {
 
     /// Checks the arguments, and does the work or queues it.
     fn run(&self, op: Op, inputs: Self::Inputs<'_>) -> Result<Self::Output>;
+
+    /// States the gradient of each input, given that of the first result. This is called only if some
+    /// input needs one. It comes before `run`, so the arguments may be wrong, and it must not panic.
+    fn derive(&self, d: &mut Derivatives<'_>);
 }
 
 /// Marks a tensor, or its array, that a primitive writes to.
@@ -40,7 +44,51 @@ impl Op {
         primitive: P,
         inputs: impl Lower<Arrays = P::Inputs<'a>>,
     ) -> Result<<P::Output as Lift>::Tensors> {
-        primitive.run(self, inputs.lower()).map(Lift::lift).during(self)
+        self.step(primitive, inputs, Lift::lift)
+    }
+
+    /// [`call`](Self::call), for a primitive whose result is a view of its one input.
+    #[inline]
+    pub(crate) fn call_view<'a, P>(self, primitive: P, input: &'a Tensor) -> Result<Tensor>
+    where
+        P: Primitive<Inputs<'a> = &'a Array, Output = Array>,
+    {
+        self.step(primitive, input, |array| input.view_with(array))
+    }
+
+    #[inline]
+    fn step<'a, P: Primitive>(
+        self,
+        primitive: P,
+        inputs: impl Lower<Arrays = P::Inputs<'a>>,
+        lift: impl FnOnce(P::Output) -> <P::Output as Lift>::Tensors,
+    ) -> Result<<P::Output as Lift>::Tensors> {
+        let (mode, mut concerns_autograd, mut written) = (Mode::get(), false, None);
+        inputs.visit(&mut |slot| match slot {
+            Slot::Read(tensor) => concerns_autograd |= tensor.requires_grad(),
+            Slot::Written(tensor) => {
+                concerns_autograd |= tensor.requires_grad() || tensor.is_cut();
+                written = Some(tensor);
+            }
+            Slot::Number(_) | Slot::Absent => {}
+        });
+        let mut recording = None;
+        if (concerns_autograd && mode.records()) || mode.checkpointing {
+            let mut slots = Slots::new();
+            inputs.visit(&mut |slot| slots.push(slot));
+            recording = Some(Recording::begin(self, slots, &|d| primitive.derive(d))?);
+        }
+
+        let results = lift(primitive.run(self, inputs.lower()).during(self)?);
+        if let Some(written) = written {
+            written.array().storage().note_write(self);
+        }
+        if let Some(recording) = recording {
+            let mut outputs = Vec::from_iter(written);
+            <P::Output as Lift>::gather(&results, &mut outputs);
+            recording.finish(&outputs)?;
+        }
+        Ok(results)
     }
 
     /// [`call`](Self::call), for a primitive whose one result goes to `out` if there is one, and is
@@ -63,8 +111,14 @@ impl Op {
 /// From an op's tensors to the arrays that its kernel takes.
 pub(crate) trait Lower {
     type Arrays;
+    const IS_WRITTEN: bool = false;
 
     fn lower(self) -> Self::Arrays;
+
+    /// Shows each tensor or number in turn.
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's;
 }
 
 impl<'a> Lower for &'a Tensor {
@@ -72,16 +126,33 @@ impl<'a> Lower for &'a Tensor {
 
     #[inline]
     fn lower(self) -> &'a Array {
-        &self.0
+        self.array()
+    }
+
+    #[inline]
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        visitor(Slot::Read(self));
     }
 }
 
-impl<T: Lower> Lower for Out<T> {
-    type Arrays = Out<T::Arrays>;
+impl<'a> Lower for Out<&'a Tensor> {
+    type Arrays = Out<&'a Array>;
+    const IS_WRITTEN: bool = true;
 
     #[inline]
     fn lower(self) -> Self::Arrays {
         Out(self.0.lower())
+    }
+
+    #[inline]
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        visitor(Slot::Written(self.0));
     }
 }
 
@@ -92,6 +163,18 @@ impl<T: Lower> Lower for Option<T> {
     fn lower(self) -> Self::Arrays {
         self.map(T::lower)
     }
+
+    #[inline]
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        match self {
+            Some(item) => item.visit(visitor),
+            None if T::IS_WRITTEN => {}
+            None => visitor(Slot::Absent),
+        }
+    }
 }
 
 impl<T: Lower, const N: usize> Lower for [T; N] {
@@ -101,6 +184,14 @@ impl<T: Lower, const N: usize> Lower for [T; N] {
     fn lower(self) -> Self::Arrays {
         self.map(T::lower)
     }
+
+    #[inline]
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        self.iter().for_each(|item| item.visit(visitor));
+    }
 }
 
 impl<T: Lower> Lower for Vec<T> {
@@ -109,6 +200,13 @@ impl<T: Lower> Lower for Vec<T> {
     fn lower(self) -> Self::Arrays {
         self.into_iter().map(T::lower).collect()
     }
+
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        self.iter().for_each(|item| item.visit(visitor));
+    }
 }
 
 /// From the arrays that a kernel makes to tensors.
@@ -116,6 +214,9 @@ pub(crate) trait Lift {
     type Tensors;
 
     fn lift(self) -> Self::Tensors;
+
+    /// Adds each tensor to a list.
+    fn gather<'t>(tensors: &'t Self::Tensors, list: &mut Vec<&'t Tensor>);
 }
 
 impl Lift for Array {
@@ -123,7 +224,11 @@ impl Lift for Array {
 
     #[inline]
     fn lift(self) -> Tensor {
-        Tensor(Arc::new(self))
+        Tensor::from_outside(self)
+    }
+
+    fn gather<'t>(tensor: &'t Tensor, list: &mut Vec<&'t Tensor>) {
+        list.push(tensor);
     }
 }
 
@@ -133,6 +238,10 @@ impl<T: Lift> Lift for Option<T> {
     #[inline]
     fn lift(self) -> Self::Tensors {
         self.map(T::lift)
+    }
+
+    fn gather<'t>(tensors: &'t Self::Tensors, list: &mut Vec<&'t Tensor>) {
+        tensors.iter().for_each(|tensors| T::gather(tensors, list));
     }
 }
 
@@ -147,6 +256,16 @@ macro_rules! tuple {
                 let ($($item,)*) = self;
                 ($($item.lower(),)*)
             }
+
+            #[inline]
+            #[allow(unused_variables, reason = "one of the tuples is empty")]
+            fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+            where
+                Self: 's,
+            {
+                let ($($item,)*) = self;
+                $($item.visit(visitor);)*
+            }
         }
 
         impl<$($Item: Lift),*> Lift for ($($Item,)*) {
@@ -157,6 +276,11 @@ macro_rules! tuple {
             fn lift(self) -> Self::Tensors {
                 let ($($item,)*) = self;
                 ($($item.lift(),)*)
+            }
+
+            #[allow(unused_variables, reason = "one of the tuples is empty")]
+            fn gather<'t>(($($item,)*): &'t Self::Tensors, list: &mut Vec<&'t Tensor>) {
+                $($Item::gather($item, list);)*
             }
         }
     };

@@ -39,10 +39,13 @@ impl Tensor {
     }
 
     /// Like [`as_slice`](Self::as_slice), for writing. Any other use of the storage during the loan is
-    /// an error.
+    /// an error. Autograd cannot follow such writes, so a tensor that requires a gradient is lent only
+    /// inside [`no_grad`](crate::no_grad).
     #[track_caller]
     pub fn as_mut_slice<T: Element>(&self) -> Result<ElementsMut<'_, T>> {
-        self.lend(Op::new("as_mut_slice"), true).map(ElementsMut)
+        let (op, tracked) = (Op::new("as_mut_slice"), self.is_tracked());
+        ensure!(op, !tracked, Autograd, "the tensor requires a gradient; write to it in `no_grad`");
+        self.lend(op, true).map(ElementsMut)
     }
 
     fn lend<T: Element>(&self, op: Op, write: bool) -> Result<Elements<'_, T>> {
@@ -55,8 +58,11 @@ impl Tensor {
             Shape,
             "sizes {sizes:?} with strides {strides:?} are not one slice; call `contiguous` first"
         );
-        let loan = self.0.storage().lend(op, write)?;
-        let first = loan.base().wrapping_add(self.0.byte_range().start).cast();
+        let loan = self.array().storage().lend(op, write)?;
+        if write {
+            self.array().storage().note_write(op);
+        }
+        let first = loan.base().wrapping_add(self.array().byte_range().start).cast();
         let first = NonNull::new(first).filter(|_| !self.is_empty()).unwrap_or(NonNull::dangling());
         Ok(Elements {
             slice: NonNull::slice_from_raw_parts(first, self.numel() as usize),

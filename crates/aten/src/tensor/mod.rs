@@ -1,15 +1,28 @@
 //! [`Tensor`], the handle that users hold, and the one path from it to a kernel.
 
+mod autocast;
 mod call;
+mod elementwise;
+pub(crate) mod history;
 mod lend;
+mod mode;
 mod operand;
 
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use self::autocast::Precision;
+pub use self::autocast::{AutocastOptions, autocast, autocast_dtype};
 pub(crate) use self::call::{Lower, Out, Primitive};
+pub(crate) use self::elementwise::Elementwise;
+use self::history::Tracking;
+pub(crate) use self::history::{Derivatives, Keep, RESULT};
 pub use self::lend::{Elements, ElementsMut};
+pub(crate) use self::mode::Mode;
+pub use self::mode::{
+    detect_anomaly, enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
+};
 pub(crate) use self::operand::Input;
 pub use self::operand::{IntoOperand, Operand};
 use crate::array::Array;
@@ -18,7 +31,7 @@ use crate::{Device, Layout, MemoryFormat, Result, ScalarType, TensorOptions};
 
 /// An n-dimensional array: a strided view of storage that other tensors may share.
 ///
-/// [`Clone`] makes another handle on the same elements, as copying an `at::Tensor` does;
+/// [`Clone`] makes another handle on the same elements and gradient, as copying an `at::Tensor` does;
 /// [`deep_clone`](Self::deep_clone) copies them. In-place ops take `&self` and show through every
 /// view. Any thread may use a tensor at any time: on the CPU an op locks the storage that it uses,
 /// and on a GPU it is ordered after the work that it depends on, whatever the stream.
@@ -33,13 +46,19 @@ use crate::{Device, Layout, MemoryFormat, Result, ScalarType, TensorOptions};
 /// ```
 #[derive(Clone)]
 #[doc(alias = "at::Tensor")]
-pub struct Tensor(Arc<Array>);
+pub struct Tensor(Arc<Inner>);
+
+/// What the clones of a tensor share.
+struct Inner {
+    array: Array,
+    tracking: Tracking,
+}
 
 impl Tensor {
     /// The size of each dimension.
     #[inline]
     pub fn sizes(&self) -> &[i64] {
-        self.0.sizes()
+        self.array().sizes()
     }
 
     /// The sizes as an array, for taking them apart. It is an error unless there are `N`.
@@ -62,7 +81,7 @@ impl Tensor {
     /// The distance, in elements, between neighbours along each dimension.
     #[inline]
     pub fn strides(&self) -> &[i64] {
-        self.0.strides()
+        self.array().strides()
     }
 
     /// The size of dimension `dim`, which counts from the end if negative.
@@ -87,50 +106,50 @@ impl Tensor {
     /// The number of elements.
     #[inline]
     pub fn numel(&self) -> i64 {
-        self.0.numel()
+        self.array().numel()
     }
 
     /// The position of the first element in the storage, in elements.
     #[inline]
     pub fn storage_offset(&self) -> i64 {
-        self.0.storage_offset()
+        self.array().storage_offset()
     }
 
     /// The type of the elements.
     #[inline]
     #[doc(alias = "scalar_type")]
     pub fn dtype(&self) -> ScalarType {
-        self.0.dtype()
+        self.array().dtype()
     }
 
     /// The size of one element in bytes.
     #[inline]
     #[doc(alias = "itemsize")]
     pub fn element_size(&self) -> usize {
-        self.0.element_size()
+        self.array().element_size()
     }
 
     /// Where the elements are. A GPU always comes with its index.
     #[inline]
     pub fn device(&self) -> Device {
-        self.0.device()
+        self.array().device()
     }
 
     /// Whether the elements are in host memory.
     #[inline]
     pub fn is_cpu(&self) -> bool {
-        self.0.is_cpu()
+        self.array().is_cpu()
     }
 
     /// Whether the elements are on a GPU.
     #[inline]
     pub fn is_cuda(&self) -> bool {
-        self.0.is_cuda()
+        self.array().is_cuda()
     }
 
     /// Whether the elements are in page-locked host memory.
     pub fn is_pinned(&self) -> bool {
-        self.0.is_pinned()
+        self.array().is_pinned()
     }
 
     /// The layout, which is always [`Layout::Strided`].
@@ -140,18 +159,18 @@ impl Tensor {
 
     /// The dtype, device and layout, for making a similar tensor.
     pub fn options(&self) -> TensorOptions {
-        self.0.options()
+        self.array().options()
     }
 
     /// Whether the elements are packed in row-major order.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.0.is_contiguous()
+        self.array().is_contiguous()
     }
 
     /// Whether the elements are packed in the order of `format`.
     pub fn is_contiguous_in(&self, format: MemoryFormat) -> bool {
-        self.0.is_contiguous_in(format)
+        self.array().is_contiguous_in(format)
     }
 
     /// The address of the first element, on the tensor's device, for foreign code.
@@ -160,46 +179,53 @@ impl Tensor {
     /// `cuda::Launcher`, or at least call [`record_stream`](Self::record_stream).
     #[inline]
     pub fn data_ptr(&self) -> *mut c_void {
-        self.0.data_ptr()
+        self.array().data_ptr()
     }
 
     /// Whether the two tensors are views of one storage.
     #[inline]
     pub fn is_alias_of(&self, other: &Tensor) -> bool {
-        self.0.is_alias_of(&other.0)
+        self.array().is_alias_of(other.array())
+    }
+
+    /// A number that the clones of this handle share, and that no other living tensor has, as Python's
+    /// `id` is. A view has one of its own.
+    #[inline]
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 }
 
 impl Tensor {
-    /// A tensor on elements that no op made: those of a `Vec`, a file or another library. Every other
-    /// tensor comes out of [`Op::call`].
+    /// A tensor with no history. Apart from [`Op::call`] and autograd, this is for elements that no op
+    /// made: those of a `Vec`, a file or another library.
     #[inline]
     pub(crate) fn from_outside(array: Array) -> Self {
-        Self(Arc::new(array))
+        Self(Arc::new(Inner { array, tracking: Tracking::default() }))
     }
 
     /// The array behind the handle, for questions about its layout and for handing its elements to
     /// the outside. An op reaches the elements only through [`Op::call`].
     #[inline]
     pub(crate) fn array(&self) -> &Array {
-        &self.0
+        &self.0.array
     }
 
     #[inline]
     pub(crate) fn rank(&self) -> usize {
-        self.0.rank()
+        self.array().rank()
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.array().is_empty()
     }
 }
 
 /// Shows the metadata only, so it never waits for a lock or a device.
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.array().fmt(f)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::history::Slot;
 use super::{Lower, Tensor};
 use crate::iter::Arg;
 use crate::{Error, Result, Scalar, ScalarType};
@@ -84,6 +85,17 @@ impl<'a> Lower for Input<'a> {
             Self::Tensor(tensor) => Arg::Array(tensor.lower()),
             Self::Scalar(value) => Arg::Scalar(value),
         }
+    }
+
+    #[inline]
+    fn visit<'s>(&self, visitor: &mut impl FnMut(Slot<'s>))
+    where
+        Self: 's,
+    {
+        visitor(match *self {
+            Self::Tensor(tensor) => Slot::Read(tensor),
+            Self::Scalar(value) => Slot::Number(value),
+        });
     }
 }
 

@@ -9,6 +9,7 @@
 mod foreign;
 mod host;
 mod loan;
+mod version;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use self::host::InlineBuffer;
 pub use self::host::empty_host_cache;
 pub(crate) use self::loan::Loan;
 use self::loan::Loans;
+use self::version::Version;
 #[cfg(feature = "cuda")]
 use crate::base::op::During;
 use crate::base::op::{Op, bail};
@@ -35,6 +37,7 @@ pub(crate) struct Storage {
     /// orders the launches that declare it.
     lock: RwLock<()>,
     loans: Loans,
+    version: Version,
 }
 
 enum Memory {
@@ -50,7 +53,8 @@ enum Memory {
 impl Storage {
     #[inline]
     fn with(memory: Memory, len: usize, device: Device) -> Arc<Self> {
-        Arc::new(Self { memory, len, device, lock: RwLock::new(()), loans: Loans::default() })
+        let (lock, loans, version) = Default::default();
+        Arc::new(Self { memory, len, device, lock, loans, version })
     }
 
     /// `len` bytes of unspecified value. A GPU with no index is the current one.
@@ -68,7 +72,10 @@ impl Storage {
         on_gpu!(op, {
             let stream = c10_cuda::current_stream(device.index()).during(op)?;
             let allocation = c10_cuda::Allocation::new(&stream, len).during(op)?;
-            Ok(Self::with(Memory::Device(allocation), len, Device::cuda(stream.device_index())))
+            let device = Device::cuda(stream.device_index());
+            let storage = Self::with(Memory::Device(allocation), len, device);
+            storage.note_if_captured();
+            Ok(storage)
         })
     }
 

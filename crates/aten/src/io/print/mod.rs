@@ -82,6 +82,10 @@ fn notes(tensor: &Tensor, needs_sizes: bool) -> impl Iterator<Item = String> {
         tensor.is_cuda().then(|| format!("device='{}'", tensor.device())),
         needs_sizes.then(|| format!("size=({})", sizes())),
         (dtype != default && !is_evident).then(|| format!("dtype=torch.{dtype}")),
+        match tensor.grad_fn() {
+            Some(op) => Some(format!("grad_fn=<{op}>")),
+            None => tensor.requires_grad().then(|| "requires_grad=True".into()),
+        },
     ];
     notes.into_iter().flatten()
 }

@@ -59,6 +59,12 @@ impl Reader {
         self.tensors.contains_key(name)
     }
 
+    /// The sizes of the tensor of this name, if there is one, from its header alone.
+    #[doc(alias = "get_shape")]
+    pub fn sizes(&self, name: &str) -> Option<Vec<i64>> {
+        Some(crate::dims(&self.tensors.get(name)?.header.info(name)?.shape))
+    }
+
     /// The free-form text in the headers.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata

@@ -31,7 +31,7 @@ pub(super) fn attend(op: Op, out: &Array, p: &Attention) -> Result<()> {
     let widen = |tensor: &Array| op.contiguous(&op.cast(tensor, dtype.op_math())?);
     let (query, key, value) = (widen(&p.query)?, widen(&p.key)?, widen(&p.value)?);
     let wide = op.empty(out.sizes(), dtype.op_math(), out.device())?;
-    attend(op, &wide, &Attention { query, key, value, mask: p.mask.clone(), ..*p })?;
+    attend(op, &wide, &Attention { query, key, value, ..p.clone() })?;
     op.copy(out, &wide)
 }
 

@@ -1,7 +1,7 @@
 //! Attention on a GPU: choosing among the three kernels, and launching the two plain ones.
 
 use super::problem::{self, problem_constants};
-use super::{Attention, HEADERS, MANY_QUERIES, tensor_cores};
+use super::{Attention, HEADERS, MANY_QUERIES, backward, dropout, tensor_cores};
 use crate::Result;
 use crate::array::Array;
 use crate::base::dispatch::FLOATING;
@@ -21,16 +21,23 @@ static DECODE: Kernels =
         .with_constants(problem_constants![KEYS, THREADS])
         .with_headers(HEADERS);
 
-static TILED: Kernels = Kernels::new("attention_tiled.hip", include_str!("tiled.hip"), &["attend"])
-    .with_dtypes(FLOATING)
-    .with_constants(problem_constants![TILE])
-    .with_headers(HEADERS);
+pub(super) static TILED: Kernels = Kernels::new(
+    "attention_tiled.hip",
+    include_str!("tiled.hip"),
+    &["attend", "note_start", "dropout_factors"],
+)
+.with_dtypes(FLOATING)
+.with_constants(problem_constants![TILE])
+.with_headers(HEADERS);
 
-pub(crate) static KERNELS: &[&Kernels] = &[&DECODE, &TILED, &tensor_cores::KERNELS];
+pub(crate) static KERNELS: &[&Kernels] =
+    &[&DECODE, &TILED, &tensor_cores::KERNELS, &backward::TILED, &backward::TENSOR_CORES];
 
 pub(super) fn attend(op: Op, out: &Array, p: &Attention) -> Result<()> {
     let gpu = op.launcher(out.device())?;
-    if let Some(choice) = tensor_cores::choose(&gpu, p) {
+    if p.start.is_some() {
+        tiled(&gpu, out, p)
+    } else if let Some(choice) = tensor_cores::choose(&gpu, p) {
         choice.attend(&gpu, out, p)
     } else if p.query.sizes()[2] < MANY_QUERIES as i64 {
         decode(&gpu, out, p)
@@ -44,8 +51,9 @@ fn tiled(gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
         (dims(p.query.sizes()), dims(p.value.sizes()));
     let kernel = gpu.kernel(&TILED, "attend", out.dtype())?;
     let grid = [blocks(batches * p.heads * queries.div_ceil(TILE), 1), blocks(value_width, TILE)];
+    let mut launch = p.launch(gpu, kernel, [grid.into(), [16, 16].into()], Some(out));
     // SAFETY: the sizes and strides are the tensors' own.
-    unsafe { p.launch(gpu, kernel, [grid.into(), [16, 16].into()], Some(out)).run() }
+    unsafe { dropout::pass(&mut launch, p.start.as_ref(), p.dropout).run() }
 }
 
 fn decode(gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {

@@ -1,19 +1,29 @@
 //! scaled_dot_product_attention.
 
+#[cfg(feature = "cuda")]
+mod backward;
 mod cpu;
 #[cfg(feature = "cuda")]
+mod dropout;
+#[cfg(feature = "cuda")]
 mod gpu;
+mod options;
 #[cfg(feature = "cuda")]
 mod problem;
+mod steps;
 #[cfg(feature = "cuda")]
 mod tensor_cores;
 
 #[cfg(feature = "cuda")]
 pub(super) use self::gpu::KERNELS;
+pub use self::options::{AttentionOptions, Causal};
+use self::steps::{Steps, merge_heads};
 use crate::array::Array;
 use crate::base::op::{Op, bail, ensure};
 use crate::base::shape::{self, Dims};
-use crate::tensor::Primitive;
+use crate::tensor::Keep::In;
+use crate::tensor::Precision::Lower;
+use crate::tensor::{Derivatives, Primitive, RESULT};
 use crate::{Result, ScalarType, Tensor};
 
 /// What the kernels may include.
@@ -25,69 +35,8 @@ const HEADERS: &[(&str, &str)] = &[
     ("mma.h", include_str!("mma.h")),
     ("problem.h", include_str!("problem.h")),
     ("stack.h", include_str!("stack.h")),
+    ("tiles.h", include_str!("tiles.h")),
 ];
-
-/// Which keys a query may see under a causal mask. The two agree when there are as many queries
-/// as keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[doc(alias = "CausalVariant")]
-#[non_exhaustive]
-pub enum Causal {
-    /// The first query sees only the first key. This is PyTorch's `is_causal=True`.
-    #[doc(alias = "is_causal", alias = "causal_upper_left")]
-    UpperLeft,
-    /// The last query sees every key, as when new tokens follow cached ones.
-    #[doc(alias = "causal_lower_right")]
-    LowerRight,
-}
-
-/// The optional arguments of [`scaled_dot_product_attention_with`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct AttentionOptions<'a> {
-    mask: Option<&'a Tensor>,
-    scale: Option<f64>,
-    causal: Option<Causal>,
-    grouped_heads: bool,
-}
-
-impl<'a> AttentionOptions<'a> {
-    /// Every query sees every key, and the scale is `1 / sqrt(E)`.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets a mask that broadcasts to `[.., L, S]`. One of bools is true where a query may see a
-    /// key. One of float32 or the query's dtype is added to the scaled scores.
-    #[must_use]
-    #[doc(alias = "attn_mask")]
-    pub fn with_mask(mut self, mask: impl Into<Option<&'a Tensor>>) -> Self {
-        self.mask = mask.into();
-        self
-    }
-
-    /// Sets the factor of the scores.
-    #[must_use]
-    pub fn with_scale(mut self, scale: f64) -> Self {
-        self.scale = Some(scale);
-        self
-    }
-
-    /// Hides later keys from each query, besides those that the mask hides.
-    #[must_use]
-    pub fn with_causal(mut self, causal: Causal) -> Self {
-        self.causal = Some(causal);
-        self
-    }
-
-    /// Lets the key and the value have fewer heads (dimension -3) than the query. Each then serves
-    /// a run of neighbouring query heads.
-    #[must_use]
-    #[doc(alias = "enable_gqa")]
-    pub fn with_grouped_heads(mut self, grouped: bool) -> Self {
-        self.grouped_heads = grouped;
-        self
-    }
-}
 
 /// `softmax(query @ key.t() / sqrt(E)) @ value`, in memory that does not grow with `L * S`.
 ///
@@ -125,34 +74,136 @@ pub fn scaled_dot_product_attention_with<'a>(
     value: &Tensor,
     options: impl Into<AttentionOptions<'a>>,
 ) -> Result<Tensor> {
-    let AttentionOptions { mask, scale, causal, grouped_heads } = options.into();
-    let op = Op::new("scaled_dot_product_attention");
-    op.call(Attend { scale, causal, grouped_heads }, ([query, key, value], mask))
+    let AttentionOptions { mask, scale, causal, grouped_heads, dropout } = options.into();
+    let (op, how) =
+        (Op::new("scaled_dot_product_attention"), Attend { scale, causal, grouped_heads, dropout });
+    let [query, key, value] = [query, key, value].map(|input| Lower.cast(op, input));
+    let (inputs, mask) = ([&*query?, &*key?, &*value?], Lower.cast_any(op, mask)?);
+    let mask = mask.as_deref();
+    if dropout == 0.0 {
+        return op.call(how, (inputs, [mask, None]));
+    }
+    op.composite(|| {
+        let valid = (0.0..=1.0).contains(&dropout);
+        ensure!(op, valid, InvalidArgument, "the dropout must be from 0 to 1, and is {dropout:?}");
+        let scores = how.check(op, inputs.map(Tensor::array), mask.map(Tensor::array))?;
+        let (dtype, device) = (inputs[0].dtype(), inputs[0].device());
+        if device.is_cpu() {
+            return Steps::new(how, &scores[..scores.len() - 2], inputs, mask)?
+                .result(dropout)?
+                .to(dtype);
+        }
+        on_gpu!(op, {
+            let weights = shape::checked_numel(op, &scores)?;
+            let start = op.call(dropout::Reserve { weights, dtype, device }, ())?;
+            op.call(how, (inputs, [mask, Some(&start)]))
+        })
+    })
 }
 
-/// Attention of a query to a key and a value, with a mask if there is one.
+/// Attention of a query to a key and a value.
+#[derive(Clone, Copy)]
 struct Attend {
     scale: Option<f64>,
     causal: Option<Causal>,
     grouped_heads: bool,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    dropout: f64,
 }
 
+/// Those three, and then a mask, and where the random numbers of a GPU's dropout start.
+type Inputs<'a> = ([&'a Array; 3], [Option<&'a Array>; 2]);
+
 impl Primitive for Attend {
-    type Inputs<'a> = ([&'a Array; 3], Option<&'a Array>);
+    type Inputs<'a> = Inputs<'a>;
     type Output = Array;
 
-    fn run(&self, op: Op, ([query, key, value], mask): Self::Inputs<'_>) -> Result<Array> {
-        let (batch, [queries, keys, width, value_width]) =
-            check(op, [query, key, value], self.grouped_heads)?;
-        let with_batch = |matrix: [i64; 2]| batch.iter().chain(&matrix).copied().collect::<Dims>();
-        if let Some(mask) = mask {
-            check_mask(op, mask, query, &with_batch([queries, keys]))?;
-        }
-        let out = op.empty(&with_batch([queries, value_width]), query.dtype(), query.device())?;
+    fn run(&self, op: Op, inputs @ (operands, [mask, _]): Inputs<'_>) -> Result<Array> {
+        let (mut sizes, [query, _, value]) = (self.check(op, operands, mask)?, operands);
+        let rank = sizes.len();
+        let keys = std::mem::replace(&mut sizes[rank - 1], value.row_length() as i64);
+        let out = op.empty(&sizes, query.dtype(), query.device())?;
         if out.is_empty() || keys == 0 {
             op.fill(&out, 0.into())?;
             return Ok(out);
         }
+        let problem = self.problem(op, &sizes[..rank - 2], inputs)?;
+        if out.is_cpu() {
+            cpu::attend(op, &out, &problem)
+        } else {
+            on_gpu!(op, gpu::attend(op, &out, &problem))
+        }?;
+        Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (how, kept) = (*self, [In(0), In(1), In(2), RESULT, In(3), In(4)]);
+        d.of_several([0, 1, 2, 3], &kept, move |grad, kept, wanted| {
+            let &[Some(query), Some(key), Some(value), Some(out), mask, start] = kept else {
+                unreachable!()
+            };
+            let ([of_query, of_key, of_value], of_mask) =
+                how.gradients([query, key, value], [mask, start], [out, grad], wanted[3])?;
+            Ok([
+                Some(of_query),
+                Some(merge_heads(of_key, key)?),
+                Some(merge_heads(of_value, value)?),
+                of_mask,
+            ])
+        });
+    }
+}
+
+impl Attend {
+    /// The gradients of the three operands with the leading sizes of the result, and maybe the mask's.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn gradients(
+        self,
+        operands: [&Tensor; 3],
+        others @ [mask, start]: [Option<&Tensor>; 2],
+        [out, grad]: [&Tensor; 2],
+        wants_mask: bool,
+    ) -> Result<([Tensor; 3], Option<Tensor>)> {
+        let op = Op::new("backward");
+        #[cfg(feature = "cuda")]
+        if out.is_cuda()
+            && !wants_mask
+            && !crate::is_grad_enabled()
+            && !operands.into_iter().chain([out]).any(Tensor::is_empty)
+        {
+            let found = op.call(backward::Gradients(self), ((operands, others), [out, grad]))?;
+            return Ok((found.into(), None));
+        }
+        let steps = Steps::new(self, &out.sizes()[..out.rank() - 2], operands, mask)?;
+        let factors = start.map(|start| {
+            on_gpu!(op, op.call(dropout::Factors(self.dropout), [&steps.weights, start]))
+        });
+        let [operands @ .., of_mask] = steps.gradients(grad, factors.transpose()?.as_ref())?;
+        Ok((operands, Some(of_mask)))
+    }
+
+    fn scale_for(self, width: i64) -> f64 {
+        self.scale.unwrap_or_else(|| (width.max(1) as f64).sqrt().recip())
+    }
+
+    /// Returns the sizes of the scores.
+    fn check(self, op: Op, operands: [&Array; 3], mask: Option<&Array>) -> Result<Dims> {
+        let (mut sizes, matrix) = check(op, operands, self.grouped_heads)?;
+        sizes.extend(matrix);
+        mask.map(|mask| check_mask(op, mask, operands[0], &sizes)).transpose()?;
+        Ok(sizes)
+    }
+
+    /// The kernels' view of checked inputs, whose result has the leading sizes `batch` and has elements.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn problem(
+        self,
+        op: Op,
+        batch: &[i64],
+        ([query, key, value], [mask, start]): Inputs<'_>,
+    ) -> Result<Attention> {
+        let matrix = |array: &Array| [2, 1].map(|back| array.sizes()[array.rank() - back]);
+        let ([queries, width], [keys, value_width]) = (matrix(query), matrix(value));
 
         // To `[batches, heads, rows, columns]`. Each tensor keeps its own number of heads.
         let (outer, heads) =
@@ -168,30 +219,29 @@ impl Primitive for Attend {
             2.. if array.strides().last() != Some(&1) => to_rank_4(&op.contiguous(array)?, matrix),
             _ => to_rank_4(array, matrix),
         };
-        let problem = Attention {
+        Ok(Attention {
             heads: heads as usize,
             query: operand(query, [queries, width])?,
             key: operand(key, [keys, width])?,
             value: operand(value, [keys, value_width])?,
             mask: mask.map(|mask| to_rank_4(mask, [queries, keys])).transpose()?,
-            scale: self.scale.unwrap_or_else(|| (width.max(1) as f64).sqrt().recip()),
+            scale: self.scale_for(width),
             diagonal: match self.causal {
                 Some(Causal::UpperLeft) => 0,
                 Some(Causal::LowerRight) => keys - queries,
                 None => keys,
             },
-        };
-        if out.is_cpu() {
-            cpu::attend(op, &out, &problem)
-        } else {
-            on_gpu!(op, gpu::attend(op, &out, &problem))
-        }?;
-        Ok(out)
+            #[cfg(feature = "cuda")]
+            start: start.cloned(),
+            #[cfg(feature = "cuda")]
+            dropout: self.dropout,
+        })
     }
 }
 
 /// Checked inputs of `[batches, heads, rows, columns]`, none of them empty. Each one's number of
 /// heads divides `heads`, and all but the mask have contiguous rows.
+#[derive(Clone)]
 struct Attention {
     heads: usize,
     query: Array,
@@ -201,13 +251,18 @@ struct Attention {
     scale: f64,
     /// Query `i` sees the keys up to `i + diagonal`.
     diagonal: i64,
+    /// Where the random numbers start, if each weight is dropped with the chance `dropout`.
+    #[cfg(feature = "cuda")]
+    start: Option<Array>,
+    #[cfg(feature = "cuda")]
+    dropout: f64,
 }
 
 /// From this many queries on, a kernel takes a tile of them at a time, and not one.
 const MANY_QUERIES: usize = 16;
 
-/// Returns the leading sizes of the result, and `[L, S, E, V]`.
-fn check(op: Op, inputs: [&Array; 3], grouped_heads: bool) -> Result<(Dims, [i64; 4])> {
+/// Returns the leading sizes of the result, and `[L, S]`.
+fn check(op: Op, inputs: [&Array; 3], grouped_heads: bool) -> Result<(Dims, [i64; 2])> {
     for other in &inputs[1..] {
         op.check_same_device(inputs[0], other)?;
         op.check_same_dtype(inputs[0], other)?;
@@ -215,8 +270,8 @@ fn check(op: Op, inputs: [&Array; 3], grouped_heads: bool) -> Result<(Dims, [i64
     op.check_floating(inputs[0].dtype())?;
     let [query, key, value] = inputs.map(Array::sizes);
     let (batch, others, sizes) = match (query, key, value) {
-        ([q @ .., l, e], [k @ .., s, e2], [v @ .., s2, dv]) if e == e2 && s == s2 => {
-            (q, [k, v], [*l, *s, *e, *dv])
+        ([q @ .., l, e], [k @ .., s, e2], [v @ .., s2, _]) if e == e2 && s == s2 => {
+            (q, [k, v], [*l, *s])
         }
         _ => bail!(
             op,

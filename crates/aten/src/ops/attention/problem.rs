@@ -26,7 +26,7 @@ pub(super) use problem_constants;
 /// As in problem.h.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Layout {
+pub(super) struct Layout {
     strides: [i64; 4],
     group: Divider,
 }
@@ -57,7 +57,15 @@ struct Problem {
 }
 
 impl Attention {
-    /// A launch with the arguments that all three kernels start with.
+    /// How a kernel finds the elements of a tensor of `[batches, heads, rows, columns]`.
+    pub(super) fn layout(&self, tensor: &Array) -> Layout {
+        Layout {
+            strides: [0, 1, 2, 3].map(|dim| tensor.strides()[dim]),
+            group: Divider::new(self.heads as u64 / tensor.sizes()[1] as u64),
+        }
+    }
+
+    /// A launch with the arguments that all kernels start with.
     pub(super) fn launch<'a>(
         &'a self,
         gpu: &'a Launcher,
@@ -66,10 +74,7 @@ impl Attention {
         out: Option<&'a Array>,
     ) -> Launch<'a> {
         let Self { query, key, value, mask, .. } = self;
-        let layout = |tensor: &Array| Layout {
-            strides: [0, 1, 2, 3].map(|dim| tensor.strides()[dim]),
-            group: Divider::new(self.heads as u64 / tensor.sizes()[1] as u64),
-        };
+
         let problem = Problem {
             matrices: query.sizes()[0] * self.heads as i64,
             heads: Divider::new(self.heads as u64),
@@ -79,7 +84,7 @@ impl Attention {
             value_width: value.sizes()[3],
             diagonal: self.diagonal,
             scale: self.scale,
-            layouts: [query, key, value, mask.as_ref().unwrap_or(query)].map(layout),
+            layouts: [query, key, value, mask.as_ref().unwrap_or(query)].map(|x| self.layout(x)),
             mask_kind: match mask.as_ref().map(Array::dtype) {
                 None => MaskKind::NoMask,
                 Some(ScalarType::Bool) => MaskKind::Bools,

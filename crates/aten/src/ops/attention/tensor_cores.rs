@@ -20,14 +20,14 @@ use crate::base::shape::dims;
 use crate::gpu::{Kernels, Launcher};
 use crate::{Result, ScalarType};
 
-const DTYPES: &[ScalarType] = &[ScalarType::Half, ScalarType::BFloat16];
-const THREADS: u32 = 128;
+pub(super) const DTYPES: &[ScalarType] = &[ScalarType::Half, ScalarType::BFloat16];
+pub(super) const THREADS: u32 = 128;
 /// The elements that are copied at a time.
 const PIECE: usize = 8;
 /// Follows each row in shared memory, so that eight neighbouring rows are in different banks.
-const PADDING: usize = PIECE;
+pub(super) const PADDING: usize = PIECE;
 /// The kernel counts rows, keys and the bytes between them in 32 bits.
-const LIMIT: usize = 1 << 29;
+pub(super) const LIMIT: usize = 1 << 29;
 /// The rows of the shapes that suit small problems. The others have twice as many.
 const FEW_ROWS: usize = 64;
 
@@ -139,8 +139,7 @@ impl Choice {
         }
         let op = gpu.op();
         let [query, key, value] = [&p.query, &p.key, &p.value].map(|x| readable(op, x));
-        let padded =
-            Attention { query: query?, key: key?, value: value?, mask: p.mask.clone(), ..*p };
+        let padded = Attention { query: query?, key: key?, value: value?, ..p.clone() };
         let width = p.value.sizes()[3];
         if padded.value.sizes()[3] == width {
             return self.run(gpu, out, &padded);

@@ -1,12 +1,11 @@
 // Attention for many queries, of any dtype and width. A block takes 64 queries, and goes through
 // the keys 64 at a time. The grid's y splits the columns of wide values.
 
-#include "problem.h"
-#include "aten/tile.h"
+#include "tiles.h"
 
 extern "C" __global__ void __launch_bounds__(256, 8 / sizeof(Acc))
-    attend(T* out, const T* query, const T* key, const T* value, const void* mask, Problem p) {
-  __shared__ Panel rows, columns;
+    attend(T* out, const T* query, const T* key, const T* value, const void* mask, Problem p, Dropout dropout) {
+  __shared__ Panels panels;
   const int64_t queries = p.queries.divisor, tiles = (queries + TILE - 1) / TILE;
   const int64_t left = int64_t(blockIdx.y) * TILE;
   for (int64_t task = blockIdx.x; task < p.matrices * tiles; task += gridDim.x) {
@@ -23,12 +22,8 @@ extern "C" __global__ void __launch_bounds__(256, 8 / sizeof(Acc))
 #pragma unroll
     for (int i = 0; i < 4; ++i) peaks[i] = -INFINITY;
     for (int64_t first = 0; first < end; first += TILE) {
-      Acc scores[4][4] = {};
-      for (int64_t at = 0; at < p.width; at += DEPTH) {
-        rows.load(q + at, p.query.row, 1, queries - top, p.width - at);
-        columns.load(keys + first * p.key.row + at, p.key.row, 1, end - first, p.width - at);
-        multiply_add(scores, rows, columns);
-      }
+      Acc scores[4][4];
+      panels.dot(scores, {q, p.query.row, queries - top}, {keys + first * p.key.row, p.key.row, end - first}, p.width);
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const int64_t visible = first_row + i < queries ? p.visible(first_row + i) : 0;
@@ -49,30 +44,22 @@ extern "C" __global__ void __launch_bounds__(256, 8 / sizeof(Acc))
           scores[i][j] = exp(scores[i][j] - base);
           totals[i] += scores[i][j];
           sums[i][j] *= decay;
+          scores[i][j] *= dropout.factor((matrix * queries + first_row + i) * p.keys + first + 4 * threadIdx.x + j);
         }
       }
-      for (int at = 0; at < TILE && first + at < end; at += DEPTH) {
-        if (int(4 * threadIdx.x / DEPTH) == at / DEPTH) {
-#pragma unroll
-          for (int i = 0; i < 16; ++i) {
-            const int term = 4 * threadIdx.x % DEPTH + i % 4;
-            rows.terms[term][4 * threadIdx.y + i / 4] = scores[i / 4][i % 4];
-          }
-        }
-        const T* from = values + (first + at) * p.value.row;
-        columns.load(from, 1, p.value.row, p.value_width - left, end - first - at);
-        multiply_add(sums, rows, columns);
-      }
+      panels.add_weighted(sums, scores, {values + first * p.value.row, p.value.row, end - first}, p.value_width - left);
     }
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const Acc total = warp_reduce(totals[i], Sum{}, 16);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        const int64_t row = first_row + i, column = left + 4 * threadIdx.x + j;
-        if (row >= queries || column >= p.value_width) continue;
-        out[(matrix * queries + row) * p.value_width + column] = weighted_mean(sums[i][j], total);
-      }
-    }
+    for (int i = 0; i < 4; ++i) totals[i] = warp_reduce(totals[i], Sum{}, 16);
+    store_tile(out + matrix * queries * p.value_width, top, left, queries, p.value_width,
+               [&](int i, int j) { return weighted_mean(sums[i][j], totals[i]); });
   }
+}
+
+// Notes where a reservation starts, for the kernels of both passes.
+extern "C" __global__ void note_start(philox::Start* start, philox::Reservation reserved) { *start = reserved.start(); }
+
+// The factor of every weight.
+extern "C" __global__ void dropout_factors(T* out, int64_t count, Dropout dropout) {
+  for (int64_t at = thread_index(); at < count; at += thread_count()) out[at] = T(dropout.factor(at));
 }

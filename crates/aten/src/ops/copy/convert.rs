@@ -4,7 +4,7 @@ use crate::array::Array;
 #[cfg(feature = "cuda")]
 use crate::base::op::During;
 use crate::base::op::{Op, ensure};
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{MemoryFormat, Result, Scalar, Tensor, TensorOptions};
 
 /// The optional arguments of [`Tensor::to_with`] and [`Tensor::copy_with_`].
@@ -173,6 +173,10 @@ impl Primitive for Duplicate {
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         op.copy_to(input, self.options, self.how.non_blocking)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.same(0);
+    }
 }
 
 /// Overwrites one tensor with another.
@@ -186,6 +190,10 @@ impl Primitive for Assign {
     fn run(&self, op: Op, (Out(out), source): Self::Inputs<'_>) -> Result<()> {
         op.copy_with(out, source, self.0.non_blocking)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.same(0);
+    }
 }
 
 /// Overwrites a tensor with one value.
@@ -198,5 +206,9 @@ impl Primitive for Fill {
     #[inline]
     fn run(&self, op: Op, Out(out): Self::Inputs<'_>) -> Result<()> {
         op.fill(out, self.0)
+    }
+
+    fn derive(&self, _: &mut Derivatives<'_>) {
+        // The old elements play no part in the new ones.
     }
 }

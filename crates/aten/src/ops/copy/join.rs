@@ -3,7 +3,7 @@
 use crate::array::Array;
 use crate::base::op::{During, Op, bail, composite, ensure};
 use crate::base::shape::Dims;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{MemoryFormat, Result, Tensor, TensorOptions, promote_types};
 
 /// Joins tensors along dimension `dim`, in which alone their sizes may differ. Their dtypes are
@@ -93,6 +93,19 @@ impl Primitive for Cat {
             false => on_gpu!(op, super::batch::copy_parts(op, &out, places))?,
         }
         Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dim, mut start) = (self.0, 0_i64);
+        for input in 0..d.old() {
+            let size = d.tensor(input).filter(|part| !part.is_empty()).map(|part| part.size(dim));
+            let Some(Ok(length)) = size else {
+                d.zero(input);
+                continue;
+            };
+            d.of(input, [], move |grad, []| grad.narrow(dim, start, length));
+            start = start.saturating_add(length);
+        }
     }
 }
 

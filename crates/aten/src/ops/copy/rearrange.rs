@@ -4,7 +4,7 @@ use crate::array::{Array, Axis, Walk};
 use crate::base::op::{Op, bail, composite, ensure};
 use crate::base::shape::{self, Dims};
 use crate::iter::Plan;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Scalar, Tensor, TensorOptions};
 
 impl Tensor {
@@ -91,6 +91,24 @@ impl Primitive for Repeat<'_> {
         )?;
         Ok(out)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (repeats, sizes) = (Dims::from_slice(self.0), d.sizes(0));
+        d.of(0, [], move |grad, []| {
+            let tiled =
+                (1..=sizes.len()).map(|back| (repeats.len() - back, sizes[sizes.len() - back]));
+            tiled.filter(|&(dim, _)| repeats[dim] != 1).try_fold(
+                grad.clone(),
+                |grad, (dim, size)| {
+                    let mut result = Dims::from_slice(grad.sizes());
+                    result[dim] = size;
+                    let [outer, inner] =
+                        [&result[..dim], &result[dim..]].map(|part| part.iter().product());
+                    grad.reshape([outer, repeats[dim], inner])?.sum_with(1)?.view(result)
+                },
+            )
+        });
+    }
 }
 
 /// Copies between views of the same sizes that may have more dimensions than a kernel takes.
@@ -138,6 +156,11 @@ impl Primitive for Flip<'_> {
         }));
         op.run_copy(&Plan { out: &out, inputs: &[array.arg()], walk, source_start })?;
         Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let dims = Dims::from_slice(self.0);
+        d.of(0, [], move |grad, []| grad.flip(&dims));
     }
 }
 

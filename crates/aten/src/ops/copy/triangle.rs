@@ -6,7 +6,7 @@ use crate::base::shape;
 use crate::cpu::{self, GRAIN, Locks, Shared};
 #[cfg(feature = "cuda")]
 use crate::gpu::{Kernels, Offsets, blocks};
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{Result, Tensor};
 
 #[cfg(feature = "cuda")]
@@ -82,6 +82,15 @@ impl Primitive for KeepBand {
             false => on_gpu!(op, self.clear_on_gpu(op, out, &walk))?,
         }
         Ok(())
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let Self { low, high } = *self;
+        d.of(
+            d.old(),
+            [],
+            move |grad, []| if low == i64::MIN { grad.tril(high) } else { grad.triu(low) },
+        );
     }
 }
 

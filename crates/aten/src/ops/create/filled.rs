@@ -3,13 +3,13 @@
 use crate::array::Array;
 use crate::base::op::{Op, ensure};
 use crate::iter::{Arg, result_type};
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Scalar, Tensor, TensorOptions};
 
 /// A tensor whose elements have unspecified values.
 ///
-/// Every factory honours the dtype, device, pinning and memory format of its options, and refuses
-/// a sparse layout and `requires_grad`. It checks its arguments before it allocates.
+/// Every factory honours the dtype, device, pinning, memory format and `requires_grad` of its
+/// options, and refuses a sparse layout. It checks its arguments before it allocates.
 ///
 /// ```
 /// use aten::{MemoryFormat, ScalarType, TensorOptions};
@@ -20,7 +20,7 @@ use crate::{Result, Scalar, Tensor, TensorOptions};
 /// ```
 #[track_caller]
 pub fn empty(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("empty").call(New { sizes: sizes.as_ref(), value: None, options: options.into() }, ())
+    new(Op::new("empty"), sizes.as_ref(), None, options.into())
 }
 
 /// Like [`empty`], with the given strides. The options must not have a memory format.
@@ -32,21 +32,20 @@ pub fn empty_strided(
 ) -> Result<Tensor> {
     let (op, options) = (Op::new("empty_strided"), options.into());
     ensure!(op, !options.has_memory_format(), InvalidArgument, "got strides and a memory format");
-    op.call(NewStrided { sizes: sizes.as_ref(), strides: strides.as_ref(), options }, ())
+    let (sizes, strides) = (sizes.as_ref(), strides.as_ref());
+    Tensor::made_with(op, options, |options| op.call(NewStrided { sizes, strides, options }, ()))
 }
 
 /// A tensor of zeros.
 #[track_caller]
 pub fn zeros(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("zeros")
-        .call(New { sizes: sizes.as_ref(), value: Some(0.into()), options: options.into() }, ())
+    new(Op::new("zeros"), sizes.as_ref(), Some(0.into()), options.into())
 }
 
 /// A tensor of ones.
 #[track_caller]
 pub fn ones(sizes: impl AsRef<[i64]>, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("ones")
-        .call(New { sizes: sizes.as_ref(), value: Some(1.into()), options: options.into() }, ())
+    new(Op::new("ones"), sizes.as_ref(), Some(1.into()), options.into())
 }
 
 /// A tensor with `value` everywhere. Unless the options have a dtype, it is `Bool`, `Long` or the
@@ -60,26 +59,26 @@ pub fn full(
     let (op, value) = (Op::new("full"), value.into());
     let dtype = result_type(op, &[Arg::Scalar(value)])?;
     let options = TensorOptions::from(dtype).merge_in(options.into());
-    op.call(New { sizes: sizes.as_ref(), value: Some(value), options }, ())
+    new(op, sizes.as_ref(), Some(value), options)
 }
 
 /// Like [`empty`], with the sizes of `like`, and its dtype, device and order in memory wherever
 /// the options do not say.
 #[track_caller]
 pub fn empty_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("empty_like").call(NewLike { value: None, options: options.into() }, like)
+    new_like(Op::new("empty_like"), like, None, options.into())
 }
 
 /// Zeros, laid out as by [`empty_like`].
 #[track_caller]
 pub fn zeros_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("zeros_like").call(NewLike { value: Some(0.into()), options: options.into() }, like)
+    new_like(Op::new("zeros_like"), like, Some(0.into()), options.into())
 }
 
 /// Ones, laid out as by [`empty_like`].
 #[track_caller]
 pub fn ones_like(like: &Tensor, options: impl Into<TensorOptions>) -> Result<Tensor> {
-    Op::new("ones_like").call(NewLike { value: Some(1.into()), options: options.into() }, like)
+    new_like(Op::new("ones_like"), like, Some(1.into()), options.into())
 }
 
 /// `value` everywhere, laid out as by [`empty_like`].
@@ -89,7 +88,21 @@ pub fn full_like(
     value: impl Into<Scalar>,
     options: impl Into<TensorOptions>,
 ) -> Result<Tensor> {
-    Op::new("full_like").call(NewLike { value: Some(value.into()), options: options.into() }, like)
+    new_like(Op::new("full_like"), like, Some(value.into()), options.into())
+}
+
+#[inline]
+fn new(op: Op, sizes: &[i64], value: Option<Scalar>, options: TensorOptions) -> Result<Tensor> {
+    Tensor::made_with(op, options, |options| op.call(New { sizes, value, options }, ()))
+}
+
+fn new_like(
+    op: Op,
+    like: &Tensor,
+    value: Option<Scalar>,
+    options: TensorOptions,
+) -> Result<Tensor> {
+    Tensor::made_with(op, options, |options| op.call(NewLike { value, options }, like))
 }
 
 /// A tensor of these sizes, with `value` everywhere if there is one.
@@ -110,6 +123,10 @@ impl Primitive for New<'_> {
             None => op.empty_with(self.sizes, self.options),
         }
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
 }
 
 /// A tensor that is laid out as another, with `value` everywhere if there is one.
@@ -129,6 +146,10 @@ impl Primitive for NewLike {
         op.fill(&out, value)?;
         Ok(out)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
 }
 
 /// An empty tensor with these strides.
@@ -145,5 +166,9 @@ impl Primitive for NewStrided<'_> {
     #[inline]
     fn run(&self, op: Op, (): Self::Inputs<'_>) -> Result<Array> {
         op.empty_strided(self.sizes, self.strides, self.options)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }

@@ -49,7 +49,8 @@ pub fn tensor<N: Nested>(values: N, options: impl Into<TensorOptions>) -> Result
             }
             _ => out.bytes().copy_from_slice(&bytes),
         })?;
-        Tensor::from_outside(array).to(options.with_dtype(dtype))
+        let place = |options| Tensor::from_outside(array).to(options);
+        Tensor::made_with(op, options.with_dtype(dtype), place)
     })
 }
 

@@ -9,7 +9,7 @@ use crate::cpu::cast::{self, Run};
 use crate::cpu::{self, GRAIN, Locks, Shared};
 #[cfg(feature = "cuda")]
 use crate::gpu::{Kernels, blocks};
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Scalar, ScalarType, Tensor, TensorOptions, default_dtype};
 
 #[cfg(feature = "cuda")]
@@ -125,7 +125,7 @@ pub fn eye_with(
     let (columns, options) = (how.into().columns.unwrap_or(rows), options.into());
     composite("eye", |_| {
         let out = crate::zeros([rows, columns], options)?;
-        out.as_strided([rows.min(columns)], [columns.saturating_add(1)], 0)?.fill_(1)?;
+        out.detach().as_strided([rows.min(columns)], [columns.saturating_add(1)], 0)?.fill_(1)?;
         Ok(out)
     })
 }
@@ -178,7 +178,8 @@ fn count_up(
         true => Sequence::Integers { start: first, step: by },
         false => Sequence::Reals { start: a, step: d, end: b, halfway: count, rounds: false },
     };
-    op.call(Numbers { count, sequence, options: options.with_dtype(dtype) }, ())
+    let make = |options| op.call(Numbers { count, sequence, options }, ());
+    Tensor::made_with(op, options.with_dtype(dtype), make)
 }
 
 /// As in ATen, the ends are first cast to the dtype, and 16-bit floats step in 16 bits.
@@ -193,7 +194,8 @@ fn spread(op: Op, ends: [Scalar; 2], steps: i64, options: TensorOptions) -> Resu
     let step = if steps > 1 { round(round(end - start) / (steps - 1) as f64) } else { 0.0 };
     let halfway = (steps / 2).max(1);
     let sequence = Sequence::Reals { start, step, end, halfway, rounds };
-    op.call(Numbers { count: steps, sequence, options: options.with_dtype(dtype) }, ())
+    let make = |options| op.call(Numbers { count: steps, sequence, options }, ());
+    Tensor::made_with(op, options.with_dtype(dtype), make)
 }
 
 /// The first `count` numbers of a sequence. The options have a dtype.
@@ -220,6 +222,10 @@ impl Primitive for Numbers {
             _ => on_gpu!(op, sequence.on_gpu(op, &out))?,
         }
         Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

@@ -3,11 +3,12 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::selection::{Direction, Lookup, Selection};
-use crate::Result;
 use crate::array::Array;
 use crate::base::op::{Op, bail, ensure};
-use crate::base::shape::{self, Dims};
-use crate::tensor::{Out, Primitive};
+use crate::base::shape::{self, Dims, Order};
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Out, Primitive};
+use crate::{Result, Tensor};
 
 /// The elements that the index tensors pick, one tensor for each of `dims`, which ascend.
 pub(super) struct Index<'a> {
@@ -25,6 +26,17 @@ impl Primitive for Index<'_> {
         let strides = shape::packed_strides(&selection.sizes, order);
         let out = op.allocate(selection.sizes.clone(), strides, input.dtype(), input.device())?;
         selection.read_into(op, &out).and(Ok(out))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dims, sizes) = (Order::from_slice(self.dims), d.sizes(0));
+        let indices = Vec::from_iter((1..d.old()).map(In));
+        d.of_several([0], &indices, move |grad, indices, _| {
+            let sums = crate::zeros(&sizes, grad.options())?;
+            let put = IndexPut { dims: &dims, accumulate: true };
+            Op::new("backward").call(put, (Out(&sums), present(indices), grad))?;
+            Ok([Some(sums)])
+        });
     }
 }
 
@@ -46,6 +58,29 @@ impl Primitive for IndexPut<'_> {
         let direction = if self.accumulate { Direction::Add(1.0) } else { Direction::Write };
         selection.write(op, direction, values)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dims, accumulate, values) =
+            (Order::from_slice(self.dims), self.accumulate, d.old() - 1);
+        let indices = Vec::from_iter((0..values).map(In));
+        d.of_several([d.old(), values], &indices, move |grad, indices, wanted| {
+            let (op, dims) = (Op::new("backward"), &dims[..]);
+            let old = || {
+                if accumulate {
+                    return Ok(grad.clone());
+                }
+                let (rest, zero) = (grad.deep_clone()?, crate::zeros([], grad.options())?);
+                op.call(IndexPut { dims, accumulate }, (Out(&rest), present(indices), &zero))
+                    .and(Ok(rest))
+            };
+            let values = || op.call(Index { dims }, (grad, present(indices)));
+            Ok([wanted[0].then(old).transpose()?, wanted[1].then(values).transpose()?])
+        });
+    }
+}
+
+fn present<'a>(kept: &[Option<&'a Tensor>]) -> Vec<&'a Tensor> {
+    kept.iter().flatten().copied().collect()
 }
 
 /// The selection, and the strides that decide the layout of a copy of it in ATen.

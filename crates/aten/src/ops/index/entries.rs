@@ -3,9 +3,11 @@
 use super::packed_copy;
 use super::selection::{Direction, Selection};
 use crate::array::Array;
-use crate::base::op::{Op, composite, ensure};
+use crate::base::op::{Op, bail, composite, ensure};
+use crate::base::shape::Dims;
 use crate::iter::Arg;
-use crate::tensor::{Input, Out, Primitive};
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Input, Out, Primitive};
 use crate::{Result, Scalar, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::index_add_with`].
@@ -28,6 +30,26 @@ impl IndexAddOptions {
     }
 }
 
+/// The optional arguments of [`embedding_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EmbeddingOptions {
+    padding_idx: Option<i64>,
+}
+
+impl EmbeddingOptions {
+    /// Every row gets its gradient.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Names a row that gets no gradient. It counts from the end if negative.
+    #[must_use]
+    pub fn with_padding_idx(mut self, row: impl Into<Option<i64>>) -> Self {
+        self.padding_idx = row.into();
+        self
+    }
+}
+
 /// The rows of the matrix `weight` that `indices` names. The result has the sizes of `indices`, and
 /// then the length of a row. Indices are as for [`Tensor::index_select`].
 ///
@@ -43,9 +65,24 @@ impl IndexAddOptions {
 /// ```
 #[track_caller]
 pub fn embedding(weight: &Tensor, indices: &Tensor) -> Result<Tensor> {
-    let (op, sizes) = (Op::new("embedding"), weight.sizes());
-    ensure!(op, sizes.len() == 2, Shape, "expected a matrix of weights, got sizes {sizes:?}");
-    op.call(ReadEntries { dim: 0 }, (weight, indices))
+    embedding_with(weight, indices, EmbeddingOptions::new())
+}
+
+/// [`embedding`] with optional arguments.
+#[track_caller]
+pub fn embedding_with(
+    weight: &Tensor,
+    indices: &Tensor,
+    options: impl Into<EmbeddingOptions>,
+) -> Result<Tensor> {
+    let (op, frozen) = (Op::new("embedding"), options.into().padding_idx);
+    let &[rows, _] = weight.sizes() else {
+        bail!(op, Shape, "expected a matrix of weights, got sizes {:?}", weight.sizes());
+    };
+    if let Some(row) = frozen.filter(|row| !(-rows..rows).contains(row)) {
+        bail!(op, Index, "the padding index {row} is out of range for {rows} rows");
+    }
+    op.call(ReadEntries { dim: 0, frozen }, (weight, indices))
 }
 
 impl Tensor {
@@ -59,7 +96,7 @@ impl Tensor {
     pub fn index_select(&self, dim: i64, index: &Tensor) -> Result<Tensor> {
         composite("index_select", |op| {
             let dim = op.wrap_dim(dim, self.rank())?;
-            let out = op.call(ReadEntries { dim }, (self, &as_vector(op, index)?))?;
+            let out = op.call(ReadEntries { dim, frozen: None }, (self, &as_vector(op, index)?))?;
             if self.rank() > 0 {
                 return Ok(out);
             }
@@ -111,7 +148,8 @@ impl Tensor {
     /// Adds entry `i` of dimension `dim` of `source` to entry `index[i]`. 16-bit floats are added
     /// in float32, and each element is rounded once.
     ///
-    /// Where an index repeats, a GPU adds in any order, so floats may differ from run to run.
+    /// Where an index repeats, a GPU adds in any order, unless it is
+    /// [deterministic](crate::set_deterministic).
     #[track_caller]
     pub fn index_add_(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<&Self> {
         self.index_add_with_(dim, index, source, IndexAddOptions::new())
@@ -198,6 +236,8 @@ fn write(
 /// tensor of rank 0 counts as a vector of one.
 struct ReadEntries {
     dim: usize,
+    /// An entry that gets no gradient.
+    frozen: Option<i64>,
 }
 
 impl Primitive for ReadEntries {
@@ -206,6 +246,20 @@ impl Primitive for ReadEntries {
 
     fn run(&self, op: Op, (input, index): Self::Inputs<'_>) -> Result<Array> {
         Selection::entries(op, input, self.dim, index)?.read(op)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (&Self { dim, frozen }, sizes) = (self, d.sizes(0));
+        d.of(0, [In(1)], move |grad, [index]| {
+            let mut listed = if sizes.is_empty() { Dims::from_slice(&[1]) } else { sizes.clone() };
+            let sums = crate::zeros(&listed, grad.options())?;
+            listed[dim] = index.numel();
+            sums.index_add_(dim as i64, &index.reshape([index.numel()])?, &grad.reshape(listed)?)?;
+            if let Some(entry) = frozen {
+                sums.select(dim as i64, entry)?.zero_()?;
+            }
+            sums.view(&sizes)
+        });
     }
 }
 
@@ -232,5 +286,23 @@ impl Primitive for WriteEntries {
         let fits = expected == sizes || (sizes.is_empty() && expected == [1]);
         ensure!(op, fits, Shape, "expected a source of sizes {expected:?}, got {sizes:?}");
         selection.write(op, self.direction, source)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dim, sizes) = (self.dim as i64, d.sizes(1));
+        let factor = match self.direction {
+            Direction::Add(factor) => {
+                d.same(d.old());
+                factor
+            }
+            _ => {
+                d.of(d.old(), [In(0)], move |grad, [index]| grad.index_fill(dim, index, 0));
+                1.0
+            }
+        };
+        d.of(1, [In(0)], move |grad, [index]| {
+            let picked = grad.index_select(dim, index)?.reshape(&sizes)?;
+            if factor == 1.0 { Ok(picked) } else { picked * factor }
+        });
     }
 }

@@ -5,8 +5,9 @@ use hip_rt::Kernel;
 
 use super::selection::{Direction, Plan};
 use super::sums::{NO_KEY, NO_SUM, SPREAD, Table};
-use crate::array::{Axis, Walk};
-use crate::base::op::Op;
+use crate::array::{Array, Axis, Walk};
+use crate::base::dispatch::{BITS, FLOATING};
+use crate::base::op::{Op, ensure};
 use crate::gpu::{Divider, Kernels, Launch, Launcher, Offsets, VECTOR_BYTES, blocks, constants};
 use crate::{MAX_RANK, Result, ScalarType};
 
@@ -49,6 +50,16 @@ pub(super) static ADD_NARROW: Kernels = kernels(&["claim_slots", "add_to_sums", 
     .with_dtypes(NARROW)
     .with_defines(&[("NARROW", "1")]);
 
+/// These two are for deterministic mode. See Note [Sums in any order].
+pub(super) static ADD_EXACTLY: Kernels =
+    kernels(&["claim_slots", "find_tops", "add_scaled", "finish_cells"])
+        .with_dtypes(FLOATING)
+        .with_defines(&[("EXACT", "1")]);
+
+pub(super) static WRITE_LAST: Kernels = kernels(&["claim_slots", "find_last", "write_last"])
+    .with_dtypes(BITS)
+    .with_defines(&[("LAST", "1")]);
+
 /// The source's struct of this name.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -70,9 +81,30 @@ struct Sums {
     width: Divider,
 }
 
+impl Sums {
+    fn new(Table { span, width, slots }: Table, keys: u64, sums: u64) -> Self {
+        Self {
+            keys,
+            sums,
+            slots: slots as u64,
+            span: span as u64,
+            width: Divider::new(width as u64),
+        }
+    }
+}
+
 pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
     let Plan { direction, plain, indexed, chunk, ref walk, .. } = *plan;
     let (gpu, dtype, size) = (op.launcher(plain.device())?, plain.dtype(), plain.element_size());
+    match direction {
+        _ if !super::is_deterministic() => {}
+        Direction::Add(factor) if FLOATING.contains(&dtype) => {
+            return add_exactly(&gpu, plan, factor);
+        }
+        // One value is the same whoever writes it.
+        Direction::Write if plain.numel() > 1 => return write_last(&gpu, plan),
+        _ => {}
+    }
     let steps = walk.axes().iter().flat_map(|axis| [axis.steps[0], axis.steps[1]]);
     let strides = plan.lookups.iter().map(|lookup| lookup.stride as usize * size);
     let addresses = [plain, indexed].map(|tensor| tensor.address() as usize);
@@ -97,13 +129,7 @@ fn add_narrow(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
     let len = table.slots + table.sums().div_ceil(2);
     let scratch = op.empty(&[len as i64], ScalarType::Long, indexed.device())?;
     op.fill(&scratch, (NO_KEY as i64).into())?;
-    let sums = Sums {
-        keys: scratch.address(),
-        sums: scratch.address() + 8 * table.slots as u64,
-        slots: table.slots as u64,
-        span: table.span as u64,
-        width: Divider::new(table.width as u64),
-    };
+    let sums = Sums::new(table, scratch.address(), scratch.address() + 8 * table.slots as u64);
 
     let elements = words(plan, indexed.element_size());
     // SAFETY: as in `run`. The scratch memory has the table's keys and then its sums, and a key is
@@ -121,6 +147,62 @@ fn add_narrow(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
         finish.raw().start_early();
         finish.writing(indexed).also_reading(&scratch).arg(sums).arg(table.sums()).run()
     }
+}
+
+/// The scratch memory of Note [Sums in any order].
+struct Cells {
+    keys: Array,
+    cells: Array,
+    table: Sums,
+}
+
+impl Cells {
+    /// Cells of `words` zeros, in which each of the plan's chunks has its slot.
+    fn new(gpu: &Launcher, plan: &Plan<'_>, claim: &Kernel, words: i64) -> Result<Self> {
+        let (op, table) = (gpu.op(), Table::new(plan));
+        let options = (ScalarType::Long, gpu.device()).into();
+        let keys = op.full(&[table.slots as i64], (NO_KEY as i64).into(), options)?;
+        let cells = op.full(&[table.sums() as i64, words], 0.into(), options)?;
+        let this = Self { table: Sums::new(table, keys.address(), cells.address()), keys, cells };
+        if table.slots > 0 {
+            // SAFETY: as in `add_narrow`.
+            unsafe { this.given_to(&mut over(gpu, claim, plan, &plan.walk)).run()? };
+        }
+        Ok(this)
+    }
+
+    fn given_to<'l, 'a>(&'a self, launch: &'l mut Launch<'a>) -> &'l mut Launch<'a> {
+        launch.also_writing(&self.keys).also_writing(&self.cells).arg(self.table)
+    }
+}
+
+fn add_exactly(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
+    let (indexed, elements) = (plan.indexed, words(plan, plan.indexed.element_size()));
+    let kernel = |entry| gpu.kernel(&ADD_EXACTLY, entry, indexed.dtype());
+    let length = if indexed.dtype() == ScalarType::Double { 3 } else { 2 };
+    let cells = Cells::new(gpu, plan, kernel("claim_slots")?, length)?;
+    let (bits, count) = (62 - plan.walk.len().next_power_of_two().ilog2(), cells.cells.sizes()[0]);
+    // SAFETY: as in `add_narrow`, with cells of the length that the dtype's kernels expect.
+    unsafe {
+        for entry in ["find_tops", "add_scaled"] {
+            let mut pass = over(gpu, kernel(entry)?, plan, &elements);
+            cells.given_to(&mut pass).arg(factor).arg(bits).run()?;
+        }
+        let grid = blocks(count as usize, BLOCK * UNROLL);
+        let mut finish = gpu.launch(kernel("finish_cells")?, grid, BLOCK as u32);
+        cells.given_to(finish.writing(indexed)).arg(count).arg(bits).run()
+    }
+}
+
+fn write_last(gpu: &Launcher, plan: &Plan<'_>) -> Result<()> {
+    let (dtype, size) = (plan.indexed.dtype(), plan.indexed.element_size());
+    ensure!(gpu.op(), size <= 8, Unsupported, "it has no deterministic form for {dtype}");
+    let kernel = |entry| gpu.kernel(&WRITE_LAST, entry, BITS[size.ilog2() as usize]);
+    let (cells, elements) = (Cells::new(gpu, plan, kernel("claim_slots")?, 1)?, words(plan, size));
+    // SAFETY: as in `add_narrow`, with cells of one word.
+    ["find_last", "write_last"].into_iter().try_for_each(|entry| unsafe {
+        cells.given_to(&mut over(gpu, kernel(entry)?, plan, &elements)).run()
+    })
 }
 
 /// The walk over the plan's chunks in words of `word` bytes.

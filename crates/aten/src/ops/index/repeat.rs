@@ -5,7 +5,7 @@ use super::selection::INDEX_DTYPES;
 use crate::array::Array;
 use crate::base::op::{During, Op, bail, composite, ensure};
 use crate::base::shape::Dims;
-use crate::tensor::{Input, Primitive};
+use crate::tensor::{Derivatives, Input, Primitive};
 use crate::{Operand, Result, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::repeat_interleave_with`].
@@ -153,6 +153,10 @@ impl Primitive for Owners {
             None if repeats.is_empty() => check_total(op, 0, self.stated).and(Ok(repeats.clone())),
             None => owners_on_cpu(op, repeats, self.stated),
         }
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

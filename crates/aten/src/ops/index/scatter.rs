@@ -5,10 +5,11 @@ use smallvec::smallvec;
 use super::packed_copy;
 use super::selection::{Direction, Lookup, Selection};
 use crate::array::Array;
-use crate::base::op::{Op, composite, ensure};
+use crate::base::op::{During, Op, composite, ensure};
 use crate::base::shape::Dims;
 use crate::iter::Arg;
-use crate::tensor::{Out, Primitive};
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{Operand, Result, Tensor};
 
 impl Tensor {
@@ -65,13 +66,22 @@ impl Tensor {
     /// A contiguous copy, after [`scatter_add_`](Self::scatter_add_).
     #[track_caller]
     pub fn scatter_add(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<Tensor> {
-        composite("scatter_add", |_| packed_copy(self)?.scatter_add_(dim, index, source).cloned())
+        let promotes = crate::autocast_dtype(self.device()).is_some() && self.is_cuda();
+        composite("scatter_add", |op| {
+            let widest = crate::promote_types(self.dtype(), source.dtype()).during(op);
+            let [this, source] = match promotes && self.dtype().is_floating_point() {
+                true => widest.map(|widest| [self, source].map(|tensor| tensor.to(widest)))?,
+                false => [Ok(self.clone()), Ok(source.clone())],
+            };
+            packed_copy(&this?)?.scatter_add_(dim, index, &source?).cloned()
+        })
     }
 
     /// Like [`scatter_`](Self::scatter_), but adds to the elements. 16-bit floats are added in
     /// float32, and each element is rounded once.
     ///
-    /// Where an index repeats, a GPU adds in any order, so floats may differ from run to run.
+    /// Where an index repeats, a GPU adds in any order, unless it is
+    /// [deterministic](crate::set_deterministic).
     #[track_caller]
     pub fn scatter_add_(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<&Self> {
         let scatter = Scatter { dim, direction: Direction::Add(1.0) };
@@ -95,6 +105,13 @@ impl Primitive for Gather {
             return op.empty(index.sizes(), input.dtype(), input.device());
         }
         picked(op, input, dim, index)?.read(op)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dim, sizes) = (self.dim, d.sizes(0));
+        d.of(0, [In(1)], move |grad, [index]| {
+            crate::zeros(&sizes, grad.options())?.scatter_add_(dim, index, grad).cloned()
+        });
     }
 }
 
@@ -123,6 +140,25 @@ impl Primitive for Scatter {
                 selection.write(op, self.direction, &used)
             }
         }
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dim, sizes) = (self.dim, d.sizes(1));
+        match self.direction {
+            Direction::Add(_) => d.same(d.old()),
+            _ => d.of(d.old(), [In(0)], move |grad, [index]| grad.scatter(dim, index, 0)),
+        }
+        d.of(1, [In(0)], move |grad, [index]| match grad.gather(dim, index)? {
+            used if used.is_empty() => crate::zeros(&sizes, grad.options()),
+            used if used.numel() == sizes.iter().product::<i64>() => used.view(&sizes),
+            // The source is larger than the indices, and only its corner was used.
+            used => {
+                let used = if used.rank() == 0 { used.view([1])? } else { used };
+                let widths =
+                    sizes.iter().zip(used.sizes()).rev().flat_map(|(all, some)| [0, all - some]);
+                used.constant_pad_nd(Vec::from_iter(widths), 0)
+            }
+        });
     }
 }
 

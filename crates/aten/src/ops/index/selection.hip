@@ -89,10 +89,17 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) scatter(PARAMETERS) {
       });
 }
 
-#elif defined(NARROW)
+#elif defined(NARROW) || defined(EXACT) || defined(LAST)
 
+#if defined(NARROW)
 // Integers wrap, so the low bits of their sum are the narrow sum.
 using Total = Conditional<is_floating<T>, float, uint32_t>;
+#elif defined(EXACT)
+// The high half of the greatest term as a double, and then the sum. See Note [Sums in any order].
+using Total = Array<unsigned long long, sizeof(T) == 8 ? 3 : 2>;
+#else
+using Total = unsigned long long;
+#endif
 
 // The scratch memory, whose sizes are those of `Table` in sums.rs. See Note [Sums on the side].
 struct Sums {
@@ -112,6 +119,17 @@ struct Sums {
     }
     return slot;
   }
+
+  // The sum of the element that a move reaches, in a tensor that starts at `first`.
+  ATEN_INLINE Total* of(Ends<T> ends, const char* first) const {
+    const int64_t at = ends.indexed - reinterpret_cast<const T*>(first);
+    if (slots == 0) return sums + at;
+    const int64_t column = width.mod(ends.position);
+    return sums + find(at - column) * width.divisor + column;
+  }
+
+  // The element that has the sum of this number, if it is less than `span`.
+  ATEN_INLINE uint64_t owner(int64_t at) const { return slots > 0 ? keys[width.div(at)] + width.mod(at) : at; }
 };
 
 // The walk is over the chunks.
@@ -123,18 +141,76 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) claim_slots(PARAMETERS, S
       });
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_to_sums(PARAMETERS, Sums table, float factor) {
+// Calls `use(ends, value, sum)` for each term whose indices are in range.
+template <class Use> ATEN_INLINE void for_each_term(PARAMETERS, const Sums& table, Use use) {
   for_each_word<T>(
       plain, indexed, count, fault, lookups, offsets, [](Ends<T> ends) { return *ends.plain; },
       [&](Ends<T> ends, T value, bool valid) {
-        if (!valid) return;
-        int64_t at = ends.indexed - reinterpret_cast<T*>(indexed);
-        if (table.slots > 0) {
-          const int64_t column = table.width.mod(ends.position);
-          at = table.find(at - column) * table.width.divisor + column;
-        }
-        atomicAdd(table.sums + at, Total(factor) * convert<Total>(value));
+        if (valid) use(ends, value, table.of(ends, indexed));
       });
+}
+#define ARGUMENTS plain, indexed, count, fault, lookups, offsets, table
+
+#if defined(EXACT)
+
+// A top from this on is that of an infinity or a NaN. The sum then has a bit for each sign.
+constexpr unsigned long long not_finite = 0x7FF00000, positive = 1, negative = 1ull << 32;
+
+ATEN_INLINE double term_of(T value, float factor) { return double(factor) * convert<double>(value); }
+
+// What the terms are scaled by, as a power of two, to be less than 2 to the `bits`.
+ATEN_INLINE int shift_for(unsigned long long top, int bits) { return bits - (int(top >> 20) - 1022); }
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) find_tops(PARAMETERS, Sums table, float factor, int) {
+  for_each_term(ARGUMENTS, [&](Ends<T>, T value, Total* cell) {
+    atomicMax(&(*cell)[0], bit_cast<unsigned long long>(fabs(term_of(value, factor))) >> 32);
+  });
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_scaled(PARAMETERS, Sums table, float factor, int bits) {
+  for_each_term(ARGUMENTS, [&](Ends<T>, T value, Total* cell) {
+    const double term = term_of(value, factor);
+    if ((*cell)[0] >= not_finite) {
+      if (!(fabs(term) < INFINITY)) atomicOr(&(*cell)[1], (term < 0 ? 0 : positive) | (term > 0 ? 0 : negative));
+      return;
+    }
+    const double scaled = ldexp(term, shift_for((*cell)[0], bits)), whole = rint(scaled);
+    atomicAdd(&(*cell)[1], (unsigned long long)convert<int64_t>(whole));
+    if constexpr (sizeof(T) == 8) {
+      atomicAdd(&(*cell)[2], (unsigned long long)convert<int64_t>(ldexp(scaled - whole, bits)));
+    }
+  });
+}
+
+extern "C" __global__ void finish_cells(T* indexed, Sums table, int64_t count, int bits) {
+  for (int64_t at = thread_index(); at < count; at += thread_count()) {
+    const Total cell = table.sums[at];
+    if (cell[0] == 0 && cell[1] == 0) continue;
+    double sum = double(int64_t(cell[1]));
+    if constexpr (sizeof(T) == 8) sum += ldexp(double(int64_t(cell[2])), -bits);
+    if (cell[0] < not_finite) sum = ldexp(sum, -shift_for(cell[0], bits));
+    else sum = cell[1] == positive ? INFINITY : cell[1] == negative ? -INFINITY : NAN;
+    const uint64_t offset = table.owner(at);
+    if (offset < uint64_t(table.span)) indexed[offset] = convert<T>(convert<double>(indexed[offset]) + sum);
+  }
+}
+
+#elif defined(LAST)
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) find_last(PARAMETERS, Sums table) {
+  for_each_term(ARGUMENTS, [](Ends<T> ends, T, Total* last) { atomicMax(last, Total(ends.position)); });
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) write_last(PARAMETERS, Sums table) {
+  for_each_term(ARGUMENTS, [](Ends<T> ends, T value, Total* last) {
+    if (*last == Total(ends.position)) *ends.indexed = value;
+  });
+}
+
+#else
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_to_sums(PARAMETERS, Sums table, float factor) {
+  for_each_term(ARGUMENTS, [&](Ends<T>, T value, Total* sum) { atomicAdd(sum, Total(factor) * convert<Total>(value)); });
 }
 
 extern "C" __global__ void finish_sums(T* indexed, Sums table, int64_t count) {
@@ -142,10 +218,12 @@ extern "C" __global__ void finish_sums(T* indexed, Sums table, int64_t count) {
   for (int64_t at = thread_index(); at < count; at += thread_count()) {
     const Total sum = table.sums[at];
     if (bit_cast<uint32_t>(sum) == NO_SUM) continue;
-    const uint64_t offset = table.slots > 0 ? table.keys[table.width.div(at)] + table.width.mod(at) : at;
+    const uint64_t offset = table.owner(at);
     if (offset < uint64_t(table.span)) indexed[offset] = convert<T>(convert<Total>(indexed[offset]) + sum);
   }
 }
+
+#endif
 
 #else
 

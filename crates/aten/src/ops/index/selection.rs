@@ -1,6 +1,7 @@
 //! [`Selection`], the elements that index tensors pick, and moving them in and out.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -9,6 +10,24 @@ use crate::base::dispatch::COMPUTE;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::{self, Dims};
 use crate::{MemoryFormat, Result, Scalar, ScalarType};
+
+static DETERMINISTIC: AtomicBool = AtomicBool::new(false);
+
+/// Makes every op give the same bits on every run, for the whole process.
+///
+/// Only the ops that write through indices on a GPU change, and with them the gradients of indexing and
+/// of `embedding`. Where an index repeats, they then add exactly and round once, or let the last value
+/// win as the CPU does. That takes some more launches and scratch memory. All other ops always repeat.
+#[doc(alias = "use_deterministic_algorithms")]
+pub fn set_deterministic(deterministic: bool) {
+    DETERMINISTIC.store(deterministic, Relaxed);
+}
+
+/// What [`set_deterministic`] last set.
+#[doc(alias = "are_deterministic_algorithms_enabled")]
+pub fn is_deterministic() -> bool {
+    DETERMINISTIC.load(Relaxed)
+}
 
 /// The dtypes that indices may have. Kernels see them widened to int64.
 pub(super) const INDEX_DTYPES: &[ScalarType] =

@@ -12,6 +12,14 @@
 //!
 //! A sum starts as minus zero, which changes no float that it is added to, and whose low 16 bits
 //! change no integer. The last pass skips the sums that still have those bits.
+//!
+//! Note [Sums in any order]
+//!
+//! In deterministic mode a GPU uses the same table, with a cell of 64-bit words for each element. One
+//! pass finds the greatest exponent among an element's terms. The next scales each term by that to an
+//! integer, leaving room for all of them, and adds it. Integers give the same sum in any order. A
+//! float64 has a second word for the bits that the first drops. An overwrite needs only one word, for
+//! the last position that reaches the element.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;

@@ -3,7 +3,8 @@
 use super::product::{Multiply, Sizes};
 use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
-use crate::tensor::Primitive;
+use crate::tensor::Precision::Lower;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Activation, GeluApproximation, Result, Tensor};
 
 /// The optional arguments of [`Tensor::linear_with`].
@@ -68,7 +69,17 @@ impl Tensor {
         weight: &Tensor,
         options: impl Into<LinearOptions<'a>>,
     ) -> Result<Tensor> {
-        composite("linear", |op| linear(op, None, [self, weight], options.into()))
+        let (op, options) = (Op::new("linear"), options.into());
+        let (x, weight) = (Lower.cast(op, self)?, Lower.cast(op, weight)?);
+        let bias = Lower.cast_any(op, options.bias)?;
+        // Under autocast, the sum is promoted to the residual's dtype.
+        let wide = options.residual.filter(|residual| Lower.dtype_for(residual).is_some());
+        let residual = options.residual.filter(|_| wide.is_none());
+        let options = LinearOptions { bias: bias.as_deref(), residual, ..options };
+        op.composite(|| {
+            let y = linear(op, None, [&x, &weight], options)?;
+            wide.map_or(Ok(y.clone()), |residual| y + residual)
+        })
     }
 
     /// [`linear_with`](Self::linear_with) into `out`, as for [`matmul_out`](Self::matmul_out).
@@ -110,19 +121,26 @@ fn linear(
         op.check_floating(x.dtype())?;
     }
 
-    let y = match op.call(OneLaunch(activation), ([x, &matrix], [bias, residual]))? {
+    let is_recorded = [x, weight].into_iter().chain(bias).chain(residual).any(Tensor::is_tracked);
+    let inputs = ([x, &matrix], [bias, residual]);
+    let y = match op.call(OneLaunch { activation, only_checks: is_recorded }, inputs)? {
         Some(y) => y,
         None => {
             let y = op.call_into(Multiply::PLAIN, None, (x, &matrix, bias))?;
-            match activation {
-                Some(Activation::Relu) => y.relu_()?,
-                Some(Activation::Gelu) => y.gelu_()?,
-                Some(Activation::GeluTanh) => y.gelu_with_(GeluApproximation::Tanh)?,
-                Some(Activation::Silu) => y.silu_()?,
+            // A backward pass needs the values before the activation, or those after it.
+            let next = if is_recorded { crate::empty(y.sizes(), y.options())? } else { y.clone() };
+            let y = match activation {
+                Some(Activation::Relu) => y.relu_out(&next)?,
+                Some(Activation::Gelu) => y.gelu_out(&next)?,
+                Some(Activation::GeluTanh) => y.gelu_with_out(GeluApproximation::Tanh, &next)?,
+                Some(Activation::Silu) => y.silu_out(&next)?,
                 None => &y,
             };
-            residual.map(|residual| y.add_(residual)).transpose()?;
-            y
+            match residual {
+                Some(residual) if is_recorded => y.add(residual)?,
+                Some(residual) => y.add_(residual)?.clone(),
+                None => y.clone(),
+            }
         }
     };
     // `out` may be the residual, so it is written last.
@@ -144,7 +162,11 @@ fn overlooks_dtypes(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> bool 
 
 /// `activation(a @ b + bias) + residual`, if a GPU can do that in one launch. Otherwise it only checks
 /// the arguments.
-struct OneLaunch(#[cfg_attr(not(feature = "cuda"), expect(dead_code))] Option<Activation>);
+struct OneLaunch {
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    activation: Option<Activation>,
+    only_checks: bool,
+}
 
 impl Primitive for OneLaunch {
     type Inputs<'a> = ([&'a Array; 2], [Option<&'a Array>; 2]);
@@ -154,13 +176,18 @@ impl Primitive for OneLaunch {
         let sizes = Sizes::of(op, a, b, &added)?;
         let is_vector = |array: &Array| array.numel() == sizes.terms;
         let has_work = !a.is_empty() && !b.is_empty();
-        if !(a.is_cuda() && has_work && (is_vector(a) || is_vector(b))) {
+        if self.only_checks || !(a.is_cuda() && has_work && (is_vector(a) || is_vector(b))) {
             return Ok(None);
         }
         on_gpu!(op, {
             let out = op.empty(&sizes.result, a.dtype(), a.device())?;
             let product = sizes.product(op, &out, [a, b], Multiply::PLAIN, added[0])?;
-            Ok(super::gpu::try_fused(op, &product, &sizes.result, added, self.0)?.then_some(out))
+            Ok(super::gpu::try_fused(op, &product, &sizes.result, added, self.activation)?
+                .then_some(out))
         })
+    }
+
+    fn derive(&self, _: &mut Derivatives<'_>) {
+        // Where `linear` is recorded, this has no result.
     }
 }

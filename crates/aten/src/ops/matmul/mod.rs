@@ -1,5 +1,6 @@
 //! Matrix products.
 
+mod backward;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod gpu;
@@ -13,6 +14,7 @@ pub(super) use self::gpu::kernels;
 pub use self::linear::LinearOptions;
 use self::product::Multiply;
 use crate::base::op::{Op, ensure};
+use crate::tensor::Precision::Lower;
 use crate::{Result, Scalar, Tensor};
 
 static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
@@ -76,7 +78,9 @@ impl Tensor {
     #[track_caller]
     #[doc(alias = "mm", alias = "bmm", alias = "mv", alias = "dot")]
     pub fn matmul(&self, other: &Tensor) -> Result<Tensor> {
-        Op::new("matmul").call_into(Multiply::PLAIN, None, (self, other, None::<&Tensor>))
+        let op = Op::new("matmul");
+        let (a, b) = (Lower.cast(op, self)?, Lower.cast(op, other)?);
+        op.call_into(Multiply::PLAIN, None, (&*a, &*b, None::<&Tensor>))
     }
 
     /// [`matmul`](Self::matmul) into `out`, which has the sizes, dtype and device of the result. It
@@ -101,7 +105,9 @@ impl Tensor {
         b: &Tensor,
         options: impl Into<AddmmOptions>,
     ) -> Result<Tensor> {
-        addmm(Op::new("addmm"), None, [self, a, b], options.into())
+        let op = Op::new("addmm");
+        let [addend, a, b] = [self, a, b].map(|tensor| Lower.cast(op, tensor));
+        addmm(op, None, [&*addend?, &*a?, &*b?], options.into())
     }
 
     /// [`addmm_with`](Self::addmm_with) into `out`, as for [`matmul_out`](Self::matmul_out).

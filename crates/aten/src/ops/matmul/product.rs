@@ -1,5 +1,6 @@
 //! The primitive behind every product, and its reduction to batches of matrices.
 
+use super::backward::{Factors, scaled};
 use super::cpu;
 #[cfg(feature = "cuda")]
 use super::gpu;
@@ -7,7 +8,8 @@ use crate::array::Array;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::{self, Dims};
 use crate::iter::{Function, Signature, floats, loops};
-use crate::tensor::{Out, Primitive};
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{Result, Scalar, ScalarType};
 
 /// What is left of `addmm` where the product is left out.
@@ -47,6 +49,15 @@ impl Primitive for Multiply {
             )?;
             op.copy(out, &wide)
         })
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let Self { alpha, beta } = *self;
+        let (Some(a), Some(b)) = (d.tensor(0), d.tensor(1)) else { return };
+        let factors = Factors::of(a, b);
+        d.of(0, [In(1)], move |grad, [b]| scaled(factors.left_gradient(grad, b)?, alpha));
+        d.of(1, [In(0)], move |grad, [a]| scaled(factors.right_gradient(grad, a)?, alpha));
+        d.of(2, [], move |grad, []| scaled(grad.clone(), beta));
     }
 }
 

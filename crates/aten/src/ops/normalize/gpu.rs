@@ -10,16 +10,19 @@ use crate::base::dispatch::FLOATING;
 use crate::base::op::Op;
 use crate::gpu::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
 
+/// A variant for each [`Rule`].
+pub(super) const RULES: &[&[(&str, &str)]] = &[
+    &[("RULE", "PlainSoftmax")],
+    &[("RULE", "LogSoftmax")],
+    &[("RULE", "LayerNorm")],
+    &[("RULE", "RmsNorm")],
+    &[("RULE", "GroupNorm")],
+];
+
 static ROWS: Kernels =
     Kernels::new("rows.hip", include_str!("rows.hip"), &["short_rows", "long_rows"])
         .with_dtypes(FLOATING)
-        .with_variants(&[
-            &[("RULE", "PlainSoftmax")],
-            &[("RULE", "LogSoftmax")],
-            &[("RULE", "LayerNorm")],
-            &[("RULE", "RmsNorm")],
-            &[("RULE", "GroupNorm")],
-        ])
+        .with_variants(RULES)
         .with_constants(constants![PIECES, MOST_THREADS, SUMMARY_LEN])
         .with_headers(HEADERS);
 
@@ -29,7 +32,7 @@ static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"
     .with_constants(constants![SIDE_BY_SIDE, MOST_DOWN])
     .with_headers(HEADERS);
 
-pub(crate) static KERNELS: &[&Kernels] = &[&ROWS, &COLUMNS];
+pub(crate) static KERNELS: &[&Kernels] = &[&ROWS, &COLUMNS, &super::backward::gpu::KERNELS];
 
 /// The pieces of a row, each as wide as a load, that a thread holds.
 const PIECES: usize = 4;

@@ -1,5 +1,6 @@
 //! Softmax and the normalisations, which measure each row of a tensor and then map its elements.
 
+mod backward;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod gpu;

@@ -1,9 +1,11 @@
 //! layer_norm, rms_norm and group_norm.
 
+use super::backward::derive;
 use super::rows::{Rows, Rule};
 use crate::array::Array;
 use crate::base::op::{Op, bail, ensure};
-use crate::tensor::Primitive;
+use crate::tensor::Precision::FullOnGpu;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{MemoryFormat, Result, ScalarType, Tensor};
 
 macro_rules! affine_options {
@@ -121,7 +123,7 @@ impl Tensor {
         let options = options.into();
         let (shape, eps) = (normalized_shape.as_ref(), options.eps);
         let norm = TrailingNorm { rule: Rule::LayerNorm, shape, eps };
-        Op::new("layer_norm").call(norm, (self, [options.weight, options.bias]))
+        in_float32(Op::new("layer_norm"), norm, self, [options.weight, options.bias])
     }
 
     /// `x / sqrt(mean(x²) + eps)` over the last dimensions, whose sizes must be `normalized_shape`.
@@ -162,12 +164,22 @@ impl Tensor {
     ) -> Result<Tensor> {
         let options = options.into();
         let norm = GroupNorm { groups, eps: options.eps };
-        Op::new("group_norm").call(norm, (self, [options.weight, options.bias]))
+        in_float32(Op::new("group_norm"), norm, self, [options.weight, options.bias])
     }
 }
 
 /// The input of a normalisation, and then its weight and its bias.
 type Inputs<'a> = (&'a Array, [Option<&'a Array>; 2]);
+
+/// Calls a normalisation that autocast computes in float32 on a GPU.
+fn in_float32<P>(op: Op, norm: P, input: &Tensor, affine: [Option<&Tensor>; 2]) -> Result<Tensor>
+where
+    P: for<'a> Primitive<Inputs<'a> = Inputs<'a>, Output = Array>,
+{
+    let input = FullOnGpu.cast(op, input)?;
+    let (weight, bias) = (FullOnGpu.cast_any(op, affine[0])?, FullOnGpu.cast_any(op, affine[1])?);
+    op.call(norm, (&*input, [weight.as_deref(), bias.as_deref()]))
+}
 
 /// A normalisation over the last dimensions, which have `shape`.
 struct TrailingNorm<'a> {
@@ -192,6 +204,11 @@ impl Primitive for TrailingNorm<'_> {
         let length = shape.iter().product::<i64>() as usize;
         Rows { eps, ..Rows::new(rule, length) }.apply(op, input, affine)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let length = self.shape.iter().fold(1_i64, |length, &size| length.saturating_mul(size));
+        derive(d, Rows { eps: self.eps, ..Rows::new(self.rule, length as usize) });
+    }
 }
 
 /// A normalisation over each of `groups` runs of channels.
@@ -200,26 +217,37 @@ struct GroupNorm {
     eps: f64,
 }
 
+impl GroupNorm {
+    fn rows(&self, op: Op, sizes: &[i64]) -> Result<Rows> {
+        let Self { groups, eps } = *self;
+        let &[_, channels, ref space @ ..] = sizes else {
+            bail!(op, Shape, "expected sizes [samples, channels, ..], got {sizes:?}");
+        };
+        let even = groups > 0 && channels % groups == 0;
+        ensure!(op, even, Shape, "{channels} channels cannot form {groups} equal groups");
+        let (groups, channel) = (groups as usize, space.iter().product::<i64>() as usize);
+        let length = channels as usize / groups * channel;
+        Ok(Rows { rule: Rule::GroupNorm, length, eps, groups, channel })
+    }
+}
+
 impl Primitive for GroupNorm {
     type Inputs<'a> = Inputs<'a>;
     type Output = Array;
 
     fn run(&self, op: Op, (input, affine): Inputs<'_>) -> Result<Array> {
-        let Self { groups, eps } = *self;
-        let &[_, channels, ref space @ ..] = input.sizes() else {
-            bail!(op, Shape, "expected sizes [samples, channels, ..], got {:?}", input.sizes());
-        };
-        let even = groups > 0 && channels % groups == 0;
-        ensure!(op, even, Shape, "{channels} channels cannot form {groups} equal groups");
-        check_affine(op, input, &[channels], affine)?;
-
-        let (groups, channel) = (groups as usize, space.iter().product::<i64>() as usize);
-        let length = channels as usize / groups * channel;
-        let rows = Rows { rule: Rule::GroupNorm, length, eps, groups, channel };
+        let rows = self.rows(op, input.sizes())?;
+        check_affine(op, input, &input.sizes()[1..2], affine)?;
         let out = rows.apply(op, input, affine)?;
         match input.suggested_format() {
             MemoryFormat::Contiguous => Ok(out),
             format => op.deep_clone(&out, format),
+        }
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        if let Some(Ok(rows)) = d.tensor(0).map(|x| self.rows(Op::new("group_norm"), x.sizes())) {
+            derive(d, rows);
         }
     }
 }

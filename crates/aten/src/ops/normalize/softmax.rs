@@ -3,7 +3,7 @@
 use super::rows::{Rows, Rule};
 use crate::array::Array;
 use crate::base::op::Op;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Precision, Primitive, RESULT};
 use crate::{Result, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::softmax_with`] and [`Tensor::log_softmax_with`].
@@ -74,7 +74,7 @@ fn softmax(
     rule: Rule,
 ) -> Result<Tensor> {
     let dim = op.wrap_dim(dim, input.rank())?;
-    match options.dtype {
+    match options.dtype.or_else(|| Precision::FullOnGpu.dtype_for(input)) {
         Some(dtype) => op.composite(|| op.call(Softmax { dim, rule }, &input.to(dtype)?)),
         None => op.call(Softmax { dim, rule }, input),
     }
@@ -105,5 +105,10 @@ impl Primitive for Softmax {
         let rows = input.swap_with_last(dim);
         let out = Rows::new(rule, rows.row_length()).apply(op, &rows, [None, None])?;
         op.contiguous(&out.swap_with_last(dim))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let Self { dim, rule } = *self;
+        d.of(0, [RESULT], move |grad, [y]| super::backward::softmax(rule, dim, grad, y));
     }
 }

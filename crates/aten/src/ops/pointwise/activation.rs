@@ -1,29 +1,38 @@
 //! Activation functions.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::map::write_to;
 use super::methods::methods;
+use super::slopes::{
+    GELU_BACKWARD, GELU_TANH_BACKWARD, RELU_BACKWARD, SIGMOID_BACKWARD, SILU_BACKWARD,
+    SQRT_2_OVER_PI, softplus_backward,
+};
 use crate::base::op::Op;
 use crate::cpu::math::{erf, exp, log1p, tanh};
 use crate::iter::{Function, Signature, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::RESULT;
+use crate::tensor::{Elementwise, Input};
 use crate::{Result, Tensor};
 
-static RELU: Function = Function::new("relu", Signature::Arithmetic)
+static RELU: Elementwise = Function::new("relu", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.clamp(0, T::MAX)))
     .on_cpu(floats!(|x: T| if x < 0.0 { 0.0 } else { x }))
-    .on_gpu("(M x) { return x + 0 < 0 ? 0 : x; }");
+    .on_gpu("(M x) { return x + 0 < 0 ? 0 : x; }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| RELU_BACKWARD.of([grad, y])));
 
-static SIGMOID: Function = Function::new("sigmoid", Signature::Floating)
+static SIGMOID: Elementwise = Function::new("sigmoid", Signature::Floating)
     .on_cpu(floats!(|x: T| 1.0 / (1.0 + exp(-x))))
-    .on_gpu("(M x) { return 1 / (1 + ::exp(-x)); }");
+    .on_gpu("(M x) { return 1 / (1 + ::exp(-x)); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| SIGMOID_BACKWARD.of([grad, y])));
 
-static SILU: Function = Function::new("silu", Signature::Arithmetic)
+static SILU: Elementwise = Function::new("silu", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x / (1.0 + exp(-x))))
-    .on_gpu("(M x) { return x / (1 + ::exp(-x)); }");
+    .on_gpu("(M x) { return x / (1 + ::exp(-x)); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| SILU_BACKWARD.of([grad, x])));
 
-static SOFTPLUS: Function = Function::new("softplus", Signature::Arithmetic)
+static SOFTPLUS: Elementwise = Function::new("softplus", Signature::Arithmetic)
     .on_cpu(floats!(|x: T, [beta, threshold]: [T; 2]| if x * beta > threshold {
         x
     } else {
@@ -33,24 +42,31 @@ static SOFTPLUS: Function = Function::new("softplus", Signature::Arithmetic)
         "(M x, M beta, M threshold) {
             return x * beta > threshold ? x : ::log1p(::exp(x * beta)) / beta;
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1), In(2)], |grad, [x, beta, threshold]| {
+            softplus_backward([grad, x, beta, threshold])
+        })
+    })
+    .in_float32();
 
-static GELU: Function = Function::new("gelu", Signature::Arithmetic)
+static GELU: Elementwise = Function::new("gelu", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2 as T))))
-    .on_gpu("(M x) { return M(0.5) * x * (1 + ::erf(x * M(M_SQRT1_2))); }");
+    .on_gpu("(M x) { return M(0.5) * x * (1 + ::erf(x * M(M_SQRT1_2))); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GELU_BACKWARD.of([grad, x])));
 
-static GELU_TANH: Function = Function::new("gelu_tanh", Signature::Arithmetic)
+static GELU_TANH: Elementwise = Function::new("gelu_tanh", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| 0.5 * x * (1.0 + tanh(SQRT_2_OVER_PI as T * (x + 0.044715 * x * x * x)))))
     .on_gpu(
         "(M x) {
             return M(0.5) * x * (1 + ::tanh(M(M_2_SQRTPI * M_SQRT1_2) * (x + M(0.044715) * x * x * x)));
         }",
-    );
+    )
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GELU_TANH_BACKWARD.of([grad, x])));
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[&RELU, &SIGMOID, &SILU, &SOFTPLUS, &GELU, &GELU_TANH];
-
-const SQRT_2_OVER_PI: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+pub(super) static FUNCTIONS: &[&Elementwise] =
+    &[&RELU, &SIGMOID, &SILU, &SOFTPLUS, &GELU, &GELU_TANH];
 
 methods! {
     /// Each element, or zero if it is negative. NaN stays.
@@ -90,10 +106,10 @@ impl Activation {
     #[cfg(feature = "cuda")]
     pub(crate) fn function(self) -> &'static Function {
         match self {
-            Self::Relu => &RELU,
-            Self::Gelu => &GELU,
-            Self::GeluTanh => &GELU_TANH,
-            Self::Silu => &SILU,
+            Self::Relu => &RELU.function,
+            Self::Gelu => &GELU.function,
+            Self::GeluTanh => &GELU_TANH.function,
+            Self::Silu => &SILU.function,
         }
     }
 }
@@ -128,7 +144,7 @@ impl GeluOptions {
         self
     }
 
-    fn function(self) -> &'static Function {
+    fn function(self) -> &'static Elementwise {
         match self.approximate {
             GeluApproximation::None => &GELU,
             GeluApproximation::Tanh => &GELU_TANH,

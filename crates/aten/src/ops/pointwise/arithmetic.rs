@@ -5,28 +5,41 @@ use super::methods::methods;
 use crate::base::op::{Op, ensure};
 use crate::cpu::cast;
 use crate::iter::{Function, Signature, bools, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::{Elementwise, Input};
 use crate::{Result, ScalarType, Tensor};
 
-static ADD: Function = Function::new("add", Signature::Arithmetic)
+static ADD: Elementwise = Function::new("add", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a | b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_add(b)))
     .on_cpu(floats!(|a: T, b: T| a + b))
-    .on_gpu("(M a, M b) { return Wrapping<M>(a) + Wrapping<M>(b); }");
+    .on_gpu("(M a, M b) { return Wrapping<M>(a) + Wrapping<M>(b); }")
+    .with_derivatives(|d| {
+        d.same(0);
+        d.same(1);
+    });
 
-static SUB: Function = Function::new("sub", Signature::Arithmetic)
+static SUB: Elementwise = Function::new("sub", Signature::Arithmetic)
     .on_cpu(integers!(|a: T, b: T| a.wrapping_sub(b)))
     .on_cpu(floats!(|a: T, b: T| a - b))
-    .on_gpu("(M a, M b) { return Wrapping<M>(a) - Wrapping<M>(b); }");
+    .on_gpu("(M a, M b) { return Wrapping<M>(a) - Wrapping<M>(b); }")
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [], |grad, []| -grad);
+    });
 
-pub(super) static MUL: Function = Function::new("mul", Signature::Arithmetic)
+pub(super) static MUL: Elementwise = Function::new("mul", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a & b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_mul(b)))
     .on_cpu(floats!(|a: T, b: T| a * b))
     .with_exact_factor()
-    .on_gpu("(M a, M b) { return Wrapping<M>(a) * Wrapping<M>(b); }");
+    .on_gpu("(M a, M b) { return Wrapping<M>(a) * Wrapping<M>(b); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(1)], |grad, [b]| grad * b);
+        d.of(1, [In(0)], |grad, [a]| grad * a);
+    });
 
-static LERP: Function = Function::new("lerp", Signature::Arithmetic)
+static LERP: Elementwise = Function::new("lerp", Signature::Arithmetic)
     .on_cpu(floats!(|a: T, b: T, weight: T| {
         if weight.abs() < 0.5 { weight.mul_add(b - a, a) } else { (weight - 1.0).mul_add(b - a, b) }
     }))
@@ -34,10 +47,15 @@ static LERP: Function = Function::new("lerp", Signature::Arithmetic)
         "(M a, M b, M weight) {
             return ::fabs(weight) < M(0.5) ? ::fma(weight, b - a, a) : ::fma(weight - 1, b - a, b);
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.of(0, [In(2)], |grad, [weight]| grad * (1 - weight));
+        d.of(1, [In(2)], |grad, [weight]| grad * weight);
+        d.of(2, [In(0), In(1)], |grad, [a, b]| grad * (b - a));
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[&ADD, &SUB, &MUL, &LERP];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[&ADD, &SUB, &MUL, &LERP];
 
 methods! {
     /// `self + other`, where `other` is a tensor or a scalar.

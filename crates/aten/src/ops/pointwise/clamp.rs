@@ -4,27 +4,45 @@ use super::map::{result_type, write_to};
 use super::methods::methods;
 use crate::base::op::{Op, bail};
 use crate::iter::{Function, Signature, every_type, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::{Elementwise, Input};
 use crate::{Operand, Result, ScalarType, Tensor};
 
-static MAXIMUM: Function = Function::new("maximum", Signature::Arithmetic)
+static MAXIMUM: Elementwise = Function::new("maximum", Signature::Arithmetic)
     .on_cpu(every_type!(|a: T, b: T| maximum(a, b)))
     .with_gpu_helpers(GPU_HELPERS)
-    .on_gpu("(M a, M b) { return greater(a, b); }");
+    .on_gpu("(M a, M b) { return greater(a, b); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [a, b]| share(grad, a, b));
+        d.of(1, [In(0), In(1)], |grad, [a, b]| share(grad, b, a));
+    });
 
-static MINIMUM: Function = Function::new("minimum", Signature::Arithmetic)
+static MINIMUM: Elementwise = Function::new("minimum", Signature::Arithmetic)
     .on_cpu(every_type!(|a: T, b: T| minimum(a, b)))
     .with_gpu_helpers(GPU_HELPERS)
-    .on_gpu("(M a, M b) { return lesser(a, b); }");
+    .on_gpu("(M a, M b) { return lesser(a, b); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [a, b]| share(grad, b, a));
+        d.of(1, [In(0), In(1)], |grad, [a, b]| share(grad, a, b));
+    });
 
-static CLAMP: Function = Function::new("clamp", Signature::Arithmetic)
+static CLAMP: Elementwise = Function::new("clamp", Signature::Arithmetic)
     .on_cpu(integers!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
     .on_cpu(floats!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
     .with_gpu_helpers(GPU_HELPERS)
-    .on_gpu("(M x, M low, M high) { return lesser(greater(x, low), high); }");
+    .on_gpu("(M x, M low, M high) { return lesser(greater(x, low), high); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1), In(2)], |grad, [x, low, high]| only(grad, x.ge(low)? & x.le(high)));
+        d.of(1, [In(0), In(1), In(2)], |grad, [x, low, high]| {
+            only(grad, x.lt(low)? & low.lt(high))
+        });
+        d.of(2, [In(0), In(1), In(2)], |grad, [x, low, high]| {
+            only(grad, x.gt(high)? | high.lt(low))
+        });
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[&MAXIMUM, &MINIMUM, &CLAMP];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[&MAXIMUM, &MINIMUM, &CLAMP];
 
 const GPU_HELPERS: &str = "
     FUNCTION M greater(M a, M b) { return a >= b || a != a ? a : b; }
@@ -47,9 +65,9 @@ methods! {
     /// The lesser of each two elements, or NaN if either is.
     minimum(other) [minimum_] [minimum_out] => MINIMUM.call;
     /// Each element, raised to `min`.
-    clamp_min(min) [clamp_min_] [clamp_min_out] => MAXIMUM.limit;
+    clamp_min(min) [clamp_min_] [clamp_min_out] => at_least;
     /// Each element, lowered to `max`.
-    clamp_max(max) [clamp_max_] [clamp_max_out] => MINIMUM.limit;
+    clamp_max(max) [clamp_max_] [clamp_max_out] => at_most;
 }
 
 /// One end of [`Tensor::clamp`]: whatever converts to an [`Operand`], or an `Option<f64>`, whose
@@ -127,29 +145,49 @@ fn clamp(
     limits: [Option<Operand<'_>>; 2],
 ) -> Result<Tensor> {
     match limits {
-        [Some(min), Some(max)] => CLAMP.limit(op, out, [x.input(), min.input()?, max.input()?]),
-        [Some(min), None] => MAXIMUM.limit(op, out, [x.input(), min.input()?]),
-        [None, Some(max)] => MINIMUM.limit(op, out, [x.input(), max.input()?]),
+        [Some(min), Some(max)] => {
+            CLAMP.call(op, out, check_limits(op, [x.input(), min.input()?, max.input()?])?)
+        }
+        [Some(min), None] => at_least(op, out, [x.input(), min.input()?]),
+        [None, Some(max)] => at_most(op, out, [x.input(), max.input()?]),
         [None, None] => bail!(op, InvalidArgument, "expected at least one limit"),
     }
 }
 
-impl Function {
-    /// Like `call`, but a scalar must fit the result's dtype, which is not `Bool`.
-    fn limit<const N: usize>(
-        &'static self,
-        op: Op,
-        out: Option<&Tensor>,
-        inputs: [Input<'_>; N],
-    ) -> Result<Tensor> {
-        let dtype = result_type(op, inputs)?;
-        for input in inputs {
-            match input {
-                Input::Scalar(_) if dtype == ScalarType::Bool => return Err(op.unsupported(dtype)),
-                Input::Scalar(bound) => op.check_fits(bound, dtype)?,
-                Input::Tensor(_) => {}
-            }
+/// Unlike in `maximum`, an element that equals its limit gets the whole gradient.
+fn at_least(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
+    MAXIMUM.call_as(op, out, check_limits(op, inputs)?, |d| {
+        d.of(0, [In(0), In(1)], |grad, [x, low]| only(grad, x.ge(low)));
+        d.of(1, [In(0), In(1)], |grad, [x, low]| only(grad, x.lt(low)));
+    })
+}
+
+fn at_most(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
+    MINIMUM.call_as(op, out, check_limits(op, inputs)?, |d| {
+        d.of(0, [In(0), In(1)], |grad, [x, high]| only(grad, x.le(high)));
+        d.of(1, [In(0), In(1)], |grad, [x, high]| only(grad, x.gt(high)));
+    })
+}
+
+/// A scalar must fit the result's dtype, which is not `Bool`.
+fn check_limits<const N: usize>(op: Op, inputs: [Input<'_>; N]) -> Result<[Input<'_>; N]> {
+    let dtype = result_type(op, inputs)?;
+    for input in inputs {
+        match input {
+            Input::Scalar(_) if dtype == ScalarType::Bool => return Err(op.unsupported(dtype)),
+            Input::Scalar(bound) => op.check_fits(bound, dtype)?,
+            Input::Tensor(_) => {}
         }
-        self.call(op, out, inputs)
     }
+    Ok(inputs)
+}
+
+/// The gradient where the mask is true, and zero elsewhere.
+fn only(grad: &Tensor, mask: Result<Tensor>) -> Result<Tensor> {
+    crate::r#where(&mask?, grad, 0)
+}
+
+/// The gradient where `a` is the greater, and half of it where the two are equal.
+fn share(grad: &Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    crate::r#where(&a.lt(b)?, 0, crate::r#where(&a.eq(b)?, grad * 0.5, grad))
 }

@@ -7,51 +7,65 @@ use super::methods::methods;
 use crate::base::op::{Op, composite};
 use crate::base::shape;
 use crate::iter::{Function, Signature, every_type, floats};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::{Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
-static EQ: Function = Function::new("eq", Signature::Predicate)
+static EQ: Elementwise = Function::new("eq", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a == b))
-    .on_gpu("(M a, M b) { return a == b; }");
+    .on_gpu("(M a, M b) { return a == b; }")
+    .with_no_gradient();
 
-static NE: Function = Function::new("ne", Signature::Predicate)
+static NE: Elementwise = Function::new("ne", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a != b))
-    .on_gpu("(M a, M b) { return a != b; }");
+    .on_gpu("(M a, M b) { return a != b; }")
+    .with_no_gradient();
 
-static LT: Function = Function::new("lt", Signature::Predicate)
+static LT: Elementwise = Function::new("lt", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a < b))
-    .on_gpu("(M a, M b) { return a < b; }");
+    .on_gpu("(M a, M b) { return a < b; }")
+    .with_no_gradient();
 
-static LE: Function = Function::new("le", Signature::Predicate)
+static LE: Elementwise = Function::new("le", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a <= b))
-    .on_gpu("(M a, M b) { return a <= b; }");
+    .on_gpu("(M a, M b) { return a <= b; }")
+    .with_no_gradient();
 
-static GT: Function = Function::new("gt", Signature::Predicate)
+static GT: Elementwise = Function::new("gt", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a > b))
-    .on_gpu("(M a, M b) { return a > b; }");
+    .on_gpu("(M a, M b) { return a > b; }")
+    .with_no_gradient();
 
-pub(super) static GE: Function = Function::new("ge", Signature::Predicate)
+pub(super) static GE: Elementwise = Function::new("ge", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a >= b))
-    .on_gpu("(M a, M b) { return a >= b; }");
+    .on_gpu("(M a, M b) { return a >= b; }")
+    .with_no_gradient();
 
-static IS_NAN: Function = Function::new("is_nan", Signature::Predicate)
+static IS_NAN: Elementwise = Function::new("is_nan", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_nan()))
-    .on_gpu("(M x) { return x != x; }");
+    .on_gpu("(M x) { return x != x; }")
+    .with_no_gradient();
 
-static IS_INFINITE: Function = Function::new("is_infinite", Signature::Predicate)
+static IS_INFINITE: Elementwise = Function::new("is_infinite", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_infinite()))
-    .on_gpu("(M x) { return ::fabs(x) == INFINITY; }");
+    .on_gpu("(M x) { return ::fabs(x) == INFINITY; }")
+    .with_no_gradient();
 
-static IS_FINITE: Function = Function::new("is_finite", Signature::Predicate)
+static IS_FINITE: Elementwise = Function::new("is_finite", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_finite()))
-    .on_gpu("(M x) { return ::fabs(x) < INFINITY; }");
+    .on_gpu("(M x) { return ::fabs(x) < INFINITY; }")
+    .with_no_gradient();
 
-static WHERE: Function = Function::new("where", Signature::Selection)
+static WHERE: Elementwise = Function::new("where", Signature::Selection)
     .on_cpu(every_type!(|mask: bool, a: T, b: T| if mask { a } else { b }))
-    .on_gpu("(bool condition, M a, M b) { return condition ? a : b; }");
+    .on_gpu("(bool condition, M a, M b) { return condition ? a : b; }")
+    .with_derivatives(|d| {
+        d.of(1, [In(0)], |grad, [mask]| r#where(mask, grad, 0));
+        d.of(2, [In(0)], |grad, [mask]| r#where(mask, 0, grad));
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] =
+pub(super) static FUNCTIONS: &[&Elementwise] =
     &[&EQ, &NE, &LT, &LE, &GT, &GE, &IS_NAN, &IS_INFINITE, &IS_FINITE, &WHERE];
 
 methods! {
@@ -75,7 +89,7 @@ methods! {
     isfinite() [] [isfinite_out] => IS_FINITE.classify;
 }
 
-impl Function {
+impl Elementwise {
     /// Like `call`, for a test of floats that every integer and bool passes or fails as zero does.
     fn classify(
         &'static self,

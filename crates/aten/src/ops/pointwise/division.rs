@@ -6,22 +6,28 @@ use super::methods::methods;
 use super::unary::TRUNC;
 use crate::base::op::Op;
 use crate::iter::{Function, Signature, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
-static DIV: Function = Function::new("div", Signature::Floating)
+static DIV: Elementwise = Function::new("div", Signature::Floating)
     .on_cpu(floats!(|a: T, b: T| a / b))
     .with_exact_factor()
-    .on_gpu("(M a, M b) { return a / b; }");
+    .on_gpu("(M a, M b) { return a / b; }")
+    .with_derivatives(|d| {
+        d.of(0, [In(1)], |grad, [b]| grad / b);
+        d.of(1, [In(0), In(1)], |grad, [a, b]| -grad * (a / b / b)?);
+    });
 
-static TRUNC_DIVIDE: Function = Function::new("trunc_divide", Signature::Division)
+static TRUNC_DIVIDE: Elementwise = Function::new("trunc_divide", Signature::Division)
     .on_cpu(integers!(|a: T, b: T| (b != 0).then(|| a.wrapping_div(b))))
     .on_cpu(floats!(|a: T, b: T| (a / b).trunc()))
     .with_exact_factor()
     .with_gpu_helpers(GPU_HELPERS)
-    .on_gpu("(M a, M b) { return quotient_of(a, b); }");
+    .on_gpu("(M a, M b) { return quotient_of(a, b); }")
+    .with_derivatives(flat);
 
-static FLOOR_DIVIDE: Function = Function::new("floor_divide", Signature::Division)
+static FLOOR_DIVIDE: Elementwise = Function::new("floor_divide", Signature::Division)
     .on_cpu(integers!(|a: T, b: T| (b != 0).then(|| a.wrapping_div(b) - T::from(rounded_up(a.wrapping_rem(b), b)))))
     .on_cpu(floats!(|a: T, b: T| {
             let rest = a % b;
@@ -47,15 +53,20 @@ static FLOOR_DIVIDE: Function = Function::new("floor_divide", Signature::Divisio
                 return quotient_of(a, b) - rounded_up(rest, b);
             }
         }",
-    );
+    )
+    .with_derivatives(|_| {});
 
-static FMOD: Function = Function::new("fmod", Signature::Division)
+static FMOD: Elementwise = Function::new("fmod", Signature::Division)
     .on_cpu(integers!(|a: T, b: T| (b != 0).then(|| a.wrapping_rem(b))))
     .on_cpu(floats!(|a: T, b: T| a % b))
     .with_gpu_helpers(GPU_HELPERS)
-    .on_gpu("(M a, M b) { return rest_of(a, b); }");
+    .on_gpu("(M a, M b) { return rest_of(a, b); }")
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [In(0), In(1)], |grad, [a, b]| -grad * a.div_with(b, RoundingMode::Trunc)?);
+    });
 
-static REMAINDER: Function = Function::new("remainder", Signature::Division)
+static REMAINDER: Elementwise = Function::new("remainder", Signature::Division)
     .on_cpu(integers!(|a: T, b: T| (b != 0).then(|| with_sign_of(a.wrapping_rem(b), b))))
     .on_cpu(floats!(|a: T, b: T| with_sign_of(a % b, b)))
     .with_gpu_helpers(GPU_HELPERS)
@@ -64,10 +75,14 @@ static REMAINDER: Function = Function::new("remainder", Signature::Division)
             const M rest = rest_of(a, b);
             return rounded_up(rest, b) ? rest + b : rest;
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [In(0), In(1)], |grad, [a, b]| -grad * a.div_with(b, RoundingMode::Floor)?);
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] =
+pub(super) static FUNCTIONS: &[&Elementwise] =
     &[&DIV, &TRUNC_DIVIDE, &FLOOR_DIVIDE, &FMOD, &REMAINDER];
 
 /// Dividing the least integer by -1 may trap, so these avoid it.
@@ -82,6 +97,12 @@ const GPU_HELPERS: &str = "
     }
     FUNCTION bool rounded_up(M rest, M b) { return rest != 0 && (rest + 0 < 0) != (b + 0 < 0); }
 ";
+
+/// The derivatives of a quotient that is rounded.
+fn flat(d: &mut Derivatives<'_>) {
+    d.zero(0);
+    d.zero(1);
+}
 
 /// Whether a quotient that was rounded towards zero, and left `rest`, was rounded up.
 #[inline(always)]
@@ -100,7 +121,7 @@ methods! {
     /// On a GPU, a scalar divisor is applied as a product with its reciprocal, as in PyTorch.
     #[doc(alias = "true_divide")]
     div(other) [div_] [div_out] => div;
-    /// `self / other`, rounded down: Python's `//`.
+    /// `self / other`, rounded down: Python's `//`. As in PyTorch, it has no derivative.
     ///
     /// In this and the remainders, an integer divisor of zero is an error. A GPU reports one in a
     /// tensor at the next synchronisation.
@@ -145,7 +166,7 @@ impl DivOptions {
         match self.rounding_mode {
             None => div(op, out, inputs),
             Some(RoundingMode::Trunc) => trunc_divide(op, out, inputs),
-            Some(RoundingMode::Floor) => FLOOR_DIVIDE.call(op, out, inputs),
+            Some(RoundingMode::Floor) => FLOOR_DIVIDE.call_as(op, out, inputs, flat),
         }
     }
 }
@@ -235,7 +256,7 @@ fn trunc_divide(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<
         return TRUNC_DIVIDE.call(op, out, inputs);
     }
     // Unless the divisor is one number, PyTorch first rounds to 16 bits, which can make it whole.
-    let quotient = DIV.call(op, None, inputs)?;
+    let quotient = DIV.call_as(op, None, inputs, flat)?;
     TRUNC.call(op, Some(out.unwrap_or(&quotient)), [quotient.input()])
 }
 

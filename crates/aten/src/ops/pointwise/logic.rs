@@ -2,24 +2,29 @@
 
 use super::methods::methods;
 use crate::iter::{Function, Signature, bools, every_type, integers};
+use crate::tensor::Elementwise;
 
-static LOGICAL_NOT: Function = Function::new("logical_not", Signature::Predicate)
+static LOGICAL_NOT: Elementwise = Function::new("logical_not", Signature::Predicate)
     .on_cpu(every_type!(|x: T| !truth(x)))
-    .on_gpu("(M x) { return x == 0; }");
+    .on_gpu("(M x) { return x == 0; }")
+    .with_no_gradient();
 
-static LOGICAL_AND: Function = Function::new("logical_and", Signature::Predicate)
+static LOGICAL_AND: Elementwise = Function::new("logical_and", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) & truth(b)))
-    .on_gpu("(M a, M b) { return a != 0 && b != 0; }");
+    .on_gpu("(M a, M b) { return a != 0 && b != 0; }")
+    .with_no_gradient();
 
-static LOGICAL_OR: Function = Function::new("logical_or", Signature::Predicate)
+static LOGICAL_OR: Elementwise = Function::new("logical_or", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) | truth(b)))
-    .on_gpu("(M a, M b) { return a != 0 || b != 0; }");
+    .on_gpu("(M a, M b) { return a != 0 || b != 0; }")
+    .with_no_gradient();
 
-static LOGICAL_XOR: Function = Function::new("logical_xor", Signature::Predicate)
+static LOGICAL_XOR: Elementwise = Function::new("logical_xor", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) ^ truth(b)))
-    .on_gpu("(M a, M b) { return (a != 0) != (b != 0); }");
+    .on_gpu("(M a, M b) { return (a != 0) != (b != 0); }")
+    .with_no_gradient();
 
-static NOT: Function = Function::new("bitwise_not", Signature::Arithmetic)
+static NOT: Elementwise = Function::new("bitwise_not", Signature::Arithmetic)
     .on_cpu(bools!(|x: T| !x))
     .on_cpu(integers!(|x: T| !x))
     .on_gpu(
@@ -27,33 +32,39 @@ static NOT: Function = Function::new("bitwise_not", Signature::Arithmetic)
             if constexpr (is_same<M, bool>) return !x;
             else return ~x;
         }",
-    );
+    )
+    .with_no_gradient();
 
-pub(super) static AND: Function = Function::new("bitwise_and", Signature::Arithmetic)
+pub(super) static AND: Elementwise = Function::new("bitwise_and", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a & b))
     .on_cpu(integers!(|a: T, b: T| a & b))
-    .on_gpu("(M a, M b) { return a & b; }");
+    .on_gpu("(M a, M b) { return a & b; }")
+    .with_no_gradient();
 
-pub(super) static OR: Function = Function::new("bitwise_or", Signature::Arithmetic)
+pub(super) static OR: Elementwise = Function::new("bitwise_or", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a | b))
     .on_cpu(integers!(|a: T, b: T| a | b))
-    .on_gpu("(M a, M b) { return a | b; }");
+    .on_gpu("(M a, M b) { return a | b; }")
+    .with_no_gradient();
 
-pub(super) static XOR: Function = Function::new("bitwise_xor", Signature::Arithmetic)
+pub(super) static XOR: Elementwise = Function::new("bitwise_xor", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a ^ b))
     .on_cpu(integers!(|a: T, b: T| a ^ b))
-    .on_gpu("(M a, M b) { return a ^ b; }");
+    .on_gpu("(M a, M b) { return a ^ b; }")
+    .with_no_gradient();
 
-pub(super) static LEFT_SHIFT: Function = Function::new("left_shift", Signature::Arithmetic)
+pub(super) static LEFT_SHIFT: Elementwise = Function::new("left_shift", Signature::Arithmetic)
     .on_cpu(integers!(|a: T, b: T| a.unbounded_shl(distance(b))))
-    .on_gpu("(M a, M b) { return uint64_t(b) < 8 * sizeof(M) ? Wrapping<M>(a) << b : 0; }");
+    .on_gpu("(M a, M b) { return uint64_t(b) < 8 * sizeof(M) ? Wrapping<M>(a) << b : 0; }")
+    .with_no_gradient();
 
-pub(super) static RIGHT_SHIFT: Function = Function::new("right_shift", Signature::Arithmetic)
+pub(super) static RIGHT_SHIFT: Elementwise = Function::new("right_shift", Signature::Arithmetic)
     .on_cpu(integers!(|a: T, b: T| a.unbounded_shr(distance(b))))
-    .on_gpu("(M a, M b) { return uint64_t(b) < 8 * sizeof(M) ? a >> b : -(a + 0 < 0); }");
+    .on_gpu("(M a, M b) { return uint64_t(b) < 8 * sizeof(M) ? a >> b : -(a + 0 < 0); }")
+    .with_no_gradient();
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[
+pub(super) static FUNCTIONS: &[&Elementwise] = &[
     &LOGICAL_NOT,
     &LOGICAL_AND,
     &LOGICAL_OR,

@@ -1,56 +1,9 @@
-//! The primitive that every element-wise op goes through.
+//! What the element-wise ops' methods share.
 
-use crate::array::Array;
 use crate::base::op::Op;
 use crate::base::shape::{self, Dims};
-use crate::iter::{self, Arg, Function};
-use crate::tensor::{Input, Lower, Out, Primitive};
-use crate::{Result, Scalar, ScalarType, Tensor};
-
-/// A function of `N` operands, applied to each element.
-struct Map<'a, const N: usize> {
-    function: &'static Function,
-    parameters: &'a [Scalar],
-}
-
-impl<const N: usize> Primitive for Map<'_, N> {
-    type Inputs<'a> = (Option<Out<&'a Array>>, [Arg<'a>; N]);
-    type Output = Option<Array>;
-
-    #[inline]
-    fn run(&self, op: Op, (out, inputs): Self::Inputs<'_>) -> Result<Option<Array>> {
-        match out {
-            Some(Out(out)) => {
-                self.function.apply_into(op, out, &inputs, self.parameters).and(Ok(None))
-            }
-            None => self.function.apply(op, &inputs, self.parameters).map(Some),
-        }
-    }
-}
-
-impl Function {
-    /// Computes the op into `out`, which may be one of the inputs, or else into a new tensor.
-    #[inline]
-    pub(super) fn call<const N: usize>(
-        &'static self,
-        op: Op,
-        out: Option<&Tensor>,
-        inputs: [Input<'_>; N],
-    ) -> Result<Tensor> {
-        self.call_with(op, out, inputs, &[])
-    }
-
-    /// [`call`](Self::call), for a function that has parameters.
-    pub(super) fn call_with<const N: usize>(
-        &'static self,
-        op: Op,
-        out: Option<&Tensor>,
-        inputs: [Input<'_>; N],
-        parameters: &[Scalar],
-    ) -> Result<Tensor> {
-        op.call_into(Map { function: self, parameters }, out, inputs)
-    }
-}
+use crate::tensor::{Input, Lower};
+use crate::{Result, ScalarType, Tensor, iter};
 
 /// The dtype that the inputs promote to.
 #[inline]

@@ -1,5 +1,5 @@
-//! Element-wise ops. Each is a [`Function`](crate::iter::Function), with its scalar functions for
-//! both devices, and an entry in `methods!`.
+//! Element-wise ops. Each is an [`Elementwise`](crate::tensor::Elementwise), with its scalar functions
+//! for both devices and its derivatives, and an entry in `methods!`.
 
 mod activation;
 mod arithmetic;
@@ -12,6 +12,7 @@ mod methods;
 mod operators;
 mod power;
 mod scaled;
+mod slopes;
 mod unary;
 
 pub use self::activation::{Activation, GeluApproximation, GeluOptions, SoftplusOptions};
@@ -32,7 +33,8 @@ pub(super) fn kernels() -> impl Iterator<Item = &'static crate::gpu::Kernels> {
         logic::FUNCTIONS,
         power::FUNCTIONS,
         scaled::FUNCTIONS,
+        slopes::FUNCTIONS,
         unary::FUNCTIONS,
     ];
-    files.into_iter().flatten().map(|function| function.kernels())
+    files.into_iter().flatten().map(|op| op.function.kernels())
 }

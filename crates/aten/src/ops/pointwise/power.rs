@@ -1,5 +1,7 @@
 //! Powers and roots.
 
+use std::borrow::Cow;
+
 use num_traits::{PrimInt, WrappingMul};
 
 use super::arithmetic::round_scalars;
@@ -7,10 +9,12 @@ use super::map::result_type;
 use super::methods::methods;
 use crate::base::op::{Op, ensure};
 use crate::iter::{Function, Signature, floats, integers};
-use crate::tensor::Input;
-use crate::{IntoOperand, Result, ScalarType, Tensor};
+use crate::tensor::Keep::In;
+use crate::tensor::RESULT;
+use crate::tensor::{Elementwise, Input, Precision};
+use crate::{IntoOperand, Result, ScalarType, Tensor, r#where};
 
-static POW: Function = Function::new("pow", Signature::Arithmetic)
+static POW: Elementwise = Function::new("pow", Signature::Arithmetic)
     .on_cpu(integers!(|base: T, exponent: T| integer_pow(base, exponent)))
     .on_cpu(floats!(|base: T, exponent: T| base.powf(exponent)))
     .on_gpu(
@@ -27,31 +31,49 @@ static POW: Function = Function::new("pow", Signature::Arithmetic)
                 return result;
             }
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [base, exponent]| {
+            let is_flat = exponent.eq(0)?;
+            let slope = exponent * base.pow(r#where(&is_flat, 0, exponent - 1));
+            r#where(&is_flat, 0, grad * slope)
+        });
+        d.of(1, [In(0), In(1), RESULT], |grad, [base, exponent, y]| {
+            let is_flat = (base.eq(0)? & exponent.ge(0))?;
+            grad * r#where(&is_flat, 0, y * base.to(y.dtype())?.log())
+        });
+    });
 
-static SQUARE: Function = Function::new("square", Signature::Arithmetic)
+static SQUARE: Elementwise = Function::new("square", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_mul(x)))
     .on_cpu(floats!(|x: T| x * x))
-    .on_gpu("(M x) { return Wrapping<M>(x) * Wrapping<M>(x); }");
+    .on_gpu("(M x) { return Wrapping<M>(x) * Wrapping<M>(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x * 2)));
 
-static CUBE: Function = Function::new("cube", Signature::Floating)
+static CUBE: Elementwise = Function::new("cube", Signature::Floating)
     .on_cpu(floats!(|x: T| x * x * x))
-    .on_gpu("(M x) { return x * x * x; }");
+    .on_gpu("(M x) { return x * x * x; }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? * 3)));
 
-static SQRT: Function = Function::new("sqrt", Signature::Floating)
+static SQRT: Elementwise = Function::new("sqrt", Signature::Floating)
     .on_cpu(floats!(|x: T| x.sqrt()))
-    .on_gpu("(M x) { return ::sqrt(x); }");
+    .on_gpu("(M x) { return ::sqrt(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad / (y * 2)));
 
-static RSQRT: Function = Function::new("rsqrt", Signature::Floating)
+static RSQRT: Elementwise = Function::new("rsqrt", Signature::Floating)
     .on_cpu(floats!(|x: T| x.sqrt().recip()))
-    .on_gpu("(M x) { return ::rsqrt(x); }");
+    .on_gpu("(M x) { return ::rsqrt(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * -0.5)? * y.pow(3)))
+    .in_float32();
 
-static RECIPROCAL: Function = Function::new("reciprocal", Signature::Floating)
+static RECIPROCAL: Elementwise = Function::new("reciprocal", Signature::Floating)
     .on_cpu(floats!(|x: T| x.recip()))
-    .on_gpu("(M x) { return 1 / x; }");
+    .on_gpu("(M x) { return 1 / x; }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| -grad * (y * y)?))
+    .in_float32();
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[&POW, &SQUARE, &CUBE, &SQRT, &RSQRT, &RECIPROCAL];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[&POW, &SQUARE, &CUBE, &SQRT, &RSQRT, &RECIPROCAL];
 
 /// A negative exponent gives the quotient, rounded towards zero.
 fn integer_pow<T: PrimInt + WrappingMul + Into<i64>>(mut base: T, exponent: T) -> T {
@@ -88,6 +110,8 @@ pub fn pow<'a>(base: impl IntoOperand<'a>, exponent: impl IntoOperand<'a>) -> Re
     let (op, base, exponent) = (Op::new("pow"), base.into(), exponent.into());
     let inputs = [base.input()?, exponent.input()?];
     let [Input::Scalar(_), Input::Tensor(like)] = inputs else { return power(op, None, inputs) };
+    let like = Precision::FullOnGpu.cast(op, like)?;
+    let inputs = [inputs[0], like.input()];
     let options = (result_type(op, inputs)?, like.device());
     let out = op.composite(|| crate::empty(like.sizes(), options))?;
     power(op, Some(&out), inputs)
@@ -98,6 +122,11 @@ fn square(op: Op, out: Option<&Tensor>, [x]: [Input<'_>; 1]) -> Result<Tensor> {
 }
 
 fn power(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
+    if let (Input::Tensor(base), None) = (inputs[0], out)
+        && let Cow::Owned(wide) = Precision::FullOnGpu.cast(op, base)?
+    {
+        return power(op, out, [wide.input(), inputs[1]]);
+    }
     let [base @ Input::Tensor(_), Input::Scalar(exponent)] = inputs else {
         return POW.call(op, out, round_scalars(op, inputs)?);
     };

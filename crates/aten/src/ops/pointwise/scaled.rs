@@ -4,10 +4,11 @@ use super::arithmetic::{add, check_no_bools, sub};
 use super::map::{result_type, write_to};
 use crate::base::op::{Op, ensure};
 use crate::iter::{Function, Signature, bools, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::{Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
-static ADD_SCALED: Function = Function::new("add_scaled", Signature::Arithmetic)
+static ADD_SCALED: Elementwise = Function::new("add_scaled", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T, [alpha]: [T; 1]| a | (b & alpha)))
     .on_cpu(integers!(|a: T, b: T, [alpha]: [T; 1]| a.wrapping_add(b.wrapping_mul(alpha))))
     .on_cpu(floats!(|a: T, b: T, [alpha]: [T; 1]| b.mul_add(alpha, a)))
@@ -16,9 +17,13 @@ static ADD_SCALED: Function = Function::new("add_scaled", Signature::Arithmetic)
             if constexpr (is_floating<M>) return ::fma(b, alpha, a);
             else return Wrapping<M>(a) + Wrapping<M>(M(Wrapping<M>(b) * Wrapping<M>(alpha)));
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [In(2)], |grad, [alpha]| grad * alpha);
+    });
 
-static ADDCMUL: Function = Function::new("addcmul", Signature::Arithmetic)
+static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
     .on_cpu(integers!(
         |a: T, b: T, c: T, [value]: [T; 1]| a.wrapping_add(value.wrapping_mul(b).wrapping_mul(c))
     ))
@@ -27,14 +32,24 @@ static ADDCMUL: Function = Function::new("addcmul", Signature::Arithmetic)
         "(M a, M b, M c, M value) {
             return Wrapping<M>(a) + Wrapping<M>(value) * Wrapping<M>(b) * Wrapping<M>(c);
         }",
-    );
+    )
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [In(2), In(3)], |grad, [c, value]| grad * c * value);
+        d.of(2, [In(1), In(3)], |grad, [b, value]| grad * b * value);
+    });
 
-static ADDCDIV: Function = Function::new("addcdiv", Signature::Arithmetic)
+static ADDCDIV: Elementwise = Function::new("addcdiv", Signature::Arithmetic)
     .on_cpu(floats!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b / c))
-    .on_gpu("(M a, M b, M c, M value) { return a + value * b / c; }");
+    .on_gpu("(M a, M b, M c, M value) { return a + value * b / c; }")
+    .with_derivatives(|d| {
+        d.same(0);
+        d.of(1, [In(2), In(3)], |grad, [c, value]| grad / c * value);
+        d.of(2, [In(1), In(2), In(3)], |grad, [b, c, value]| -grad * (b / c / c)? * value);
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[&ADD_SCALED, &ADDCMUL, &ADDCDIV];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[&ADD_SCALED, &ADDCMUL, &ADDCDIV];
 
 /// The optional arguments of [`Tensor::add_with`] and [`Tensor::sub_with`].
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,18 +1,24 @@
 //! Signs, rounding, and the elementary functions.
 
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+
 use super::methods::methods;
+use super::slopes::TANH_BACKWARD;
 use crate::base::op::{Op, ensure};
 use crate::cpu::math;
 use crate::iter::{Function, Signature, bools, floats, integers};
-use crate::tensor::Input;
+use crate::tensor::Keep::In;
+use crate::tensor::RESULT;
+use crate::tensor::{Elementwise, Input};
 use crate::{Result, Tensor, can_cast};
 
-static NEG: Function = Function::new("neg", Signature::Arithmetic)
+static NEG: Elementwise = Function::new("neg", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_neg()))
     .on_cpu(floats!(|x: T| -x))
-    .on_gpu("(M x) { return -Wrapping<M>(x); }");
+    .on_gpu("(M x) { return -Wrapping<M>(x); }")
+    .with_derivatives(|d| d.of(0, [], |grad, []| -grad));
 
-static ABS: Function = Function::new("abs", Signature::Arithmetic)
+static ABS: Elementwise = Function::new("abs", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.abs_diff(0) as T))
     .on_cpu(floats!(|x: T| x.abs()))
     .on_gpu(
@@ -20,88 +26,120 @@ static ABS: Function = Function::new("abs", Signature::Arithmetic)
             if constexpr (is_floating<M>) return ::fabs(x);
             else return x + 0 < 0 ? M(-Wrapping<M>(x)) : x;
         }",
-    );
+    )
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sign()));
 
-static SIGN: Function = Function::new("sign", Signature::Arithmetic)
+static SIGN: Elementwise = Function::new("sign", Signature::Arithmetic)
     .on_cpu(bools!(|x: T| x))
     .on_cpu(integers!(|x: T| x.cmp(&0) as T))
     .on_cpu(floats!(|x: T| T::from(x > 0.0) - T::from(x < 0.0)))
-    .on_gpu("(M x) { return (x + 0 > 0) - (x + 0 < 0); }");
+    .on_gpu("(M x) { return (x + 0 > 0) - (x + 0 < 0); }")
+    .with_derivatives(|d| d.zero(0));
 
-static FLOOR: Function = Function::new("floor", Signature::Arithmetic)
+static FLOOR: Elementwise = Function::new("floor", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x.floor()))
-    .on_gpu("(M x) { return ::floor(x); }");
+    .on_gpu("(M x) { return ::floor(x); }")
+    .with_derivatives(|d| d.zero(0));
 
-static CEIL: Function = Function::new("ceil", Signature::Arithmetic)
+static CEIL: Elementwise = Function::new("ceil", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x.ceil()))
-    .on_gpu("(M x) { return ::ceil(x); }");
+    .on_gpu("(M x) { return ::ceil(x); }")
+    .with_derivatives(|d| d.zero(0));
 
-pub(super) static TRUNC: Function = Function::new("trunc", Signature::Arithmetic)
+pub(super) static TRUNC: Elementwise = Function::new("trunc", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x.trunc()))
-    .on_gpu("(M x) { return ::trunc(x); }");
+    .on_gpu("(M x) { return ::trunc(x); }")
+    .with_derivatives(|d| d.zero(0));
 
-static ROUND: Function = Function::new("round", Signature::Arithmetic)
+static ROUND: Elementwise = Function::new("round", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x.round_ties_even()))
-    .on_gpu("(M x) { return ::rint(x); }");
+    .on_gpu("(M x) { return ::rint(x); }")
+    .with_derivatives(|d| d.zero(0));
 
-static FRAC: Function = Function::new("frac", Signature::Arithmetic)
+static FRAC: Elementwise = Function::new("frac", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x.fract()))
-    .on_gpu("(M x) { return x - ::trunc(x); }");
+    .on_gpu("(M x) { return x - ::trunc(x); }")
+    .with_derivatives(|d| d.same(0));
 
-static EXP: Function = Function::new("exp", Signature::Floating)
+static EXP: Elementwise = Function::new("exp", Signature::Floating)
     .on_cpu(floats!(|x: T| math::exp(x)))
-    .on_gpu("(M x) { return ::exp(x); }");
+    .on_gpu("(M x) { return ::exp(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * y))
+    .in_float32();
 
-static EXP2: Function = Function::new("exp2", Signature::Floating)
+static EXP2: Elementwise = Function::new("exp2", Signature::Floating)
     .on_cpu(floats!(|x: T| x.exp2()))
-    .on_gpu("(M x) { return ::exp2(x); }");
+    .on_gpu("(M x) { return ::exp2(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * y)? * LN_2));
 
-static EXPM1: Function = Function::new("expm1", Signature::Floating)
+static EXPM1: Elementwise = Function::new("expm1", Signature::Floating)
     .on_cpu(floats!(|x: T| math::expm1(x)))
-    .on_gpu("(M x) { return ::expm1(x); }");
+    .on_gpu("(M x) { return ::expm1(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y + 1)))
+    .in_float32();
 
-static LOG: Function = Function::new("log", Signature::Floating)
+static LOG: Elementwise = Function::new("log", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log(x)))
-    .on_gpu("(M x) { return ::log(x); }");
+    .on_gpu("(M x) { return ::log(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / x))
+    .in_float32();
 
-static LOG2: Function = Function::new("log2", Signature::Floating)
+static LOG2: Elementwise = Function::new("log2", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log2(x)))
-    .on_gpu("(M x) { return ::log2(x); }");
+    .on_gpu("(M x) { return ::log2(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x * LN_2)))
+    .in_float32();
 
-static LOG10: Function = Function::new("log10", Signature::Floating)
+static LOG10: Elementwise = Function::new("log10", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log10(x)))
-    .on_gpu("(M x) { return ::log10(x); }");
+    .on_gpu("(M x) { return ::log10(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x * LN_10)))
+    .in_float32();
 
-static LOG1P: Function = Function::new("log1p", Signature::Floating)
+static LOG1P: Elementwise = Function::new("log1p", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log1p(x)))
-    .on_gpu("(M x) { return ::log1p(x); }");
+    .on_gpu("(M x) { return ::log1p(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x + 1)))
+    .in_float32();
 
-static SIN: Function = Function::new("sin", Signature::Floating)
+static SIN: Elementwise = Function::new("sin", Signature::Floating)
     .on_cpu(floats!(|x: T| math::sin(x)))
-    .on_gpu("(M x) { return ::sin(x); }");
+    .on_gpu("(M x) { return ::sin(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cos()));
 
-static COS: Function = Function::new("cos", Signature::Floating)
+static COS: Elementwise = Function::new("cos", Signature::Floating)
     .on_cpu(floats!(|x: T| math::cos(x)))
-    .on_gpu("(M x) { return ::cos(x); }");
+    .on_gpu("(M x) { return ::cos(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sin()?.neg()));
 
-static TAN: Function = Function::new("tan", Signature::Floating)
+static TAN: Elementwise = Function::new("tan", Signature::Floating)
     .on_cpu(floats!(|x: T| math::tan(x)))
-    .on_gpu("(M x) { return ::tan(x); }");
+    .on_gpu("(M x) { return ::tan(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y.square()? + 1)))
+    .in_float32();
 
-static ATAN2: Function = Function::new("atan2", Signature::Floating)
+static ATAN2: Elementwise = Function::new("atan2", Signature::Floating)
     .on_cpu(floats!(|y: T, x: T| y.atan2(x)))
-    .on_gpu("(M y, M x) { return ::atan2(y, x); }");
+    .on_gpu("(M y, M x) { return ::atan2(y, x); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [y, x]| over_squares(grad * x, y, x));
+        d.of(1, [In(0), In(1)], |grad, [y, x]| over_squares(-grad * y, y, x));
+    });
 
-static TANH: Function = Function::new("tanh", Signature::Floating)
+static TANH: Elementwise = Function::new("tanh", Signature::Floating)
     .on_cpu(floats!(|x: T| math::tanh(x)))
-    .on_gpu("(M x) { return ::tanh(x); }");
+    .on_gpu("(M x) { return ::tanh(x); }")
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| TANH_BACKWARD.of([grad, y])));
 
-static ERF: Function = Function::new("erf", Signature::Floating)
+static ERF: Elementwise = Function::new("erf", Signature::Floating)
     .on_cpu(floats!(|x: T| math::erf(x)))
-    .on_gpu("(M x) { return ::erf(x); }");
+    .on_gpu("(M x) { return ::erf(x); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0)], |grad, [x]| grad * (x.square()?.neg()?.exp()? * FRAC_2_SQRT_PI))
+    });
 
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Function] = &[
+pub(super) static FUNCTIONS: &[&Elementwise] = &[
     &NEG, &ABS, &SIGN, &FLOOR, &CEIL, &TRUNC, &ROUND, &FRAC, &EXP, &EXP2, &EXPM1, &LOG, &LOG2,
     &LOG10, &LOG1P, &SIN, &COS, &TAN, &ATAN2, &TANH, &ERF,
 ];
@@ -153,7 +191,13 @@ methods! {
     erf() [erf_] [erf_out] => ERF.call;
 }
 
-impl Function {
+/// `numerator / (y² + x²)`, or zero at the origin.
+fn over_squares(numerator: Result<Tensor>, y: &Tensor, x: &Tensor) -> Result<Tensor> {
+    let squares = (y * y + (x * x)?)?;
+    numerator? / crate::r#where(&squares.eq(0)?, f64::INFINITY, &squares)
+}
+
+impl Elementwise {
     /// Like `call`, for a function that leaves integers as they are.
     fn round(
         &'static self,

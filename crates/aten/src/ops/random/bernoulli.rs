@@ -9,7 +9,7 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::{During, Op, ensure};
 use crate::base::shape::{self, Dims};
-use crate::tensor::{Input, Out, Primitive};
+use crate::tensor::{Derivatives, Input, Out, Primitive};
 use crate::{IntoOperand, RandomOptions, Result, Tensor, TensorOptions, cpu};
 
 impl Tensor {
@@ -97,6 +97,10 @@ impl Primitive for Bernoulli<'_> {
             }))
         })??;
         op.copy(&out, &packed)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.zero(0);
     }
 }
 

@@ -1,4 +1,4 @@
-// Dropout in one pass, with no stored mask. `philox::cuda::Dropout` says which word an element gets.
+// Dropout in one pass, with a mask only for a backward pass. `philox::cuda::Dropout` says which word an element gets.
 #include "philox/philox.h"
 #include "random/pack.h"
 
@@ -24,8 +24,9 @@ ATEN_INLINE aten::Vector<T, Width> scaled(aten::Vector<T, Width> x, const Real (
 }
 
 // The x axis is PyTorch's grid, and the y axis loops over its turns. WIDTH divides `count`.
-extern "C" __global__ __launch_bounds__(BLOCK) void dropout(T* out, const T* x, int64_t count, uint32_t threshold,
-                                                            Real scale, philox::Reservation reserved) {
+extern "C" __global__ __launch_bounds__(BLOCK) void dropout(T* out, bool* mask, const T* x, int64_t count,
+                                                            uint32_t threshold, Real scale,
+                                                            philox::Reservation reserved) {
   const uint32_t thread = aten::thread_index();
   const int64_t stride = aten::thread_count() * WIDTH;
 #pragma unroll 1
@@ -53,6 +54,11 @@ extern "C" __global__ __launch_bounds__(BLOCK) void dropout(T* out, const T* x, 
         factors[i] = words.word[WIDTH == 1 ? turn : i % 4] < threshold ? scale : 0;
       }
       aten::store_vector(out + first + turn * stride, scaled(inputs[turn], factors));
+      if (mask == nullptr) continue;
+      aten::Vector<bool, WIDTH> kept;
+#pragma unroll
+      for (int i = 0; i < WIDTH; ++i) kept[i] = factors[i] != 0;
+      aten::store_vector(mask + first + turn * stride, kept);
     }
   }
 }

@@ -9,8 +9,10 @@ use crate::array::Array;
 use crate::base::dispatch::{FLOATING, dispatch};
 use crate::base::op::{During, Op, composite, ensure};
 use crate::iter::{Function, Signature, floats};
-use crate::tensor::{Out, Primitive};
-use crate::{Generator, MemoryFormat, RandomOptions, Result, Tensor, TensorOptions, cpu};
+use crate::tensor::{Derivatives, Elementwise, Keep, Out, Primitive};
+use crate::{
+    Generator, MemoryFormat, RandomOptions, Result, ScalarType, Tensor, TensorOptions, cpu,
+};
 
 /// The optional arguments of [`Tensor::dropout_with`]. A `&Generator` converts to it.
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +93,7 @@ fn dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<Tensor
             return x.mul(0);
         }
         if source.is_cuda {
-            return op.call(FusedDropout { p, source }, x);
+            return Ok(op.call(FusedDropout { p, source, keeps_mask: x.is_tracked() }, x)?.0);
         }
         let kept = crate::empty_like(x, TensorOptions::new())?;
         op.call(Draw { distribution: Distribution::Bernoulli { p: 1.0 - p }, source }, Out(&kept))?;
@@ -103,6 +105,21 @@ fn dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<Tensor
 struct FusedDropout<'g> {
     p: f64,
     source: Source<'g>,
+    /// Whether there is a second result, which is true for the elements that are kept.
+    keeps_mask: bool,
+}
+
+pub(super) static MASKED_SCALE: Elementwise = Function::new("masked_scale", Signature::Selection)
+    .on_cpu(floats!(|kept: bool, x: T, [scale]: [T; 1]| x * if kept { scale } else { 0.0 }))
+    .on_gpu("(bool kept, M x, M scale) { return x * (kept ? scale : 0); }")
+    .with_derivatives(|d| {
+        d.of(1, [Keep::In(0), Keep::In(2)], |grad, [kept, scale]| {
+            masked_scale(kept, grad, scale.item()?)
+        });
+    });
+
+fn masked_scale(kept: &Tensor, x: &Tensor, scale: f64) -> Result<Tensor> {
+    MASKED_SCALE.call_with(Op::new("backward"), None, [kept.input(), x.input()], &[scale.into()])
 }
 
 /// How the CPU applies the factors of [`FusedDropout`].
@@ -111,10 +128,10 @@ static SCALE: Function =
 
 impl Primitive for FusedDropout<'_> {
     type Inputs<'a> = &'a Array;
-    type Output = Array;
+    type Output = (Array, Option<Array>);
 
-    fn run(&self, op: Op, x: Self::Inputs<'_>) -> Result<Array> {
-        let Self { p, source } = *self;
+    fn run(&self, op: Op, x: Self::Inputs<'_>) -> Result<Self::Output> {
+        let Self { p, source, keeps_mask } = *self;
         // A CPU tensor counts as aligned where its storage starts, as one on a GPU is.
         let address = match x.is_cpu() {
             true => x.byte_range().start,
@@ -125,6 +142,8 @@ impl Primitive for FusedDropout<'_> {
             false => 1,
         };
         let packed = if width == 1 { op.contiguous(x)? } else { x.clone() };
+        let mask =
+            keeps_mask.then(|| op.empty_like(&packed, ScalarType::Bool.into())).transpose()?;
         let result = if x.is_cpu() {
             let factors = op.empty_like(&packed, x.dtype().op_math().into())?;
             cpu::borrow(op, [&factors], [None; 0], |[out], []| {
@@ -132,19 +151,25 @@ impl Primitive for FusedDropout<'_> {
                     source.sampler().dropout_factors(p, width, out.slice::<T>()).during(op)
                 })
             })??;
+            mask.as_ref().map(|mask| op.copy(mask, &factors)).transpose()?;
             op.cast(&SCALE.apply(op, &[packed.arg(), factors.arg()], &[])?, x.dtype())?
         } else {
-            on_gpu!(op, gpu::dropout(op, &packed, p, width, source))?
+            on_gpu!(op, gpu::dropout(op, &packed, mask.as_ref(), p, width, source))?
         };
         if packed.is_same_view(x) {
-            return Ok(result);
+            return Ok((result, mask));
         }
         let out = op.empty_like(x, MemoryFormat::Preserve.into())?;
         if out.is_contiguous() {
-            return Ok(result);
+            return Ok((result, mask));
         }
         op.copy(&out, &result)?;
-        Ok(out)
+        Ok((out, mask))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let scale = 1.0 / (1.0 - self.p);
+        d.of(0, [Keep::Output(1)], move |grad, [kept]| masked_scale(kept, grad, scale));
     }
 }
 
@@ -169,8 +194,15 @@ pub(super) mod gpu {
                 &[("WIDTH", "8")],
             ]);
 
-    /// `x` is dense, and aligned to `width` elements.
-    pub(super) fn dropout(op: Op, x: &Array, p: f64, width: u32, source: Source) -> Result<Array> {
+    /// `x` is dense, and aligned to `width` elements. The mask is new, and laid out as `x` is.
+    pub(super) fn dropout(
+        op: Op,
+        x: &Array,
+        mask: Option<&Array>,
+        p: f64,
+        width: u32,
+        source: Source,
+    ) -> Result<Array> {
         let (gpu, count, dtype) = (op.launcher(x.device())?, x.numel() as u64, x.dtype());
         let kernel = gpu.variant(&DROPOUT, width.ilog2() as usize, "dropout", dtype)?;
         let out = op.empty_like(x, TensorOptions::new())?;
@@ -178,10 +210,11 @@ pub(super) mod gpu {
         let reserved = gpu.reserve(source, plan.grid().increment())?;
         // A thread takes four turns at once.
         let rows = plan.grid().rounds().div_ceil(width.into()).min(u16::MAX.into()) as u32;
-        // SAFETY: both tensors are `count` packed elements, aligned as the variant needs.
+        // SAFETY: the tensors are `count` packed elements, aligned as the variant needs.
         unsafe {
             gpu.launch(kernel, [plan.grid().threads() / BLOCK, rows], BLOCK)
                 .writing(&out)
+                .writing(mask)
                 .reading(x)
                 .arg(count)
                 .arg(plan.threshold())

@@ -147,7 +147,9 @@ fn drawn(
 ) -> Result<Tensor> {
     // Read once: another thread may change the default.
     let options = options.with_dtype(options.dtype());
-    make_and_draw(op, options, distribution, random, || crate::empty(sizes, options))
+    Tensor::made_with(op, options, |options| {
+        make_and_draw(op, options, distribution, random, || crate::empty(sizes, options))
+    })
 }
 
 fn drawn_like(
@@ -157,8 +159,10 @@ fn drawn_like(
     distribution: Distribution,
     random: RandomOptions,
 ) -> Result<Tensor> {
-    let merged = like.options().merge_in(options);
-    make_and_draw(op, merged, distribution, random, || crate::empty_like(like, options))
+    Tensor::made_with(op, options, |options| {
+        let merged = like.options().merge_in(options);
+        make_and_draw(op, merged, distribution, random, || crate::empty_like(like, options))
+    })
 }
 
 /// Checks the distribution and the generator, and only then makes a tensor with `options`.

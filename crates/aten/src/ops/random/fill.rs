@@ -8,7 +8,7 @@ use super::generators::{Source, drawing};
 use super::samples;
 use crate::array::Array;
 use crate::base::op::{During, Op, bail};
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{RandomOptions, Result, ScalarType, Tensor, cpu};
 
 /// Defines an in-place op and its twin that takes [`RandomOptions`].
@@ -162,6 +162,10 @@ impl Primitive for Draw<'_> {
                 gpu::fill(&op.launcher(out.device())?, out, transform.during(op)?, source)
             }),
         }
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

@@ -1,10 +1,12 @@
 //! The default generators, and choosing the one that an op draws from.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use philox::Sampler;
 
 use crate::base::op::{During, Op, ensure};
+use crate::tensor::Mode;
+use crate::tensor::history::region::{self, Drawn};
 use crate::{Device, DeviceIndex, Generator, Result, cpu};
 
 /// The CPU's generator, then one for every index that a GPU can have. They are only numbers, so
@@ -153,6 +155,9 @@ pub(super) fn drawing<T>(
         Device,
         "the generator is for {own}, and the tensor is on {device}"
     );
+    // A kernel's numbers are remembered as it reserves them, which also works in a capture.
+    let rewound = if device.is_cpu() { rewound(op, generator)? } else { None };
+    let generator = rewound.as_ref().unwrap_or(generator);
     let source = Source {
         generator,
         is_cuda: own.is_cuda(),
@@ -165,6 +170,17 @@ pub(super) fn drawing<T>(
         source.taken.give_back(generator);
     }
     result
+}
+
+/// If a checkpoint is running again, a copy of the generator as it was at this point of the first run.
+fn rewound(op: Op, generator: &Generator) -> Result<Option<Generator>> {
+    if !Mode::get().checkpointing {
+        return Ok(None);
+    }
+    match region::remember(op, || generator.deep_clone().map(Arc::new).during(op))? {
+        Drawn::Now(_) => Ok(None),
+        Drawn::Before(snapshot) => snapshot.deep_clone().map(Some).during(op),
+    }
 }
 
 /// A generator that suits the tensor.

@@ -46,7 +46,12 @@ const HEADERS: &[(&str, &str)] = &[
 ];
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
+pub(super) fn kernels() -> impl Iterator<Item = &'static crate::gpu::Kernels> {
+    KERNELS.iter().copied().chain([dropout::MASKED_SCALE.function.kernels()])
+}
+
+#[cfg(feature = "cuda")]
+static KERNELS: &[&crate::gpu::Kernels] = &[
     &bernoulli::gpu::BERNOULLI,
     &dropout::gpu::DROPOUT,
     &fill::gpu::CONTINUOUS,

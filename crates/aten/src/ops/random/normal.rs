@@ -12,8 +12,8 @@ use crate::base::shape::{self, Dims};
 use crate::cpu::{self, cast};
 #[cfg(feature = "cuda")]
 use crate::gpu::{Kernels, blocks};
-use crate::tensor::{Input, Out, Primitive};
-use crate::{Element, IntoOperand, RandomOptions, Result, Tensor, TensorOptions};
+use crate::tensor::{Derivatives, Input, Out, Primitive};
+use crate::{Element, IntoOperand, RandomOptions, Result, Tensor, TensorOptions, no_grad};
 
 #[cfg(feature = "cuda")]
 pub(super) static DEVIATIONS: Kernels =
@@ -38,7 +38,14 @@ pub fn normal_with<'p, 'a>(
 ) -> Result<Tensor> {
     let (op, mean, std, random) = (Op::new("normal"), mean.into(), std.into(), options.into());
     let (mean, std) = (mean.input()?, std.input()?);
-    op.composite(|| scale_and_shift(op, mean, std, random))
+    op.composite(|| {
+        let drawn = no_grad(|| scale_and_shift(op, mean, std, random))?;
+        let inputs = [mean, std].map(Input::tensor);
+        if inputs.iter().flatten().any(|input| input.is_tracked()) {
+            op.call(Sampled, (Out(&drawn), inputs))?;
+        }
+        Ok(drawn)
+    })
 }
 
 fn scale_and_shift(op: Op, mean: Input, std: Input, random: RandomOptions) -> Result<Tensor> {
@@ -80,8 +87,23 @@ fn scale_and_shift(op: Op, mean: Input, std: Input, random: RandomOptions) -> Re
     })
 }
 
-/// Refuses a standard deviation that is negative or NaN. A GPU reports it at the next
-/// synchronisation.
+/// Marks a tensor as drawn with these means and deviations, which in PyTorch get a gradient of zero.
+struct Sampled;
+
+impl Primitive for Sampled {
+    type Inputs<'a> = (Out<&'a Array>, [Option<&'a Array>; 2]);
+    type Output = ();
+
+    fn run(&self, _: Op, _: Self::Inputs<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.zero(0);
+        d.zero(1);
+    }
+}
+
 /// Refuses a deviation that is negative or NaN. A GPU's fault spoils the output, which holds the draws.
 struct CheckDeviations;
 
@@ -108,6 +130,10 @@ impl Primitive for CheckDeviations {
             );
             Ok(())
         })?
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

@@ -4,7 +4,7 @@ use super::device_of;
 use super::generators::{Source, drawing};
 use crate::array::Array;
 use crate::base::op::{During, Op, composite, ensure};
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{RandomOptions, Result, Scalar, ScalarType, Tensor, TensorOptions, cpu};
 
 /// The numbers `0..n` in a random order. Unless the options have a dtype, it is `Long`.
@@ -67,6 +67,10 @@ impl Primitive for Shuffle<'_> {
         let sampler = self.0.sampler();
         cpu::borrow(op, [out], [None; 0], |[out], []| sampler.permutation(out.slice()))?.during(op)
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
 }
 
 #[cfg(feature = "cuda")]
@@ -101,6 +105,10 @@ pub(super) mod gpu {
             let transform = Transform::permutation_keys(keys.numel() as u64);
             fill::gpu::fill(&op.launcher(keys.device())?, keys, transform, self.0)
         }
+
+        fn derive(&self, d: &mut Derivatives<'_>) {
+            d.constant();
+        }
     }
 
     /// Shuffles each run of a sort's indices whose sorted keys are equal.
@@ -123,6 +131,10 @@ pub(super) mod gpu {
                     .philox(&reserved)
                     .run()
             }
+        }
+
+        fn derive(&self, d: &mut Derivatives<'_>) {
+            d.constant();
         }
     }
 }

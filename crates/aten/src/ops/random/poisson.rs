@@ -7,7 +7,7 @@ use crate::base::dispatch::dispatch;
 use crate::base::op::{During, Op};
 #[cfg(feature = "cuda")]
 use crate::gpu::{Kernels, blocks};
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{RandomOptions, Result, Tensor, cpu};
 
 #[cfg(feature = "cuda")]
@@ -55,6 +55,10 @@ impl Primitive for Poisson<'_> {
             })??;
         }
         Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.zero(0);
     }
 }
 

@@ -19,6 +19,7 @@ use super::generators::{Source, drawing, sharing};
 use crate::base::dispatch::FLOATING;
 use crate::base::op::{During, ensure};
 use crate::gpu::{Kernels, Launch, Launcher};
+use crate::tensor::history::region::{self, Drawn};
 use crate::{Generator, GpuSize, RandomOptions, Result, ScalarType};
 
 pub(super) static CELL: Kernels =
@@ -114,16 +115,31 @@ impl Launcher {
     pub(super) fn reserve(&self, source: Source, words: u64) -> Result<PhiloxReservation<'_>> {
         let (op, words) = (self.op(), words.div_ceil(4).wrapping_mul(4));
         let capture = self.stream().capture().during(op)?;
-        let (seed, offset, cell) = match &capture {
-            None => source.generator.reserve(words).map(|(s, o)| (s, o, None)).during(op)?,
+        let take = || match &capture {
+            None => source.generator.reserve(words).map(|(s, o)| (s, o, None)).during(op),
             Some(capture) => capture.with_attachment(|cells: &mut Cells| -> Result<_> {
                 let cell = cells.of(self, source.generator).during(op)?;
                 let offset = cell.increment;
                 cell.increment = offset.wrapping_add(words);
                 Ok((0, offset, Some(cell.memory.clone())))
-            })?,
+            }),
         };
-        source.taken.add(Run { seed, offset, words, capture });
+        let (seed, offset, cell) = match region::remember(op, take)? {
+            Drawn::Now((seed, offset, cell)) => {
+                source.taken.add(Run { seed, offset, words, capture });
+                (seed, offset, cell)
+            }
+            Drawn::Before(before) => {
+                let same = before.2.is_none() || capture.is_some();
+                ensure!(
+                    op,
+                    same,
+                    Capture,
+                    "a captured checkpoint needs its backward pass captured too"
+                );
+                before
+            }
+        };
         Ok(PhiloxReservation { launcher: self, seed, offset, cell, count: 0, capacity: 256 })
     }
 }

@@ -5,9 +5,11 @@ use super::cpu::{self, Reducer, in_lanes};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use crate::array::Array;
 use crate::base::op::Op;
+use crate::tensor::Derivatives;
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -121,6 +123,10 @@ impl Reduction for Nonzero {
 
     fn of_no_elements(&self) -> Option<f64> {
         Some(if *self == Self::All { 1.0 } else { 0.0 })
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, _: Reduced) {
+        d.constant();
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

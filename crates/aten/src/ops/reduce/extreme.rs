@@ -3,10 +3,12 @@
 use super::ReduceOptions;
 use super::cpu::{self, Fold, Ordered, Reducer, compared_in};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
+use crate::tensor::{Derivatives, Keep, RESULT};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -83,6 +85,12 @@ impl<const GREATEST: bool> Reduction for Extreme<GREATEST> {
 
     fn of_no_elements(&self) -> Option<f64> {
         None
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        d.of(0, [Keep::In(0), RESULT], move |grad, [x, y]| {
+            reduced.among_ties(grad, &x.to(y.dtype())?, y)
+        });
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

@@ -10,11 +10,13 @@ use super::cpu::{self, Number, Ordered, Reducer, extreme_of, in_lanes};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::cpu::math::{Real, exp};
+use crate::tensor::{Derivatives, Keep, Precision, RESULT};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -61,6 +63,16 @@ impl Reduction for LogSumExp {
 
     fn of_no_elements(&self) -> Option<f64> {
         Some(f64::NEG_INFINITY)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        d.of(0, [Keep::In(0), RESULT], move |grad, [x, y]| {
+            reduced.restore(grad)? * (x - reduced.restore(y))?.exp()
+        });
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(Precision::FullOnGpu)
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

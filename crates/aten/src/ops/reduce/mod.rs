@@ -1,7 +1,7 @@
 //! Reductions and scans.
 //!
-//! A reduction is one file, such as `prod.rs`. It has the public methods, an `impl Reduction`, the
-//! CPU's reducer in Rust and the GPU's in C++, whose kernels are also listed below. The rest is
+//! A reduction is one file, such as `prod.rs`. It has the public methods, an `impl Reduction` with
+//! its derivative, the CPU's reducer in Rust and the GPU's in C++, whose kernels are also listed below. The rest is
 //! shared, and knows no particular reduction: `reduction` has the primitive, `plan` divides the
 //! elements into groups, and `cpu` and `gpu` take a reducer through them.
 //!
@@ -23,6 +23,7 @@ mod options;
 mod plan;
 mod position;
 mod prod;
+mod reduced;
 mod reduction;
 mod scan;
 mod sum;

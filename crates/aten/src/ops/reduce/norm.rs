@@ -14,13 +14,15 @@ use super::extreme::extreme;
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use super::sum::sum;
 use super::{NormOptions, ReduceOptions};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::{Op, ensure};
-use crate::{Element, Result, ScalarType, Tensor};
+use crate::tensor::{Derivatives, Keep, Precision, RESULT};
+use crate::{Element, Result, ScalarType, Tensor, r#where};
 
 impl Tensor {
     /// The Euclidean norm of all the elements, which must be floats.
@@ -72,6 +74,34 @@ impl Reduction for Norm {
 
     fn of_no_elements(&self) -> Option<f64> {
         if self.ord < 0.0 || self.ord == f64::INFINITY { None } else { Some(0.0) }
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        let ord = self.ord;
+        if ord == 0.0 {
+            return d.zero(0);
+        }
+        d.of(0, [Keep::In(0), RESULT], move |grad, [x, norm]| {
+            if ord.is_infinite() {
+                return reduced.among_ties(grad, &x.abs()?, norm)? * x.sign();
+            }
+            let (norm, x) = (reduced.restore(norm)?, x.to(grad.dtype())?);
+            // Where the slope has no value, PyTorch takes 0.
+            let slope = match ord {
+                1.0 => x.sign(),
+                2.0 => &x / r#where(&norm.eq(0)?, f64::INFINITY, &norm),
+                _ => {
+                    let is_flat = (x.eq(0)? | norm.eq(0))?;
+                    let ratio = (r#where(&is_flat, 1, x.abs())? / r#where(&is_flat, 1, &norm))?;
+                    r#where(&is_flat, 0, x.sign()? * ratio.pow(ord - 1.0))
+                }
+            };
+            reduced.restore(grad)? * slope
+        });
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(Precision::FullOnGpu)
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

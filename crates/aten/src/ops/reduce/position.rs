@@ -8,11 +8,12 @@ use super::cpu::{self, Ordered, Reducer, compared_in, extreme_of};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, compute, reduce};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Keep, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -109,6 +110,10 @@ impl<const GREATEST: bool> Reduction for Position<GREATEST> {
         None
     }
 
+    fn derive(&self, d: &mut Derivatives<'_>, _: Reduced) {
+        d.constant();
+    }
+
     fn gives_indices(&self) -> bool {
         true
     }
@@ -139,6 +144,14 @@ impl<const GREATEST: bool> Primitive for ValueAndPosition<GREATEST> {
         let indices = op.empty(&sizes, ScalarType::Long, input.device())?;
         compute(op, &Position::<GREATEST>, &groups, Some(&values), Some(&indices))?;
         Ok((values, indices))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let reduced = Reduced::new(d.sizes(0), &self.0);
+        d.of(0, [Keep::Output(1)], move |grad, [indices]| {
+            let is_chosen = reduced.positions(grad.device())?.eq(reduced.restore(indices))?;
+            crate::r#where(&is_chosen, reduced.restore(grad), 0)
+        });
     }
 }
 

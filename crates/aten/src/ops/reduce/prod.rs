@@ -5,10 +5,12 @@ use super::cpu::{self, Fold, Number};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan, total_dtype};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
+use crate::tensor::{Derivatives, Keep, Precision};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -51,6 +53,20 @@ impl Reduction for Product {
 
     fn of_no_elements(&self) -> Option<f64> {
         Some(1.0)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        // Dividing the product by each element would fail at a zero.
+        d.of(0, [Keep::In(0)], move |grad, [x]| {
+            let before =
+                |rows: &Tensor| rows.constant_pad_nd([1, 0], 1)?.cumprod(1)?.slice(1, ..-1);
+            let others = |rows: Tensor| before(&rows)? * before(&rows.flip([1])?)?.flip([1]);
+            reduced.restore(grad)? * reduced.by_rows(&x.to(grad.dtype())?, others)
+        });
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(Precision::Full)
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

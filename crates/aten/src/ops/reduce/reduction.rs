@@ -2,9 +2,10 @@
 
 use super::ReduceOptions;
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use crate::array::Array;
 use crate::base::op::Op;
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Precision, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 /// What sets one reduction apart from the others.
@@ -25,6 +26,14 @@ pub(super) trait Reduction {
         false
     }
 
+    /// States the gradient of the input. See [`Primitive::derive`].
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced);
+
+    /// The list of autocast's that it is on.
+    fn precision(&self) -> Option<Precision> {
+        None
+    }
+
     /// Hands the plan and a reducer to [`cpu::run`](super::cpu::run).
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()>;
 
@@ -42,7 +51,10 @@ pub(super) fn reduce(
     options: &ReduceOptions,
     out: Option<&Tensor>,
 ) -> Result<Tensor> {
-    op.call_into(Reduce { reduction, options }, out, input)
+    let precision = reduction.precision().filter(|_| out.is_none() && options.dtype.is_none());
+    let widened = precision.and_then(|precision| precision.dtype_for(input));
+    let widened = widened.map(|dtype| options.clone().with_dtype(dtype));
+    op.call_into(Reduce { reduction, options: widened.as_ref().unwrap_or(options) }, out, input)
 }
 
 /// The primitive of every reduction that has one result.
@@ -66,6 +78,10 @@ impl Primitive for Reduce<'_> {
                 _ => compute(op, reduction, &groups, Some(out), None),
             }
         })
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        self.reduction.derive(d, Reduced::new(d.sizes(0), self.options));
     }
 }
 

@@ -5,10 +5,12 @@ use super::cpu::{self, Fold, Number, Reducer};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan, total_dtype};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
+use crate::tensor::{Derivatives, Precision};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -99,6 +101,14 @@ impl Reduction for Sum {
         Some(0.0)
     }
 
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        d.of(0, [], move |grad, []| reduced.spread(grad));
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        Some(Precision::FullOnGpu)
+    }
+
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
         sum_over(op, plan, 1.0)
     }
@@ -128,6 +138,10 @@ impl Reduction for Mean {
 
     fn of_no_elements(&self) -> Option<f64> {
         Some(f64::NAN)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        d.of(0, [], move |grad, []| reduced.spread(&(grad / reduced.count())?));
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

@@ -6,11 +6,13 @@ use super::cpu::{self, Number, Reducer, in_lanes};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
+use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
 use super::{ReduceOptions, VarOptions};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
+use crate::tensor::{Derivatives, Keep, RESULT};
 use crate::{Element, Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -105,6 +107,21 @@ impl Reduction for Spread {
 
     fn of_no_elements(&self) -> Option<f64> {
         Some(f64::NAN)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
+        let correction = self.correction;
+        let of_variance = move |grad: &Tensor, x: &Tensor| {
+            let (x, divisor) =
+                (x.to(grad.dtype())?, (reduced.count() as f64 - correction).max(0.0));
+            (reduced.restore(grad)? * (2.0 / divisor))? * (&x - x.mean_with(reduced.again()))
+        };
+        match self.root {
+            true => d.of(0, [Keep::In(0), RESULT], move |grad, [x, std]| {
+                of_variance(&crate::r#where(&std.eq(0)?, 0, grad / (std * 2))?, x)
+            }),
+            false => d.of(0, [Keep::In(0)], move |grad, [x]| of_variance(grad, x)),
+        }
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {

@@ -17,7 +17,7 @@ use half::{bf16, f16};
 use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
 use crate::base::shape::Dims;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Keep, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
@@ -201,6 +201,13 @@ impl Primitive for Sort {
             op.copy(&out, &result).map(|()| out)
         };
         Ok((lay_out(values)?, lay_out(indices)?))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (dim, sizes) = (self.dim, d.sizes(0));
+        d.of(0, [Keep::Output(1)], move |grad, [indices]| {
+            crate::zeros(&sizes, grad.options())?.scatter_(dim, indices, grad).cloned()
+        });
     }
 }
 

@@ -3,14 +3,14 @@
 use crate::array::Array;
 use crate::base::op::{Op, bail, ensure};
 use crate::base::shape::Dims;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
     /// A view of the same bytes as another dtype. This is PyTorch's `view(dtype)`.
     ///
     /// If the two dtypes differ in size, the last dimension must be contiguous, and it grows or
-    /// shrinks. Neither dtype may be `Bool`, whose only values are 0 and 1.
+    /// shrinks. Neither dtype may be `Bool`, whose only values are 0 and 1. The view has no history.
     ///
     /// ```
     /// use aten::ScalarType;
@@ -64,5 +64,9 @@ impl Primitive for ViewDtype {
             }
         }
         op.reinterpret(input, to, (sizes, strides, offset))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }

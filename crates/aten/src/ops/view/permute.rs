@@ -2,7 +2,9 @@
 
 use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
-use crate::tensor::Primitive;
+use crate::base::shape::Dims;
+use crate::tensor::history::{Place, Window};
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Tensor};
 
 impl Tensor {
@@ -15,13 +17,13 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn permute(&self, dims: impl AsRef<[i64]>) -> Result<Tensor> {
-        Op::new("permute").call(Permute(dims.as_ref()), self)
+        Op::new("permute").call_view(Permute(dims.as_ref()), self)
     }
 
     /// Swaps two dimensions.
     #[track_caller]
     pub fn transpose(&self, dim0: i64, dim1: i64) -> Result<Tensor> {
-        Op::new("transpose").call(Transpose(dim0, dim1), self)
+        Op::new("transpose").call_view(Transpose(dim0, dim1), self)
     }
 
     /// Transposes a matrix. A vector or a scalar stays as it is.
@@ -39,7 +41,7 @@ impl Tensor {
     #[doc(alias = "broadcast_to")]
     #[track_caller]
     pub fn expand(&self, sizes: impl AsRef<[i64]>) -> Result<Tensor> {
-        Op::new("expand").call(Expand(sizes.as_ref()), self)
+        Op::new("expand").call_view(Expand(sizes.as_ref()), self)
     }
 
     /// Any view of the storage whose elements lie inside it. Strides cannot be negative, and
@@ -59,7 +61,7 @@ impl Tensor {
         storage_offset: i64,
     ) -> Result<Tensor> {
         let (sizes, strides) = (sizes.as_ref(), strides.as_ref());
-        Op::new("as_strided").call(AsStrided { sizes, strides, storage_offset }, self)
+        Op::new("as_strided").call_view(AsStrided { sizes, strides, storage_offset }, self)
     }
 }
 
@@ -73,6 +75,15 @@ impl Primitive for Permute<'_> {
     #[inline]
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         op.permute(input, self.0)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let order = Dims::from_slice(self.0);
+        d.of(0, [], move |grad, []| {
+            let mut inverse = Dims::from_iter(0..grad.dim());
+            inverse.sort_by_key(|&place| order[place as usize].rem_euclid(grad.dim()));
+            grad.permute(inverse)
+        });
     }
 }
 
@@ -88,6 +99,11 @@ impl Primitive for Transpose {
         let rank = input.rank();
         Ok(input.transposed(op.wrap_dim(self.0, rank)?, op.wrap_dim(self.1, rank)?))
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let Self(a, b) = *self;
+        d.of(0, [], move |grad, []| grad.transpose(a, b));
+    }
 }
 
 /// The elements repeated to fill these sizes.
@@ -100,6 +116,10 @@ impl Primitive for Expand<'_> {
     #[inline]
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         op.expand(input, self.0)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.same(0);
     }
 }
 
@@ -126,5 +146,16 @@ impl Primitive for AsStrided<'_> {
              and the storage has {len}"
         );
         Ok(input.restride(sizes.into(), strides.into(), storage_offset))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let Some(input) = d.tensor(0) else { return };
+        let part = Place {
+            sizes: self.sizes.into(),
+            strides: self.strides.into(),
+            offset: self.storage_offset,
+        };
+        let window = Window { whole: Place::of(input), part };
+        d.of(0, [], move |grad, []| Ok(window.around(grad)));
     }
 }

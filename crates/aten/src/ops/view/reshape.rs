@@ -3,7 +3,7 @@
 use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
 use crate::base::shape::Dims;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Tensor};
 
 impl Tensor {
@@ -19,7 +19,7 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn view(&self, sizes: impl AsRef<[i64]>) -> Result<Tensor> {
-        Op::new("view").call(View(sizes.as_ref()), self)
+        Op::new("view").call_view(View(sizes.as_ref()), self)
     }
 
     /// Like [`view`](Self::view), but copies the elements where that would fail.
@@ -54,20 +54,26 @@ impl Tensor {
 
     /// Drops every dimension of size 1.
     pub fn squeeze_all(&self) -> Tensor {
-        Op::new("squeeze").call(Squeeze(None), self).expect("only a dimension can be wrong")
+        Op::new("squeeze").call_view(Squeeze(None), self).expect("only a dimension can be wrong")
     }
 
     /// Drops dimension `dim` if its size is 1.
     #[track_caller]
     pub fn squeeze(&self, dim: i64) -> Result<Tensor> {
-        Op::new("squeeze").call(Squeeze(Some(dim)), self)
+        Op::new("squeeze").call_view(Squeeze(Some(dim)), self)
     }
 
     /// Inserts a dimension of size 1, which becomes dimension `dim` of the result.
     #[track_caller]
     pub fn unsqueeze(&self, dim: i64) -> Result<Tensor> {
-        Op::new("unsqueeze").call(Unsqueeze(dim), self)
+        Op::new("unsqueeze").call_view(Unsqueeze(dim), self)
     }
+}
+
+/// The derivative of a view that keeps the order of the elements.
+fn regroup(d: &mut Derivatives<'_>) {
+    let sizes = d.sizes(0);
+    d.of(0, [], move |grad, []| grad.reshape(&sizes));
 }
 
 /// The same elements under these sizes.
@@ -80,6 +86,10 @@ impl Primitive for View<'_> {
     #[inline]
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         op.view(input, self.0)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        regroup(d);
     }
 }
 
@@ -94,6 +104,10 @@ impl Primitive for Squeeze {
         let only = self.0.map(|dim| op.wrap_dim(dim, input.rank())).transpose()?;
         Ok(input.keep_dims(|dim| input.sizes()[dim] != 1 || only.is_some_and(|only| only != dim)))
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        regroup(d);
+    }
 }
 
 /// With a new dimension of size 1 here.
@@ -106,5 +120,9 @@ impl Primitive for Unsqueeze {
     #[inline]
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         op.unsqueeze(input, op.wrap_dim(self.0, input.rank() + 1)?)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        regroup(d);
     }
 }

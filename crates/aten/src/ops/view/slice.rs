@@ -2,7 +2,8 @@
 
 use crate::array::Array;
 use crate::base::op::{Op, ensure};
-use crate::tensor::Primitive;
+use crate::tensor::history::{Place, Window};
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Slice, Tensor};
 
 impl Tensor {
@@ -19,7 +20,7 @@ impl Tensor {
             Index,
             "start {start} and length {length} do not fit dimension {dim} of size {size}"
         );
-        op.call(Part { dim, start: first, length, step: 1 }, self)
+        op.call_view(Part { dim, start: first, length, step: 1 }, self)
     }
 
     /// A range of dimension `dim`, by Python's rules: negative bounds count from the end, and
@@ -40,7 +41,7 @@ impl Tensor {
         let (span, step) = range.into().resolve(self.sizes()[dim]);
         ensure!(op, step > 0, InvalidArgument, "expected a positive step, got {step}");
         let length = div_ceil(span.end - span.start, step);
-        op.call(Part { dim, start: span.start, length, step }, self)
+        op.call_view(Part { dim, start: span.start, length, step }, self)
     }
 
     /// Entry `index` of dimension `dim`, without that dimension.
@@ -51,7 +52,7 @@ impl Tensor {
         let size = self.sizes()[dim];
         let exists = (-size..size).contains(&index);
         ensure!(op, exists, Index, "index {index} is out of range for size {size}");
-        op.call(Entry { dim, index: if index < 0 { index + size } else { index } }, self)
+        op.call_view(Entry { dim, index: if index < 0 { index + size } else { index } }, self)
     }
 
     /// Cuts dimension `dim` into parts of `split_size`. The last may be shorter.
@@ -80,7 +81,7 @@ impl Tensor {
         let mut end = 0;
         let parts = sizes.iter().map(|&length| {
             end += length;
-            op.call(Part { dim, start: end - length, length, step: 1 }, self)
+            op.call_view(Part { dim, start: end - length, length, step: 1 }, self)
         });
         parts.collect()
     }
@@ -101,7 +102,7 @@ impl Tensor {
     pub fn unbind(&self, dim: i64) -> Result<Vec<Tensor>> {
         let op = Op::new("unbind");
         let dim = op.axis(dim, self.rank())?;
-        views(op, self.sizes()[dim], |index| op.call(Entry { dim, index }, self))
+        views(op, self.sizes()[dim], |index| op.call_view(Entry { dim, index }, self))
     }
 }
 
@@ -121,6 +122,13 @@ impl Primitive for Part {
     fn run(&self, _: Op, input: Self::Inputs<'_>) -> Result<Array> {
         Ok(input.part(self.dim, self.start, self.length, self.step))
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        within(d, self.dim, self.start, |part| {
+            part.sizes[self.dim] = self.length;
+            part.strides[self.dim] = part.strides[self.dim].saturating_mul(self.step);
+        });
+    }
 }
 
 /// One entry of `dim`, which exists, without that dimension.
@@ -137,12 +145,28 @@ impl Primitive for Entry {
     fn run(&self, _: Op, input: Self::Inputs<'_>) -> Result<Array> {
         Ok(input.entry(self.dim, self.index))
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        within(d, self.dim, self.index, |part| {
+            part.sizes.remove(self.dim);
+            part.strides.remove(self.dim);
+        });
+    }
+}
+
+/// The derivative of a view that starts at entry `start` of `dim`, and is otherwise as `narrow` makes it.
+fn within(d: &mut Derivatives<'_>, dim: usize, start: i64, narrow: impl FnOnce(&mut Place)) {
+    let Some(whole) = d.tensor(0).map(Place::packed) else { return };
+    let mut part = Place { offset: start.saturating_mul(whole.strides[dim]), ..whole.clone() };
+    narrow(&mut part);
+    let window = Window { whole, part };
+    d.of(0, [], move |grad, []| Ok(window.around(grad)));
 }
 
 fn split(op: Op, tensor: &Tensor, dim: usize, length: i64, count: i64) -> Result<Vec<Tensor>> {
     views(op, count, |index| {
         let start = index * length;
-        op.call(
+        op.call_view(
             Part { dim, start, length: length.min(tensor.sizes()[dim] - start), step: 1 },
             tensor,
         )

@@ -9,7 +9,7 @@ use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
 use crate::base::shape;
 use crate::cpu::{self, GRAIN, parallel_chunks};
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -68,6 +68,10 @@ impl Primitive for CountSegments {
     fn run(&self, op: Op, mask: Self::Inputs<'_>) -> Result<Array> {
         on_gpu!(op, gpu::count(op, mask))
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
 }
 
 /// The indices of the true elements of a contiguous mask. As in ATen, each column is contiguous. A
@@ -88,6 +92,10 @@ impl Primitive for Locate {
         };
         let count = columns.sizes()[1];
         Ok(columns.restride(smallvec![count, rank], smallvec![1, count], 0))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

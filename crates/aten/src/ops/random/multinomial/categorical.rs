@@ -5,7 +5,7 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::{During, Op};
 use crate::ops::random::generators::Source;
-use crate::tensor::Primitive;
+use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, ScalarType, cpu};
 
 /// Independent samples from each row of weights, in a `Long` tensor of these sizes.
@@ -31,6 +31,10 @@ impl Primitive for Categorical<'_> {
             })
         })??;
         Ok(out)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 

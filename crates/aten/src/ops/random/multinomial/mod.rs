@@ -73,7 +73,7 @@ impl Tensor {
         options: impl Into<MultinomialOptions<'a>>,
     ) -> Result<Tensor> {
         let how = options.into();
-        composite("multinomial", |op| multinomial(op, self, samples, how))
+        composite("multinomial", |op| multinomial(op, &self.detach(), samples, how))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::base::dispatch::dispatch;
 use crate::base::op::{During, Op, ensure};
 use crate::ops::random::fill::Draw;
 use crate::ops::random::generators::Source;
-use crate::tensor::{Out, Primitive};
+use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{Element, MemoryFormat, Result, Tensor, cpu};
 
 /// Each weight over an exponential draw. The draws follow the order of the weights in memory.
@@ -50,6 +50,10 @@ impl Primitive for CheckWeights {
             Ok(())
         })?
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
 }
 
 /// The [`scores`] of weights on the CPU.
@@ -71,6 +75,10 @@ impl Primitive for Scores<'_> {
             })
         })??;
         Ok(scores)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
     }
 }
 
@@ -122,6 +130,10 @@ pub(super) mod gpu {
             let rows = rows_of(op, weights)?;
             let out = op.empty(self.sizes, ScalarType::Long, rows.device())?;
             race_at_once(op, &out, &rows, self.source).map(|()| out)
+        }
+
+        fn derive(&self, d: &mut Derivatives<'_>) {
+            d.constant();
         }
     }
 

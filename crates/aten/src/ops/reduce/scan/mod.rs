@@ -8,7 +8,8 @@ use super::plan::total_dtype;
 use crate::array::Array;
 use crate::base::dispatch::COMPUTE;
 use crate::base::op::Op;
-use crate::tensor::{Out, Primitive};
+use crate::tensor::Keep::In;
+use crate::tensor::{Derivatives, Out, Precision, Primitive, RESULT};
 use crate::{Result, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::cumsum_with`] and [`Tensor::cumprod_with`].
@@ -28,6 +29,10 @@ impl ScanOptions {
     pub fn with_dtype(mut self, dtype: ScalarType) -> Self {
         self.dtype = Some(dtype);
         self
+    }
+
+    fn autocast(self, input: &Tensor) -> Self {
+        Self { dtype: self.dtype.or_else(|| Precision::FullOnGpu.dtype_for(input)) }
     }
 }
 
@@ -56,7 +61,7 @@ impl Tensor {
     /// [`cumsum`](Self::cumsum) with optional arguments.
     #[track_caller]
     pub fn cumsum_with(&self, dim: i64, options: impl Into<ScanOptions>) -> Result<Tensor> {
-        let scan = Cumulate { running: Running::Sum, dim, options: options.into() };
+        let scan = Cumulate { running: Running::Sum, dim, options: options.into().autocast(self) };
         Op::new("cumsum").call_into(scan, None, self)
     }
 
@@ -81,7 +86,8 @@ impl Tensor {
     /// [`cumprod`](Self::cumprod) with optional arguments.
     #[track_caller]
     pub fn cumprod_with(&self, dim: i64, options: impl Into<ScanOptions>) -> Result<Tensor> {
-        let scan = Cumulate { running: Running::Product, dim, options: options.into() };
+        let scan =
+            Cumulate { running: Running::Product, dim, options: options.into().autocast(self) };
         Op::new("cumprod").call_into(scan, None, self)
     }
 
@@ -133,6 +139,33 @@ impl Primitive for Cumulate {
             op.copy(out, &wide)
         })
     }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let dim = self.dim;
+        match self.running {
+            Running::Sum => d.of(0, [], move |grad, []| grad.flip([dim])?.cumsum(dim)?.flip([dim])),
+            Running::Product => d.of(0, [In(0), RESULT], move |grad, [x, y]| {
+                if x.numel() <= 1 {
+                    return Ok(grad.clone());
+                }
+                let [grad, x, y] = [grad, x, y].map(|tensor| tensor.transpose(dim, -1));
+                product_gradient(grad?, &x?, &y?)?.transpose(dim, -1)
+            }),
+        }
+    }
+}
+
+/// The gradient of `x`, whose running products along the last dimension are `y`. For element `i` it is
+/// `y[i - 1] * s[i]`, where `s[i] = grad[i] + x[i + 1] * s[i + 1]`. That takes no quotient, so it is right
+/// at a zero. Each step of the loop doubles the number of terms in `s`.
+fn product_gradient(grad: Tensor, x: &Tensor, y: &Tensor) -> Result<Tensor> {
+    let ahead = |tensor: &Tensor, by: i64| tensor.constant_pad_nd([-by, by], 0);
+    let (mut sums, mut factors, mut step) = (grad, ahead(&x.to(y.dtype())?, 1)?, 1);
+    while step < x.size(-1)? {
+        sums = sums.addcmul(&factors, &ahead(&sums, step)?)?;
+        (factors, step) = ((&factors * ahead(&factors, step))?, 2 * step);
+    }
+    sums * y.constant_pad_nd([1, -1], 1)
 }
 
 /// Checked work for a back end: contiguous tensors with elements, seen as `[outer, len, inner]`.

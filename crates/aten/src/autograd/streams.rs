@@ -1,0 +1,115 @@
+//! Running each node on the stream of its forward op.
+//!
+//! The runtime would add the waits between streams by itself. They are spelled out here because a
+//! stream joins a capture only by waiting, and because checking mode reports a missing wait.
+
+#[cfg(feature = "cuda")]
+pub(super) use self::gpu::{Maker, Streams};
+#[cfg(not(feature = "cuda"))]
+pub(super) use self::no_gpu::{Maker, Streams};
+use crate::base::op::Op;
+use crate::tensor::history::Node;
+use crate::{Device, Result};
+
+#[cfg(feature = "cuda")]
+mod gpu {
+    use c10_cuda::{Stream, StreamGuard, current_stream};
+
+    use super::*;
+    use crate::base::op::During;
+
+    /// The stream that a gradient was last worked on.
+    #[derive(Default)]
+    pub(in crate::autograd) struct Maker(Option<Stream>);
+
+    impl Maker {
+        /// Lets the current stream of `device` carry on with the gradient.
+        pub(in crate::autograd) fn pass_to_current(
+            &mut self,
+            op: Op,
+            device: Device,
+        ) -> Result<()> {
+            if device.is_cuda() {
+                let current = current_stream(device.index()).during(op)?;
+                self.precede(&current).during(op)?;
+                self.0 = Some(current);
+            }
+            Ok(())
+        }
+
+        fn precede(&self, stream: &Stream) -> c10_cuda::Result<()> {
+            self.0.iter().filter(|&own| own != stream).try_for_each(|own| stream.wait_stream(own))
+        }
+    }
+
+    /// The streams besides the current ones that a pass has used.
+    #[derive(Default)]
+    pub(in crate::autograd) struct Streams(rustc_hash::FxHashSet<Stream>);
+
+    impl Streams {
+        /// Makes the node's stream current, and has it wait for the node's gradients.
+        pub(in crate::autograd) fn enter<'a>(
+            &mut self,
+            op: Op,
+            node: &Node,
+            makers: impl Iterator<Item = &'a Maker> + Clone,
+        ) -> Result<Option<StreamGuard>> {
+            // A leaf has no stream of its own.
+            let own =
+                node.stream.as_ref().or_else(|| makers.clone().find_map(|maker| maker.0.as_ref()));
+            let Some(mut stream) = own else { return Ok(None) };
+            let current = current_stream(Some(stream.device_index())).during(op)?;
+            // The stream of an op from before a capture is no part of it.
+            if *stream != current
+                && current.is_capturing().during(op)?
+                && !stream.is_capturing().during(op)?
+            {
+                stream = &current;
+            }
+            makers.into_iter().try_for_each(|maker| maker.precede(stream)).during(op)?;
+            if *stream == current {
+                return Ok(None);
+            }
+            self.0.insert(stream.clone());
+            Ok(Some(StreamGuard::new(stream)))
+        }
+
+        /// Makes the current streams wait for the others.
+        pub(in crate::autograd) fn join(self, op: Op) -> Result<()> {
+            let wait = |used: &Stream| current_stream(Some(used.device_index()))?.wait_stream(used);
+            self.0.iter().try_for_each(wait).during(op)
+        }
+    }
+}
+
+#[cfg(not(feature = "cuda"))]
+mod no_gpu {
+    use super::*;
+
+    #[derive(Default)]
+    pub(in crate::autograd) struct Maker {}
+
+    impl Maker {
+        pub(in crate::autograd) fn pass_to_current(&mut self, _: Op, _: Device) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    #[derive(Default)]
+    pub(in crate::autograd) struct Streams {}
+
+    impl Streams {
+        pub(in crate::autograd) fn enter<'a>(
+            &mut self,
+            _: Op,
+            _: &Node,
+            _: impl Iterator<Item = &'a Maker>,
+        ) -> Result<Option<Maker>> {
+            Ok(None)
+        }
+
+        pub(in crate::autograd) fn join(self, _: Op) -> Result<()> {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Losses that measure how far a prediction is from its target.
+
+use super::{Reduction, elementwise};
+use crate::base::op::{Op, ensure};
+use crate::{Result, Tensor, r#where};
+
+/// The mean of `(input - target)²`. Unlike in PyTorch, tensors of different sizes are an error here and
+/// in the other losses, since broadcasting them is nearly always a mistake.
+#[track_caller]
+pub fn mse_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    mse_loss_with(input, target, Reduction::Mean)
+}
+
+/// [`mse_loss`] with another reduction.
+#[track_caller]
+pub fn mse_loss_with(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
+    elementwise(Op::new("mse_loss"), [input, target], reduction, |x, y| (x - y)?.square())
+}
+
+/// The mean of `|input - target|`.
+#[track_caller]
+pub fn l1_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    l1_loss_with(input, target, Reduction::Mean)
+}
+
+/// [`l1_loss`] with another reduction.
+#[track_caller]
+pub fn l1_loss_with(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
+    elementwise(Op::new("l1_loss"), [input, target], reduction, |x, y| (x - y)?.abs())
+}
+
+/// The optional arguments of [`huber_loss_with`].
+#[derive(Clone, Copy, Debug)]
+pub struct HuberOptions {
+    reduction: Reduction,
+    delta: f64,
+}
+
+impl HuberOptions {
+    /// The mean, with a `delta` of 1.
+    pub fn new() -> Self {
+        Reduction::Mean.into()
+    }
+
+    /// Sets the distance from which the loss is linear.
+    #[must_use]
+    pub fn with_delta(mut self, delta: f64) -> Self {
+        self.delta = delta;
+        self
+    }
+}
+
+impl Default for HuberOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<Reduction> for HuberOptions {
+    fn from(reduction: Reduction) -> Self {
+        Self { reduction, delta: 1.0 }
+    }
+}
+
+/// The mean of half the squared distance where that distance is under `delta`, and of a straight line
+/// beyond. Divided by `delta`, it is PyTorch's `smooth_l1_loss`.
+#[track_caller]
+#[doc(alias = "smooth_l1_loss")]
+pub fn huber_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    huber_loss_with(input, target, HuberOptions::new())
+}
+
+/// [`huber_loss`] with optional arguments.
+#[track_caller]
+pub fn huber_loss_with(
+    input: &Tensor,
+    target: &Tensor,
+    options: impl Into<HuberOptions>,
+) -> Result<Tensor> {
+    let (op, HuberOptions { reduction, delta }) = (Op::new("huber_loss"), options.into());
+    ensure!(op, delta > 0.0, InvalidArgument, "delta must be above 0, and is {delta}");
+    elementwise(op, [input, target], reduction, |x, y| {
+        let gap = (x - y)?;
+        let distance = gap.abs()?;
+        r#where(&distance.lt(delta)?, gap.square()? * 0.5, (distance - 0.5 * delta)? * delta)
+    })
+}
+
+/// The optional arguments of [`kl_div_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KlOptions {
+    reduction: Reduction,
+    log_target: bool,
+}
+
+impl KlOptions {
+    /// The mean over all elements, with a target of probabilities.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the target as logarithms, as the input is.
+    #[must_use]
+    pub fn with_log_target(mut self, log_target: bool) -> Self {
+        self.log_target = log_target;
+        self
+    }
+}
+
+impl From<Reduction> for KlOptions {
+    fn from(reduction: Reduction) -> Self {
+        Self { reduction, log_target: false }
+    }
+}
+
+/// The mean of `target * (log(target) - input)`, where `input` holds logarithms of probabilities. The
+/// Kullback-Leibler divergence itself is [`Reduction::BatchMean`].
+#[track_caller]
+pub fn kl_div(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    kl_div_with(input, target, KlOptions::new())
+}
+
+/// [`kl_div`] with optional arguments.
+#[track_caller]
+pub fn kl_div_with(
+    input: &Tensor,
+    target: &Tensor,
+    options: impl Into<KlOptions>,
+) -> Result<Tensor> {
+    let KlOptions { reduction, log_target } = options.into();
+    elementwise(Op::new("kl_div"), [input, target], reduction, |x, y| match log_target {
+        true => y.exp()? * (y - x),
+        false => y * (r#where(&y.eq(0)?, 1, y)?.log()? - x),
+    })
+}

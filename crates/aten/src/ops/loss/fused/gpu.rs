@@ -1,0 +1,76 @@
+//! The two passes on a GPU.
+
+use bytemuck::NoUninit;
+
+use super::{Inputs, Labels, MEASURES};
+use crate::Result;
+use crate::array::Array;
+use crate::base::dispatch::FLOATING;
+use crate::base::op::Op;
+use crate::gpu::{GROUP_HEADER, Kernels, Launch, Launcher, blocks, constants};
+
+pub(in crate::ops::loss) static KERNELS: Kernels =
+    Kernels::new("labels.hip", include_str!("labels.hip"), &["losses", "gradient"])
+        .with_dtypes(FLOATING)
+        .with_constants(constants![MEASURES])
+        .with_headers(&[GROUP_HEADER]);
+
+/// As in labels.hip.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct Problem {
+    rows: i64,
+    classes: i64,
+    ignore_index: i64,
+    normalizes: i64,
+    smoothing: f64,
+}
+
+/// A launch with the arguments that both kernels start with.
+fn launch<'a>(
+    gpu: &'a Launcher,
+    entry: &str,
+    how: Labels,
+    (x, labels, weights): Inputs<'a>,
+) -> Result<Launch<'a>> {
+    let (Labels { ignore_index, smoothing, normalizes }, rows) = (how, x.sizes()[0]);
+    let width = x.row_length().div_ceil(16).next_power_of_two().min(1024);
+    let height = (128 / width).max(1);
+    let kernel = gpu.kernel(&KERNELS, entry, x.dtype())?;
+    let mut launch =
+        gpu.launch(kernel, blocks(rows as usize, height), [width as u32, height as u32]);
+    let problem = Problem {
+        rows,
+        classes: x.sizes()[1],
+        ignore_index,
+        normalizes: normalizes.into(),
+        smoothing,
+    };
+    launch.reading(x).reading(labels).reading(weights).arg(problem);
+    Ok(launch)
+}
+
+pub(super) fn losses(
+    op: Op,
+    how: Labels,
+    [losses, measures]: [&Array; 2],
+    inputs: Inputs<'_>,
+) -> Result<()> {
+    let gpu = op.launcher(losses.device())?;
+    // SAFETY: the tensors are contiguous and have the problem's sizes, and a label is checked before use.
+    unsafe { launch(&gpu, "losses", how, inputs)?.writing(losses).writing(measures).fault().run() }
+}
+
+pub(super) fn gradient(
+    op: Op,
+    how: Labels,
+    out: &Array,
+    [grad, measures]: [&Array; 2],
+    inputs: Inputs<'_>,
+) -> Result<()> {
+    let gpu = op.launcher(out.device())?;
+    // SAFETY: as above. This kernel only compares the labels.
+    unsafe {
+        launch(&gpu, "gradient", how, inputs)?.writing(out).reading(grad).reading(measures).run()
+    }
+}
