@@ -46,8 +46,7 @@ class Entry:
         return self.run or next(getattr(h, self.name) for h in homes if hasattr(h, self.name))
 
 
-def record(entry: Entry, sampler: Sampler) -> Json:
-    call = entry.sample(sampler)
+def record(entry: Entry, call: Call, max_values: int) -> Json:
     case: Json = {"op": entry.name, "args": encode(call.args)}
     if call.kwargs:
         case["kwargs"] = {name: encode(value) for name, value in call.kwargs.items()}
@@ -62,7 +61,7 @@ def record(entry: Entry, sampler: Sampler) -> Json:
     if isinstance(result, str):
         return case | {"text": result, "cpu_only": True}
 
-    case["out"] = [describe(tensor, first, sampler.max_values) for tensor in result]
+    case["out"] = [describe(tensor, first, max_values) for tensor in result]
     if entry.rounds and result[0].is_floating_point() and result[0].dtype != torch.float64:
         precise = widely(entry, call)
         if precise is not None:
@@ -109,8 +108,8 @@ def build(value: Any, wide: bool) -> Any:
 def encode(value: Any) -> Any:
     if isinstance(value, Input):
         layout = {"sizes": value.sizes, "strides": value.strides, "offset": value.offset}
-        host = {"host": True} if value.host else {}
-        return {"dtype": encode(value.dtype), **layout, "data": raw(value.data).hex(), **host}
+        flags = {name: True for name in ["host", "constant"] if getattr(value, name)}
+        return {"dtype": encode(value.dtype), **layout, "data": raw(value.data).hex(), **flags}
     if isinstance(value, torch.dtype | torch.memory_format):
         return str(value).removeprefix("torch.")
     if isinstance(value, float) and not math.isfinite(value):

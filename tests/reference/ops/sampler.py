@@ -36,6 +36,8 @@ class Input:
     data: torch.Tensor
     host: bool = False
     """Whether it stays on the CPU when the other arguments are on a GPU."""
+    constant: bool = False
+    """Whether the op takes no gradient for it."""
 
     def storage_len(self) -> int:
         last = sum((size - 1) * step for size, step in zip(self.sizes, self.strides, strict=True))
@@ -62,7 +64,9 @@ class Call:
 class Sampler:
     """The source of one case's arguments."""
 
-    def __init__(self, seed: str, max_values: int, op: str) -> None:
+    def __init__(self, seed: str, max_values: int, op: str, tame: bool = False) -> None:
+        """A `tame` one leaves out infinities, NaN and numbers at the limits of their dtype."""
+        self.tame = tame
         self.random = random.Random(seed)
         self.max_values = max_values
         self.in_place = op.endswith("_")
@@ -143,7 +147,7 @@ class Sampler:
             return self.chance(0.5)
         if not dtype.is_floating_point or self.chance(0.2):
             return self.pick([0, 1, 2, 3, 5, 7, -1, -2, -3, 100, 300, 70_000])
-        if self.chance(0.1):
+        if self.chance(0.1) and not self.tame:
             return self.pick(NON_FINITE)
         return self.pick([0.0, 1.0, 0.5, -0.5, 2.0, 3.0, -1.5, 0.1, round(self.normal(3), 3)])
 
@@ -163,7 +167,7 @@ class Sampler:
 
     def extreme(self, dtype: torch.dtype) -> Number:
         """Ordinary values among the awkward ones."""
-        if dtype == torch.bool or self.chance(0.5):
+        if dtype == torch.bool or self.chance(0.5) or self.tame:
             return self.ordinary(dtype)
         if dtype.is_floating_point or dtype.is_complex:
             info = torch.finfo(dtype)
@@ -175,7 +179,7 @@ class Sampler:
     def sprinkled(self, values: Values) -> Values:
         """`values`, for one tensor in eight with NaN or infinities among them."""
         odd = self.random.sample(NON_FINITE, self.between(1, 3))
-        rate = 0.1 if self.chance(0.125) else 0
+        rate = 0.1 if self.chance(0.125) and not self.tame else 0
         return lambda t: self.pick(odd) if t.is_floating_point and self.chance(rate) else values(t)
 
     def summable(self, sizes: list[int]) -> Values:

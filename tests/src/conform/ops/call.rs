@@ -18,6 +18,8 @@ pub(super) struct Call {
     kwargs: BTreeMap<String, Arg>,
     /// The whole storage of each tensor, in order, with the bytes that it had at first.
     pub(super) storages: Vec<(Tensor, Vec<u8>)>,
+    /// In a case of gradients, the tensors that require one.
+    pub(super) leaves: Option<Vec<Tensor>>,
 }
 
 /// One argument. Asking it for another type than it has is a mistake in the table, and panics.
@@ -33,8 +35,9 @@ pub(super) enum Arg {
 
 impl Call {
     pub(super) fn new(case: &Case, device: Device) -> Result<Self> {
-        let mut call =
-            Self { device, args: Vec::new(), kwargs: BTreeMap::new(), storages: Vec::new() };
+        let (args, kwargs, storages) = Default::default();
+        let leaves = (!case.grads.is_empty()).then(Vec::new);
+        let mut call = Self { device, args, kwargs, storages, leaves };
         call.args = case.args.iter().map(|value| call.make(value)).collect::<Result<_>>()?;
         for (name, value) in &case.kwargs {
             let arg = call.make(value)?;
@@ -46,6 +49,10 @@ impl Call {
     /// The first argument, which is a tensor.
     pub(super) fn this(&self) -> &Tensor {
         self[0].tensor()
+    }
+
+    pub(super) fn replace_this(&mut self, tensor: Tensor) {
+        self.args[0] = Arg::Tensor(tensor);
     }
 
     pub(super) fn has_keywords(&self) -> bool {
@@ -78,7 +85,15 @@ impl Call {
                 let bytes = input.storage();
                 let device = if input.host { Device::CPU } else { self.device };
                 let storage = from_bytes(&bytes, input.dtype)?.to(device)?;
-                let tensor = storage.as_strided(&input.sizes, &input.strides, input.offset)?;
+                let tensor =
+                    storage.as_strided(&input.sizes, &input.strides, input.offset)?.detach();
+                if let Some(leaves) = self
+                    .leaves
+                    .as_mut()
+                    .filter(|_| input.dtype.is_floating_point() && !input.constant)
+                {
+                    leaves.push(tensor.requires_grad_(true)?.clone());
+                }
                 self.storages.push((storage, bytes));
                 Arg::Tensor(tensor)
             }

@@ -1,9 +1,9 @@
 //! A recorded case. `tests/reference/ops/case.py` describes the fields.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use aten::ScalarType;
+use indexmap::IndexMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -12,9 +12,13 @@ pub(super) struct Case {
     pub(super) op: String,
     pub(super) args: Vec<Value>,
     #[serde(default)]
-    pub(super) kwargs: BTreeMap<String, Value>,
+    pub(super) kwargs: IndexMap<String, Value>,
     #[serde(default)]
     pub(super) out: Vec<Expected>,
+    #[serde(default)]
+    pub(super) grads: Vec<Option<Expected>>,
+    #[serde(default)]
+    pub(super) second: Vec<Option<Expected>>,
     pub(super) text: Option<String>,
     pub(super) error: Option<String>,
     #[serde(default)]
@@ -45,6 +49,8 @@ pub(super) struct Input {
     data: Hex,
     #[serde(default)]
     pub(super) host: bool,
+    #[serde(default)]
+    pub(super) constant: bool,
 }
 
 #[derive(Deserialize)]

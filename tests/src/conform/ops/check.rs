@@ -56,7 +56,11 @@ fn layout(call: &Call, got: &Tensor, expected: &Expected) -> Result<()> {
     Ok(())
 }
 
-fn values(got: &Tensor, expected: &Expected, tolerance: Option<Tolerance>) -> Result<Match> {
+pub(super) fn values(
+    got: &Tensor,
+    expected: &Expected,
+    tolerance: Option<Tolerance>,
+) -> Result<Match> {
     let (bytes, dtype) = (&to_bytes(got)?, got.dtype());
     ensure!(dtype == expected.dtype, "the dtype is {dtype}, not {}", expected.dtype);
     let hashes_agree =
@@ -88,7 +92,7 @@ fn values(got: &Tensor, expected: &Expected, tolerance: Option<Tolerance>) -> Re
 }
 
 #[derive(Clone, Copy)]
-struct Tolerance {
+pub(super) struct Tolerance {
     relative: f64,
     absolute: f64,
 }
@@ -98,7 +102,21 @@ impl Tolerance {
     fn of(op: &str, result: &Tensor) -> Option<Self> {
         // Tensor cores need the weights rounded to 16 bits, which costs up to the dtype's epsilon.
         let rounds_weights = op == "scaled_dot_product_attention" && result.is_cuda();
-        let (relative, absolute) = match result.dtype().to_real() {
+        Self::of_dtype(result.dtype(), rounds_weights)
+    }
+
+    /// A gradient takes several steps in the op's `coarsest` dtype, and is often a sum of terms that
+    /// cancel. So its error follows its greatest element, or the gradient that was sent back.
+    pub(super) fn of_gradient(gradient: &Tensor, coarsest: ScalarType) -> Result<Self> {
+        let Self { relative, absolute } =
+            Self::of_dtype(coarsest, false).context("it is not a float")?;
+        let sizes = gradient.detach().to(ScalarType::Double)?.abs()?.to_vec::<f64>()?;
+        let greatest = sizes.into_iter().filter(|size| size.is_finite()).fold(1.0, f64::max);
+        Ok(Self { relative, absolute: absolute + relative * greatest })
+    }
+
+    fn of_dtype(dtype: ScalarType, rounds_weights: bool) -> Option<Self> {
+        let (relative, absolute) = match dtype.to_real() {
             ScalarType::Half if rounds_weights => (1e-3, aten::f16::EPSILON.into()),
             ScalarType::BFloat16 if rounds_weights => (1.6e-2, aten::bf16::EPSILON.into()),
             ScalarType::Half => (1e-3, 1e-5),

@@ -7,6 +7,7 @@
 mod call;
 mod case;
 mod check;
+mod gradients;
 mod table;
 
 use std::num::NonZero;
@@ -80,6 +81,9 @@ fn judge_all(
 }
 
 fn judge(case: &Case, device: Device) -> Result<Match> {
+    if !case.grads.is_empty() {
+        return gradients::check(case, device);
+    }
     let call = Call::new(case, device).context("cannot make the inputs")?;
     let op = table::find(&case.op).context("the table has no such op")?;
     let answer = op(&call);

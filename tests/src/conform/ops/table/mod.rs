@@ -37,6 +37,7 @@ macro_rules! either {
 
 mod create;
 mod index;
+mod losses;
 mod models;
 mod pointwise;
 mod reduce;
@@ -49,8 +50,15 @@ use super::call::Call;
 type Function = fn(&Call) -> aten::Result<Answer>;
 type Table = &'static [&'static [(&'static str, Function)]];
 
-const TABLES: &[Table] =
-    &[create::TABLE, views::TABLE, pointwise::TABLE, reduce::TABLE, index::TABLE, models::TABLE];
+const TABLES: &[Table] = &[
+    create::TABLE,
+    views::TABLE,
+    pointwise::TABLE,
+    reduce::TABLE,
+    index::TABLE,
+    models::TABLE,
+    losses::TABLE,
+];
 
 pub(super) fn find(op: &str) -> Option<Function> {
     let mut entries = TABLES.iter().copied().flatten().copied().flatten();
