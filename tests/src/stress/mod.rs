@@ -1,5 +1,5 @@
-//! Random programs of streams, threads, views, drops, copies and graphs, each checked against the
-//! same ops on one stream.
+//! Random programs of streams, threads, views, drops, copies, backward passes and graphs, each checked
+//! against the same ops on one stream.
 //!
 //! It changes process-wide settings, so nothing else may use the GPU meanwhile.
 

@@ -68,6 +68,12 @@ pub(super) enum Op {
     Uniform {
         to: usize,
     },
+    /// The gradient of a function of two tensors by the first. Both passes go partly on a new stream, and the
+    /// backward pass runs on a new thread.
+    Gradient {
+        to: usize,
+        from: [usize; 2],
+    },
     Upload {
         to: usize,
         value: f32,
@@ -195,7 +201,7 @@ impl Op {
     fn generate(rng: &mut Rng) -> Self {
         let [to, a, b] = [(); 3].map(|()| rng.usize(..SLOTS));
         let value = f32::from(rng.i8(..));
-        match rng.u32(..20) {
+        match rng.u32(..22) {
             0..2 => Self::Full { to, value },
             2..4 => Self::Rand { to },
             4..6 => Self::Views { to: [to, a], interleaved: rng.bool() },
@@ -204,6 +210,7 @@ impl Op {
             14..16 => Self::Copy { to, from: a },
             16 => Self::Uniform { to },
             17..19 => Self::Upload { to, value, pinned: rng.bool() },
+            19..21 => Self::Gradient { to, from: [a, b] },
             _ => Self::Drop { slot: to },
         }
     }
@@ -214,7 +221,9 @@ impl Op {
             Self::Full { .. } | Self::Rand { .. } | Self::Views { .. } | Self::Drop { .. } => {
                 vec![]
             }
-            Self::Add { from: [a, b], .. } => vec![(a, false), (b, false)],
+            Self::Add { from: [a, b], .. } | Self::Gradient { from: [a, b], .. } => {
+                vec![(a, false), (b, false)]
+            }
             Self::Subtract { to, from } | Self::Copy { to, from } => {
                 vec![(to, true), (from, false)]
             }

@@ -75,6 +75,22 @@ impl Setting {
 
 const OPTIONS: (ScalarType, Device) = (ScalarType::Float, Device::CUDA);
 
+/// The gradient of `sum(sin(a) * b + cos(a))` by `a`.
+fn gradient(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let (leaf, main, fork) =
+        (a.detach().with_requires_grad(true)?, cuda::current_stream(None)?, cuda::Stream::new()?);
+    a.record_stream(&fork)?;
+    fork.wait_stream(&main)?;
+    let aside = fork.scope(|| leaf.cos());
+    main.wait_stream(&fork)?;
+    let aside = aside?;
+    aside.record_stream(&main)?;
+    let total = (leaf.sin()? * b + aside)?.sum()?;
+    let pass = || main.scope(|| total.backward());
+    std::thread::scope(|scope| scope.spawn(pass).join().expect("a backward pass panicked"))?;
+    Ok(leaf.grad().expect("the pass has reached the leaf"))
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Slots(pub(super) [Option<Value>; SLOTS]);
 
@@ -90,6 +106,7 @@ impl Slots {
             Op::Rand { .. } => aten::rand_with([len], OPTIONS, generator).map(Some),
             Op::Views { .. } => aten::rand_with([2 * len], OPTIONS, generator).map(Some),
             Op::Add { .. } => tensor(0).add(tensor(1)).map(Some),
+            Op::Gradient { .. } => gradient(tensor(0), tensor(1)).map(Some),
             Op::Subtract { .. } => tensor(0).sub_(tensor(1)).map(|_| None),
             Op::Copy { .. } => tensor(0).copy_(tensor(1)).map(|_| None),
             Op::Uniform { .. } => tensor(0).uniform_with_(-1.0, 1.0, generator).map(|_| None),
@@ -120,7 +137,11 @@ impl Slots {
                 }
             }
             (
-                Op::Full { to, .. } | Op::Rand { to } | Op::Add { to, .. } | Op::Drop { slot: to },
+                Op::Full { to, .. }
+                | Op::Rand { to }
+                | Op::Add { to, .. }
+                | Op::Gradient { to, .. }
+                | Op::Drop { slot: to },
                 made,
             ) => {
                 self.0[to] = made;
