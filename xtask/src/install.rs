@@ -18,12 +18,14 @@ pub(crate) struct Args {
 }
 
 /// Each package, and its folder under `crates`.
-const CRATES: [(&str, &str); 5] = [
+const CRATES: [(&str, &str); 7] = [
     ("c10-core", "c10-core"),
     ("aten-philox", "philox"),
     ("hip-rt", "hip-rt"),
     ("c10-cuda", "c10-cuda"),
     ("aten", "aten"),
+    ("aten-nn-derive", "aten-nn-derive"),
+    ("aten-nn", "aten-nn"),
 ];
 const GPU_CODE: [&str; 3] = ["cudarc", "hip-rt", "c10-cuda"];
 
@@ -51,7 +53,8 @@ pub(crate) fn run(Args { latest }: Args) -> Result<()> {
     ];
     for (origin, source, patches) in &sources {
         let project = Project { folder: folder.path().join("project"), source, patches, latest };
-        for (name, subfolder) in CRATES {
+        // The derive is used only through aten-nn.
+        for (name, subfolder) in CRATES.into_iter().filter(|(name, _)| !name.ends_with("-derive")) {
             eprintln!("{name}, from {origin}");
             let readme = cargo::root().join("crates").join(subfolder).join("README.md");
             project.write(name, true, "main.rs", &first_example(&readme)?)?;

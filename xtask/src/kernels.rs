@@ -23,7 +23,7 @@ pub(crate) fn run(Args { mut arch, out, sample }: Args) -> Result<()> {
     if arch.is_empty() {
         arch.push(aten_tests::choose_gpu(0)?.device(0)?.properties().target().clone());
     }
-    let mut sources = aten::cuda::kernel_sources();
+    let mut sources = [aten::cuda::kernel_sources(), aten_nn::optim::kernel_sources()].concat();
     if sample {
         let mut seen = HashSet::new();
         sources.retain(|source| seen.insert(source.name().to_owned()));

@@ -1,11 +1,12 @@
 //! What users stored with a release opens whole, and a format changes only with its version.
 //!
-//! The folder `v1` holds version 1 of each format, as the crates of commit 7a40499 wrote it from the
+//! The folder `v1` holds version 1 of each format, as the release that brought it wrote it from the
 //! `write` functions here. Those files never change. A new version of a format gets a new folder,
 //! whose files a run with `ATEN_STORE_IN=FOLDER` writes, and the old files must still open.
 
 mod generators;
 mod tensors;
+mod training;
 
 use std::{env, fs, path::Path};
 
