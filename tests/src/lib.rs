@@ -82,7 +82,7 @@ mod manual {
         )+};
     }
     pages!(readme: "README.md", files: "docs/files.md", kernels: "docs/kernels.md");
-    pages!(ops: "docs/ops.md");
+    pages!(ops: "docs/ops.md", training: "docs/training.md", nn: "crates/aten-nn/README.md");
     pages!(random: "docs/random.md", streams: "docs/streams.md", pytorch: "docs/pytorch.md");
     pages!(aten: "crates/aten/README.md", philox: "crates/philox/README.md");
     pages!(core: "crates/c10-core/README.md", cuda: "crates/c10-cuda/README.md");
