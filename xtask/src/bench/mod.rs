@@ -56,19 +56,24 @@ impl Sides {
     /// The sides take turns, so that a change of clock speed or of load falls on all alike.
     fn measure(&mut self, case: &Case, turns: u8) -> Result<Row> {
         let (mut ours, mut pytorch, mut candle) = (Vec::new(), Vec::new(), Vec::new());
+        let mut launches = Vec::new();
         for _ in 0..turns {
             pytorch.push(self.pytorch.measure(case, self.device)?);
             ours.push(match &self.gpt2 {
                 Some(gpt2) if case.op == "gpt2" => gpt2.measure(case, self.device)?,
                 _ => work::measure(case, self.device)?,
             });
+            if let Some((cases::Limit::Launch, _)) = case.limit {
+                launches.push(work::bare_launch()?);
+            }
             if let Some(peer) = &mut self.candle {
                 candle.push(peer.measure(case, self.device)?);
             }
         }
         let median = |turns: Vec<Measurement>| timing::middle_by(turns, |turn| turn.micros);
         let candle = self.candle.is_some().then(|| median(candle));
-        Ok(Row { ours: median(ours), pytorch: median(pytorch), candle })
+        let launch = (!launches.is_empty()).then(|| timing::middle(launches));
+        Ok(Row { ours: median(ours), pytorch: median(pytorch), candle, launch })
     }
 
     fn limits(&mut self, turns: u8) -> Result<Limits> {
@@ -78,8 +83,7 @@ impl Sides {
             let Row { ours, pytorch, .. } = self.measure(&case, turns)?;
             Ok(case.bytes() / ours.micros.min(pytorch.micros))
         };
-        let launch = on_gpu.then(work::bare_launch).transpose()?;
-        Ok(Limits { copy: 2.0 * best("copy")?, fill: best("fill")?, launch })
+        Ok(Limits { copy: 2.0 * best("copy")?, fill: best("fill")? })
     }
 }
 

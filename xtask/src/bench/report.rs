@@ -12,25 +12,22 @@ pub(super) struct Limits {
     /// Bytes read and written in a microsecond.
     pub(super) copy: f64,
     pub(super) fill: f64,
-    /// Microseconds, on a GPU.
-    pub(super) launch: Option<f64>,
 }
 
 impl Limits {
     /// The time that a case would take at its limit.
-    fn floor(&self, case: &Case, limit: Limit) -> (f64, &'static str) {
+    fn floor(&self, case: &Case, row: &Row, limit: Limit) -> (f64, &'static str) {
         match limit {
             Limit::Copy(passes) => (f64::from(passes) * case.bytes() / self.copy, "copy"),
             Limit::Fill => (case.bytes() / self.fill, "fill"),
-            Limit::Launch => (self.launch.unwrap_or(0.0), "launch"),
+            Limit::Launch => (row.launch.unwrap_or(0.0), "launch"),
         }
     }
 }
 
 impl Display for Limits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "copy {:.0} GB/s, fill {:.0} GB/s", self.copy / 1e3, self.fill / 1e3)?;
-        self.launch.map_or(Ok(()), |launch| write!(f, ", bare launch {launch:.2} µs"))
+        write!(f, "copy {:.0} GB/s, fill {:.0} GB/s", self.copy / 1e3, self.fill / 1e3)
     }
 }
 
@@ -39,6 +36,8 @@ pub(super) struct Row {
     pub(super) ours: Measurement,
     pub(super) pytorch: Measurement,
     pub(super) candle: Option<Measurement>,
+    /// The microseconds of a bare launch, where that is the limit.
+    pub(super) launch: Option<f64>,
 }
 
 impl Row {
@@ -64,7 +63,7 @@ impl Report {
         let mut targets =
             Vec::from_iter(case.ratio.map(|least| (format!("{least}×"), ratio >= least)));
         let share = case.limit.map_or(String::new(), |(limit, least)| {
-            let (floor, name) = limits.floor(case, limit);
+            let (floor, name) = limits.floor(case, row, limit);
             let share = floor / ours;
             targets.extend(least.map(|least| (format!("{:.0}%", 100.0 * least), share >= least)));
             format!("{:.0}% of {name}", 100.0 * share)
