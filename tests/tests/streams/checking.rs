@@ -37,6 +37,27 @@ fn a_report_names_both_ops_streams_and_lines_and_the_fix() {
 }
 
 #[test]
+fn a_backward_pass_keeps_the_gradients_that_it_hands_to_another_stream() {
+    checking(|main, side| {
+        // Each branch's gradient is made on `main` and read on `side`, and they are more than the
+        // allocator sets aside.
+        let leaves = side.scope(|| {
+            (0..100).map(|_| full(10, 0.0)?.with_requires_grad(true)).collect::<Result<Vec<_>>>()
+        })?;
+        let mut losses = Vec::new();
+        for leaf in &leaves {
+            let aside = side.scope(|| leaf.sin())?;
+            main.wait_stream(side)?;
+            aside.record_stream(main)?;
+            losses.push((aside * 2)?.sum()?);
+        }
+        aten::autograd::backward(&losses)?;
+        leaves.iter().for_each(|leaf| assert_all(&leaf.grad().unwrap(), 2.0));
+        Ok(())
+    });
+}
+
+#[test]
 fn reuse_without_record_stream_is_reported() {
     checking(|main, side| {
         let use_and_drop = |record: bool| {

@@ -105,7 +105,7 @@ impl Engine {
         while let Some((_, order)) = ready.pop() {
             let mut task = tasks.remove(&order).expect("a task is ready once");
             let node = task.node.clone();
-            let _stream = streams.enter(self.op, &node, task.sums.iter().map(|sum| &sum.maker))?;
+            let _stream = streams.enter(self.op, &node, task.sums.iter().map(Sum::so_far))?;
             let grads = self.receive(&mut task, &mut found)?;
             if !task.runs {
                 continue;

@@ -1,7 +1,8 @@
 //! Running each node on the stream of its forward op.
 //!
 //! The runtime would add the waits between streams by itself. They are spelled out here because a
-//! stream joins a capture only by waiting, and because checking mode reports a missing wait.
+//! stream joins a capture only by waiting, and because checking mode reports a missing wait, or a
+//! gradient whose memory is reused while another stream reads it.
 
 #[cfg(feature = "cuda")]
 pub(super) use self::gpu::{Maker, Streams};
@@ -9,7 +10,7 @@ pub(super) use self::gpu::{Maker, Streams};
 pub(super) use self::no_gpu::{Maker, Streams};
 use crate::base::op::Op;
 use crate::tensor::history::Node;
-use crate::{Device, Result};
+use crate::{Device, Result, Tensor};
 
 #[cfg(feature = "cuda")]
 mod gpu {
@@ -28,17 +29,20 @@ mod gpu {
             &mut self,
             op: Op,
             device: Device,
+            gradient: Option<&Tensor>,
         ) -> Result<()> {
             if device.is_cuda() {
                 let current = current_stream(device.index()).during(op)?;
-                self.precede(&current).during(op)?;
+                self.hand_over(op, gradient, &current)?;
                 self.0 = Some(current);
             }
             Ok(())
         }
 
-        fn precede(&self, stream: &Stream) -> c10_cuda::Result<()> {
-            self.0.iter().filter(|&own| own != stream).try_for_each(|own| stream.wait_stream(own))
+        fn hand_over(&self, op: Op, gradient: Option<&Tensor>, stream: &Stream) -> Result<()> {
+            let Some(own) = self.0.as_ref().filter(|&own| own != stream) else { return Ok(()) };
+            stream.wait_stream(own).during(op)?;
+            gradient.map_or(Ok(()), |gradient| gradient.record_stream(stream))
         }
     }
 
@@ -52,11 +56,11 @@ mod gpu {
             &mut self,
             op: Op,
             node: &Node,
-            makers: impl Iterator<Item = &'a Maker> + Clone,
+            gradients: impl Iterator<Item = (&'a Maker, Option<&'a Tensor>)> + Clone,
         ) -> Result<Option<StreamGuard>> {
             // A leaf has no stream of its own.
-            let own =
-                node.stream.as_ref().or_else(|| makers.clone().find_map(|maker| maker.0.as_ref()));
+            let of_gradient = || gradients.clone().find_map(|(maker, _)| maker.0.as_ref());
+            let own = node.stream.as_ref().or_else(of_gradient);
             let Some(mut stream) = own else { return Ok(None) };
             let current = current_stream(Some(stream.device_index())).during(op)?;
             // The stream of an op from before a capture is no part of it.
@@ -66,7 +70,9 @@ mod gpu {
             {
                 stream = &current;
             }
-            makers.into_iter().try_for_each(|maker| maker.precede(stream)).during(op)?;
+            for (maker, gradient) in gradients.clone() {
+                maker.hand_over(op, gradient, stream)?;
+            }
             if *stream == current {
                 return Ok(None);
             }
@@ -90,7 +96,12 @@ mod no_gpu {
     pub(in crate::autograd) struct Maker {}
 
     impl Maker {
-        pub(in crate::autograd) fn pass_to_current(&mut self, _: Op, _: Device) -> Result<()> {
+        pub(in crate::autograd) fn pass_to_current(
+            &mut self,
+            _: Op,
+            _: Device,
+            _: Option<&Tensor>,
+        ) -> Result<()> {
             Ok(())
         }
     }
@@ -103,7 +114,7 @@ mod no_gpu {
             &mut self,
             _: Op,
             _: &Node,
-            _: impl Iterator<Item = &'a Maker>,
+            _: impl Iterator<Item = (&'a Maker, Option<&'a Tensor>)>,
         ) -> Result<Option<Maker>> {
             Ok(None)
         }

@@ -13,13 +13,13 @@ pub(super) struct Sum {
     total: Option<Tensor>,
     /// Whether any gradient has arrived, if only one of zero.
     is_defined: bool,
-    pub(super) maker: Maker,
+    maker: Maker,
 }
 
 impl Sum {
     pub(super) fn add(&mut self, op: Op, gradient: Gradient, shape: &Shape) -> Result<()> {
         self.is_defined = true;
-        self.maker.pass_to_current(op, shape.device)?;
+        self.maker.pass_to_current(op, shape.device, self.total.as_ref())?;
         // No op computes on the 8-bit floats.
         let wide =
             shape.dtype.is_float8().then(|| Shape { dtype: ScalarType::Float, ..shape.clone() });
@@ -35,6 +35,10 @@ impl Sum {
         Ok(())
     }
 
+    pub(super) fn so_far(&self) -> (&Maker, Option<&Tensor>) {
+        (&self.maker, self.total.as_ref())
+    }
+
     pub(super) fn finish(self, shape: &Shape) -> Result<Option<Tensor>> {
         match self.total {
             None if self.is_defined => {
@@ -47,6 +51,9 @@ impl Sum {
 
 /// Undoes the broadcast, the cast and the move that an op made of an input with this shape.
 fn conform(op: Op, mut gradient: Tensor, Shape { sizes, dtype, device }: &Shape) -> Result<Tensor> {
+    if gradient.dtype().is_float8() {
+        gradient = gradient.to(ScalarType::Float)?;
+    }
     let got = gradient.sizes();
     if got != &sizes[..] {
         let fits = shape::broadcasts_to(sizes, got);
