@@ -61,6 +61,13 @@ def record_gradients(entry: Entry, sampler: Sampler) -> Json | None:
     if entry.name.startswith("logical_"):
         return None
     call = entry.sample(sampler)
+    # With no elements in a group, PyTorch's gradient of the weight is 0 / 0, where ours is 0.
+    if entry.name == "group_norm" and 0 in call.args[0].sizes[2:]:
+        return None
+    # PyTorch negates, scales or squares an operand in its own dtype, where a small integer wraps.
+    operands = [arg for arg in call.args if isinstance(arg, Input)]
+    if entry.name.startswith(("atan2", "addcmul")) and any(x.dtype.itemsize == 1 for x in operands):
+        return None
     case = record(entry, call, sampler.max_values)
     try:
         results, leaves = forward(entry, call, wide=False)

@@ -202,3 +202,28 @@ fn a_chain_of_a_million_ops_needs_no_deep_stack() -> Result<()> {
     assert_eq!(grad(&x), [1.0]);
     Ok(())
 }
+
+#[test]
+fn derivatives_at_their_edges() -> Result<()> {
+    for device in devices() {
+        // An 8-bit operand is converted before it is squared.
+        let (y, x) = (aten::tensor([100_i8], device)?, leaf(&[0.0], device));
+        y.atan2(&x)?.sum()?.backward()?;
+        assert_eq!(grad(&x), [-0.01]);
+
+        let source = leaf(&[1.0], device);
+        let bytes = aten::zeros([3], (ScalarType::Float8E4m3fn, device))?;
+        bytes.copy_(&source)?.to(ScalarType::Float)?.sum()?.backward()?;
+        assert_eq!(grad(&source), [3.0]);
+
+        // At its threshold, softplus already has no bend.
+        let (x, recorded) = (leaf(&[20.0], device), BackwardOptions::new().with_create_graph(true));
+        let slope = autograd::grad_with(&[x.softplus()?], &[&x], recorded)?;
+        assert_eq!(values(&autograd::grad(&slope, &[&x])?[0]), [0.0]);
+
+        let x = leaf(&[0.0, 0.0], device);
+        (x.vector_norm()? + x.atan2(0)?.sum())?.backward()?;
+        assert_eq!(grad(&x), [0.0; 2]);
+    }
+    Ok(())
+}

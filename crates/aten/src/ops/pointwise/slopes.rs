@@ -111,7 +111,7 @@ static SOFTPLUS_BACKWARD: Elementwise = Function::new("softplus_backward", Signa
         d.of(1, [In(0), In(1), In(2), In(3)], |grad, [first, x, beta, threshold]| {
             let scaled = (x * beta)?;
             let bend = SIGMOID_BACKWARD.of([&(grad * first * beta)?, &scaled.sigmoid()?]);
-            r#where(&scaled.gt(threshold)?, 0, bend)
+            r#where(&scaled.lt(threshold)?, bend, 0)
         });
     });
 

@@ -193,8 +193,11 @@ methods! {
 
 /// `numerator / (y² + x²)`, or zero at the origin.
 fn over_squares(numerator: Result<Tensor>, y: &Tensor, x: &Tensor) -> Result<Tensor> {
-    let squares = (y * y + (x * x)?)?;
-    numerator? / crate::r#where(&squares.eq(0)?, f64::INFINITY, &squares)
+    let numerator = numerator?;
+    // The square of an integer could wrap.
+    let square = |side: &Tensor| side.to(numerator.dtype())?.square();
+    let squares = (square(y)? + square(x))?;
+    crate::r#where(&squares.eq(0)?, 0, numerator / &squares)
 }
 
 impl Elementwise {

@@ -85,18 +85,21 @@ impl Reduction for Norm {
             if ord.is_infinite() {
                 return reduced.among_ties(grad, &x.abs()?, norm)? * x.sign();
             }
-            let (norm, x) = (reduced.restore(norm)?, x.to(grad.dtype())?);
-            // Where the slope has no value, PyTorch takes 0.
-            let slope = match ord {
-                1.0 => x.sign(),
-                2.0 => &x / r#where(&norm.eq(0)?, f64::INFINITY, &norm),
+            let (grad, norm) = (reduced.restore(grad)?, reduced.restore(norm)?);
+            // Where the slope has no value, PyTorch takes 0, and the next order is NaN.
+            match ord {
+                1.0 => grad * x.sign(),
+                2.0 => grad * r#where(&norm.eq(0)?, 0, x / &norm),
                 _ => {
-                    let is_flat = (x.eq(0)? | norm.eq(0))?;
-                    let ratio = (r#where(&is_flat, 1, x.abs())? / r#where(&is_flat, 1, &norm))?;
-                    r#where(&is_flat, 0, x.sign()? * ratio.pow(ord - 1.0))
+                    let wide = grad.dtype().op_math();
+                    let (x, norm) = (x.to(wide)?, norm.to(wide)?);
+                    let (power, scale) = (x.abs()?.pow(ord - 1.0)?, norm.pow(1.0 - ord)?);
+                    match ord < 1.0 {
+                        true => x.sign()? * r#where(&x.eq(0)?, 0, power) * scale * grad,
+                        false => x.sign()? * power * r#where(&norm.eq(0)?, 0, scale)? * grad,
+                    }
                 }
-            };
-            reduced.restore(grad)? * slope
+            }
         });
     }
 

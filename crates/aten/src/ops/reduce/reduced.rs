@@ -9,6 +9,8 @@ pub(super) struct Reduced {
     sizes: Dims,
     /// In ascending order.
     dims: Dims,
+    /// Whether the caller named any.
+    pub(super) has_dims: bool,
 }
 
 impl Reduced {
@@ -16,7 +18,11 @@ impl Reduced {
         let (given, rank) = (options.dims.as_deref().unwrap_or_default(), sizes.len() as i64);
         let is_reduced =
             |dim: &i64| given.is_empty() || given.iter().any(|d| d.rem_euclid(rank) == *dim);
-        Self { dims: (0..rank).filter(is_reduced).collect(), sizes }
+        Self {
+            dims: (0..rank).filter(is_reduced).collect(),
+            has_dims: !given.is_empty() && rank > 0,
+            sizes,
+        }
     }
 
     /// The number of elements behind each result.

@@ -112,9 +112,14 @@ impl Reduction for Spread {
     fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
         let correction = self.correction;
         let of_variance = move |grad: &Tensor, x: &Tensor| {
-            let (x, divisor) =
-                (x.to(grad.dtype())?, (reduced.count() as f64 - correction).max(0.0));
-            (reduced.restore(grad)? * (2.0 / divisor))? * (&x - x.mean_with(reduced.again()))
+            let (x, grad) = (x.to(grad.dtype())?, reduced.restore(grad)?);
+            let (mean, divisor) =
+                (x.mean_with(reduced.again())?, reduced.count() as f64 - correction);
+            // The variance is not finite here, and PyTorch says so only if no dimension was named.
+            if divisor <= 0.0 && !reduced.has_dims {
+                return grad * crate::r#where(&x.eq(&mean)?, f64::NAN, f64::INFINITY);
+            }
+            (grad * (2.0 / divisor))? * (&x - mean)
         };
         match self.root {
             true => d.of(0, [Keep::In(0), RESULT], move |grad, [x, std]| {
