@@ -262,6 +262,31 @@ fn misfits_are_refused() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs a GPU's speed"]
+fn large_products_with_unaligned_rows() -> Result<()> {
+    // Every sum of these is exact in float32.
+    let small = |sizes: [i64; 3], by_columns: bool| {
+        let [batches, rows, columns] = sizes;
+        let make =
+            |sizes: [i64; 3]| aten::randint(-1..2, sizes, (ScalarType::Half, aten_tests::gpu()));
+        if by_columns { make([batches, columns, rows])?.transpose(1, 2) } else { make(sizes) }
+    };
+    for [m, n, k] in
+        [[2048, 2051, 2048], [2048, 2048, 2049], [2055, 2048, 2048], [2049, 2050, 2052]]
+    {
+        for (left, right) in [(false, false), (false, true), (true, false), (true, true)] {
+            let (a, b) = (small([2, m, k], left)?, small([2, k, n], right)?);
+            let exact = a.to(Float)?.matmul(&b.to(Float)?)?;
+            assert!(a.matmul(&b)?.to(Float)?.equal(&exact)?, "{m} {n} {k} {left} {right}");
+            let bias = small([1, 1, n], false)?.view([n])?;
+            let added = bias.addmm(&a.select(0, 1)?, &b.select(0, 1)?)?;
+            assert!(added.to(Float)?.equal(&(exact.select(0, 1)? + bias)?)?);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn few_results_of_many_terms() -> Result<()> {
     for device in devices() {
         // Added one at a time, float32 ones would stop at 2^24.

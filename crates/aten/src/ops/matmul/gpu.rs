@@ -8,6 +8,7 @@ use bytemuck::NoUninit;
 use hip_rt::{BackendKind, Capability, DataType, ErrorCode, Gemm, Matrix, Runtime};
 
 use super::allow_tf32;
+use super::padded::{Padding, unpad};
 use super::product::{Product, SCALE};
 use crate::array::Array;
 use crate::base::dispatch::FLOATING;
@@ -18,7 +19,7 @@ use crate::gpu::{
     constants,
 };
 use crate::iter::Function;
-use crate::{Activation, Result, ScalarType};
+use crate::{Activation, ErrorKind, Result, ScalarType};
 
 static VECTOR: LazyLock<Kernels> = LazyLock::new(|| {
     use Activation::{Gelu, GeluTanh, Relu, Silu};
@@ -149,10 +150,21 @@ pub(super) fn try_with_bias(op: Op, product: &Product, addend: &Array) -> Result
     Ok(is_row
         && can_add
         && product.beta.cast::<f64>() == 1.0
+        && Padding::of(product).is_none()
         && try_blas(&gpu, product, Some(addend))?)
 }
 
 pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
+    match Padding::of(product).map(|padding| padding.apply(op, product)) {
+        Some(Ok(padded)) => {
+            multiply_as_laid_out(op, &padded).and_then(|()| unpad(op, &padded, product))
+        }
+        Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => Err(error),
+        _ => multiply_as_laid_out(op, product),
+    }
+}
+
+fn multiply_as_laid_out(op: Op, product: &Product) -> Result<()> {
     let Product { c, a, b, alpha, beta } = product;
     let gpu = op.launcher(c.device())?;
     let ([batches, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));

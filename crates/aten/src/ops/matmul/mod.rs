@@ -5,6 +5,8 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod linear;
+#[cfg(feature = "cuda")]
+mod padded;
 mod product;
 
 use std::sync::atomic::{AtomicBool, Ordering};
