@@ -48,7 +48,7 @@ fn every_option_takes_effect_or_is_refused() -> Result<()> {
         &|options| aten::eye(3, options),
     ];
     let (none, gpu) = (TensorOptions::new(), gpu());
-    for make in factories {
+    for (position, make) in factories.into_iter().enumerate() {
         let made = make((Half, Device::CUDA).into())?;
         assert_eq!((made.dtype(), made.device()), (Half, gpu));
         assert!(make(none.with_pinned_memory(true))?.is_pinned() && !make(none)?.is_pinned());
@@ -57,7 +57,10 @@ fn every_option_takes_effect_or_is_refused() -> Result<()> {
             refused => assert_fails(refused, ErrorKind::InvalidArgument, "channels_last"),
         }
         assert_fails(make(none.with_layout(Layout::Sparse)), ErrorKind::Unsupported, "sparse_coo");
-        assert!(make(TensorOptions::from(Half).with_requires_grad(true))?.requires_grad());
+        match (position, make(TensorOptions::from(Half).with_requires_grad(true))) {
+            (3, moved) => assert_fails(moved, ErrorKind::Unsupported, "requires_grad"),
+            (_, leaf) => assert!(leaf?.requires_grad()),
+        }
         assert_fails(
             make(none.with_device(gpu).with_pinned_memory(true)),
             ErrorKind::Device,
