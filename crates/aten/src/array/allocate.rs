@@ -55,7 +55,7 @@ impl Op {
     }
 
     /// A tensor with sizes that have been checked, and strides that pack them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn allocate(
         self,
         sizes: Dims,
@@ -93,7 +93,7 @@ impl Op {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wrap(
         self,
         storage: Arc<Storage>,

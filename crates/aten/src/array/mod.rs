@@ -134,7 +134,7 @@ impl Array {
 
     /// Ops refuse a user's bad layout with an error before they get here. This makes a mistake in
     /// one of them a panic, where it would be a read or a write out of bounds.
-    #[inline]
+    #[inline(always)]
     fn checked(self) -> Self {
         let end = shape::extent(&self.sizes, &self.strides, self.offset);
         let bytes = end.and_then(|end| end.checked_mul(self.element_size() as u64));

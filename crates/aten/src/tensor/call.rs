@@ -72,22 +72,41 @@ impl Op {
             }
             Slot::Number(_) | Slot::Absent => {}
         });
-        let mut recording = None;
-        if (concerns_autograd && mode.records()) || mode.checkpointing {
-            let mut slots = Slots::new();
-            inputs.visit(&mut |slot| slots.push(slot));
-            recording = Some(Recording::begin(self, slots, &|d| primitive.derive(d))?);
+        match (concerns_autograd && mode.records()) || mode.checkpointing {
+            true => self.record(primitive, inputs, written, lift),
+            false => self.run(&primitive, inputs, written).map(lift),
         }
+    }
 
-        let results = lift(primitive.run(self, inputs.lower()).during(self)?);
-        if let Some(written) = written {
-            written.array().storage().note_write(self);
-        }
-        if let Some(recording) = recording {
-            let mut outputs = Vec::from_iter(written);
-            <P::Output as Lift>::gather(&results, &mut outputs);
-            recording.finish(&outputs)?;
-        }
+    #[inline(always)]
+    fn run<'a, P: Primitive>(
+        self,
+        primitive: &P,
+        inputs: impl Lower<Arrays = P::Inputs<'a>>,
+        written: Option<&Tensor>,
+    ) -> Result<P::Output> {
+        let results = primitive.run(self, inputs.lower()).during(self)?;
+        written.inspect(|tensor| tensor.array().storage().note_write(self));
+        Ok(results)
+    }
+
+    /// This is apart so that an op with no history pays only for the test above.
+    #[cold]
+    #[inline(never)]
+    fn record<'a, P: Primitive>(
+        self,
+        primitive: P,
+        inputs: impl Lower<Arrays = P::Inputs<'a>>,
+        written: Option<&Tensor>,
+        lift: impl FnOnce(P::Output) -> <P::Output as Lift>::Tensors,
+    ) -> Result<<P::Output as Lift>::Tensors> {
+        let mut slots = Slots::new();
+        inputs.visit(&mut |slot| slots.push(slot));
+        let recording = Recording::begin(self, slots, &|d| primitive.derive(d))?;
+        let results = lift(self.run(&primitive, inputs, written)?);
+        let mut outputs = Vec::from_iter(written);
+        <P::Output as Lift>::gather(&results, &mut outputs);
+        recording.finish(&outputs)?;
         Ok(results)
     }
 

@@ -3,19 +3,20 @@
 mod autocast;
 mod call;
 mod elementwise;
+mod handle;
 pub(crate) mod history;
 mod lend;
 mod mode;
 mod operand;
 
 use std::ffi::c_void;
-use std::fmt;
-use std::sync::Arc;
+use std::{fmt, ptr};
 
 pub(crate) use self::autocast::Precision;
 pub use self::autocast::{AutocastOptions, autocast, autocast_dtype};
 pub(crate) use self::call::{Lower, Out, Primitive};
 pub(crate) use self::elementwise::Elementwise;
+use self::handle::Handle;
 use self::history::Tracking;
 pub(crate) use self::history::{Derivatives, Keep, RESULT};
 pub use self::lend::{Elements, ElementsMut};
@@ -46,7 +47,7 @@ use crate::{Device, Layout, MemoryFormat, Result, ScalarType, TensorOptions};
 /// ```
 #[derive(Clone)]
 #[doc(alias = "at::Tensor")]
-pub struct Tensor(Arc<Inner>);
+pub struct Tensor(Handle);
 
 /// What the clones of a tensor share.
 struct Inner {
@@ -192,7 +193,7 @@ impl Tensor {
     /// `id` is. A view has one of its own.
     #[inline]
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        ptr::from_ref::<Inner>(&self.0).addr()
     }
 }
 
@@ -201,7 +202,7 @@ impl Tensor {
     /// made: those of a `Vec`, a file or another library.
     #[inline]
     pub(crate) fn from_outside(array: Array) -> Self {
-        Self(Arc::new(Inner { array, tracking: Tracking::default() }))
+        Self(Handle::new(Inner { array, tracking: Tracking::default() }))
     }
 
     /// The array behind the handle, for questions about its layout and for handing its elements to

@@ -19,7 +19,7 @@ pub(crate) mod region;
 mod saved;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{OnceLock, Weak};
 
 use parking_lot::Mutex;
 
@@ -28,7 +28,7 @@ pub(crate) use self::gradient::{Gradient, Place, Shape, Window};
 pub(crate) use self::node::{Edge, Gradients, Hook, Node, Pass, Rule};
 pub(super) use self::record::Recording;
 pub(crate) use self::saved::{Origin, Saved};
-use super::{Inner, Tensor, is_grad_enabled};
+use super::{Handle, Inner, Tensor, is_grad_enabled};
 use crate::array::Array;
 use crate::base::op::{Op, ensure};
 use crate::{Result, TensorOptions};
@@ -44,8 +44,19 @@ pub(super) struct Tracking {
     state: OnceLock<Box<State>>,
 }
 
+impl Tracking {
+    pub(super) fn state(&self) -> &State {
+        self.state.get_or_init(Box::default)
+    }
+
+    #[inline]
+    pub(super) fn has_state(&self) -> bool {
+        self.state.get().is_some()
+    }
+}
+
 #[derive(Default)]
-struct State {
+pub(super) struct State {
     history: Mutex<History>,
     grad: Mutex<Option<Tensor>>,
 }
@@ -64,7 +75,7 @@ pub(crate) struct Keeper(Weak<Inner>);
 
 impl Keeper {
     pub(crate) fn tensor(&self) -> Option<Tensor> {
-        self.0.upgrade().map(Tensor)
+        self.0.upgrade().map(|inner| Tensor(inner.into()))
     }
 }
 
@@ -189,14 +200,17 @@ impl Tensor {
             true => Self::cut(array),
             false => {
                 let tracking = Tracking { base: Some(root.clone()), ..Tracking::default() };
-                Self(Arc::new(Inner { array, tracking }))
+                Self(Handle::new(Inner { array, tracking }))
             }
         }
     }
 
     /// A tensor that recorded ops may not write to. See Note [Views and history].
     pub(crate) fn cut(array: Array) -> Tensor {
-        Self(Arc::new(Inner { array, tracking: Tracking { is_cut: true, ..Tracking::default() } }))
+        Self(Handle::new(Inner {
+            array,
+            tracking: Tracking { is_cut: true, ..Tracking::default() },
+        }))
     }
 
     #[inline]
@@ -222,7 +236,7 @@ impl Tensor {
     }
 
     fn state(&self) -> &State {
-        self.0.tracking.state.get_or_init(Box::default)
+        self.0.tracking.state()
     }
 
     pub(crate) fn grad_slot(&self) -> &Mutex<Option<Tensor>> {
@@ -230,7 +244,7 @@ impl Tensor {
     }
 
     fn keeper(&self) -> Keeper {
-        Keeper(Arc::downgrade(&self.0))
+        Keeper(self.0.downgrade())
     }
 
     /// Where the tensor's gradient goes, if it requires one.

@@ -36,7 +36,7 @@ impl Recording {
         op: Op,
         slots: Slots<'_>,
         derive: &dyn Fn(&mut Derivatives<'_>),
-    ) -> Result<Box<Self>> {
+    ) -> Result<Self> {
         let (mode, mut d) = (Mode::get(), Derivatives::new(slots));
         if mode.checkpointing {
             let read = (0..d.old()).filter_map(|input| d.tensor(input));
@@ -52,13 +52,12 @@ impl Recording {
                 }
             }
         }
-        Ok(Box::new(Self { op, writes: d.written.is_some(), node }))
+        Ok(Self { op, writes: d.written.is_some(), node })
     }
 
     #[inline(never)]
-    #[expect(clippy::boxed_local, reason = "the box keeps every op's inlined path small")]
-    pub(in crate::tensor) fn finish(self: Box<Self>, outputs: &[&Tensor]) -> Result<()> {
-        let Self { op, writes, node } = *self;
+    pub(in crate::tensor) fn finish(self, outputs: &[&Tensor]) -> Result<()> {
+        let Self { op, writes, node } = self;
         if Mode::get().checkpointing {
             // A view makes no elements.
             let made = |tensor: &&&Tensor| writes || tensor.array().is_sole_owner();
