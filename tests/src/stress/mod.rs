@@ -52,17 +52,18 @@ impl fmt::Display for Report {
     }
 }
 
-/// Like [`run()`], but without the programs that order themselves, and until the first failure.
+/// Like [`run()`], but until the first failure, and without the programs that order themselves or the
+/// backward passes. With those, a real GPU seldom shows a race.
 pub fn first_failure(seed: u64, programs: usize) -> Result<Option<String>> {
     prepare()?;
-    let mut programs = generate(seed, programs).filter(|program| !program.by_hand);
+    let mut programs = generate(seed, programs, false).filter(|program| !program.by_hand);
     let fails = |program| run::check(&program, &Mutex::default()).err().map(|why| (program, why));
     Ok(programs.find_map(fails).map(|(program, why)| shrink(program, why)))
 }
 
-fn generate(seed: u64, programs: usize) -> impl Iterator<Item = Program> {
+fn generate(seed: u64, programs: usize, gradients: bool) -> impl Iterator<Item = Program> {
     let mut seeds = fastrand::Rng::with_seed(seed);
-    (0..programs).map(move |_| Program::generate(seeds.u64(..)))
+    (0..programs).map(move |_| Program::generate(seeds.u64(..), gradients))
 }
 
 /// Makes what lives as long as the process, so that it does not count as a leak.
@@ -77,7 +78,7 @@ pub fn run(seed: u64, programs: usize) -> Result<Report> {
     let (mut report, coverage) = (Report::default(), Mutex::default());
     let waits = || Ok::<_, anyhow::Error>(cuda::runtime()?.statistics()?.automatic_waits);
     let waits_before = waits()?;
-    for program in generate(seed, programs) {
+    for program in generate(seed, programs, true) {
         match run::check(&program, &coverage) {
             Ok(()) => report.passed += 1,
             Err(why) => {

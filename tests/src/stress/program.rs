@@ -133,7 +133,7 @@ pub(super) enum Race {
 }
 
 impl Program {
-    pub(super) fn generate(seed: u64) -> Self {
+    pub(super) fn generate(seed: u64, gradients: bool) -> Self {
         let rng = &mut Rng::with_seed(seed);
         // Mostly small, since large ones are slow to emulate. The last two fill several segments.
         let len = match rng.u32(..40) {
@@ -148,7 +148,7 @@ impl Program {
             let stream = rng.usize(..STREAMS);
             let action = match fill {
                 Some(to) => Action::Op(Op::Rand { to }),
-                None => Action::generate(rng, stream, by_hand),
+                None => Action::generate(rng, stream, by_hand, gradients),
             };
             let thread = if fill.is_some() { 0 } else { rng.usize(..THREADS) };
             let memory = match rng.u32(..24) {
@@ -163,14 +163,16 @@ impl Program {
 }
 
 impl Action {
-    fn generate(rng: &mut Rng, stream: usize, by_hand: bool) -> Self {
+    fn generate(rng: &mut Rng, stream: usize, by_hand: bool, gradients: bool) -> Self {
         let [a, b] = [(); 2].map(|()| rng.usize(..SLOTS));
         let other = (stream + rng.usize(1..STREAMS)) % STREAMS;
         match rng.u32(..100) {
             0..5 => Self::Import { to: a, from: b },
             5..13 => Self::Read { slot: a, now: rng.u32(..4) == 0 },
             13..18 => {
-                let body = (0..rng.usize(..8)).map(|_| (Op::generate(rng), rng.bool())).collect();
+                let body = (0..rng.usize(..8))
+                    .map(|_| (Op::generate(rng, gradients), rng.bool()))
+                    .collect();
                 Self::Capture { body, output: [a, b] }
             }
             18..28 => Self::Replay { to: a },
@@ -192,16 +194,16 @@ impl Action {
                 ];
                 Self::Plant { slot: a, other, race: races[rng.usize(..races.len())] }
             }
-            _ => Self::Op(Op::generate(rng)),
+            _ => Self::Op(Op::generate(rng, gradients)),
         }
     }
 }
 
 impl Op {
-    fn generate(rng: &mut Rng) -> Self {
+    fn generate(rng: &mut Rng, gradients: bool) -> Self {
         let [to, a, b] = [(); 3].map(|()| rng.usize(..SLOTS));
         let value = f32::from(rng.i8(..));
-        match rng.u32(..22) {
+        match rng.u32(..if gradients { 22 } else { 20 }) {
             0..2 => Self::Full { to, value },
             2..4 => Self::Rand { to },
             4..6 => Self::Views { to: [to, a], interleaved: rng.bool() },
@@ -210,8 +212,8 @@ impl Op {
             14..16 => Self::Copy { to, from: a },
             16 => Self::Uniform { to },
             17..19 => Self::Upload { to, value, pinned: rng.bool() },
-            19..21 => Self::Gradient { to, from: [a, b] },
-            _ => Self::Drop { slot: to },
+            19 => Self::Drop { slot: to },
+            _ => Self::Gradient { to, from: [a, b] },
         }
     }
 

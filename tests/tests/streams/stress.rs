@@ -20,7 +20,7 @@ fn fails_when_ignoring(live: bool, freed: bool) {
     caching(|| {
         // SAFETY: the races that follow are on floats in live segments, in a process of their own.
         unsafe { cuda::runtime()?.ignore_conflicts(live, freed)? };
-        let failure = stress::first_failure(2, 3000).unwrap().expect("no program failed");
+        let failure = stress::first_failure(2, 500).unwrap().expect("no program failed");
         assert!(failure.contains("differs from one stream's run"), "{failure}");
         println!("{failure}");
         Ok(())
