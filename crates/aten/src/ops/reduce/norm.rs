@@ -86,7 +86,8 @@ impl Reduction for Norm {
                 return reduced.among_ties(grad, &x.abs()?, norm)? * x.sign();
             }
             let (grad, norm) = (reduced.restore(grad)?, reduced.restore(norm)?);
-            // Where the slope has no value, PyTorch takes 0, and the next order is NaN.
+            // Where the slope has no value, PyTorch takes 0. Masking in its order gives its next
+            // derivative too.
             match ord {
                 1.0 => grad * x.sign(),
                 2.0 => grad * r#where(&norm.eq(0)?, 0, x / &norm),
@@ -96,7 +97,7 @@ impl Reduction for Norm {
                     let (power, scale) = (x.abs()?.pow(ord - 1.0)?, norm.pow(1.0 - ord)?);
                     match ord < 1.0 {
                         true => x.sign()? * r#where(&x.eq(0)?, 0, power) * scale * grad,
-                        false => x.sign()? * power * r#where(&norm.eq(0)?, 0, scale)? * grad,
+                        false => x.sign()? * power * r#where(&norm.eq(0)?, 0, scale * grad)?,
                     }
                 }
             }
