@@ -95,6 +95,9 @@ fn elements(rows: i64, device: Device) -> Result<Box<dyn Any>> {
 
 /// Blocks of mixed sizes. Every other one is freed and taken again, which fragments the cache.
 fn live_blocks(count: i64, device: Device) -> Result<Box<dyn Any>> {
+    // glibc keeps a heap of up to 64 MiB, which would spare only the smaller size its page faults.
+    // SAFETY: it only returns free pages to the system.
+    unsafe { libc::malloc_trim(0) };
     let block = |i: i64| aten::empty([64 << (i % 5)], (ScalarType::Float, device));
     let mut blocks = (0..count).map(block).collect::<aten::Result<Vec<Tensor>>>()?;
     blocks = blocks.into_iter().step_by(2).collect();
