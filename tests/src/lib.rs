@@ -1,6 +1,7 @@
 //! What the workspace's tests, and the `conform` and `stress` commands, have in common.
 
 pub mod conform;
+pub mod numbers;
 pub mod scaling;
 pub mod stress;
 

@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 /// Each package, and its folder under `crates`.
-const CRATES: [(&str, &str); 7] = [
+const CRATES: [(&str, &str); 8] = [
     ("c10-core", "c10-core"),
     ("aten-philox", "philox"),
     ("hip-rt", "hip-rt"),
@@ -26,6 +26,7 @@ const CRATES: [(&str, &str); 7] = [
     ("aten", "aten"),
     ("aten-nn-derive", "aten-nn-derive"),
     ("aten-nn", "aten-nn"),
+    ("aten-export", "aten-export"),
 ];
 const GPU_CODE: [&str; 3] = ["cudarc", "hip-rt", "c10-cuda"];
 

@@ -28,10 +28,5 @@ pub use aten::loss;
 pub use aten_nn_derive::Module;
 
 pub use crate::checkpoint::{Checkpoint, State};
-pub use crate::layers::{
-    AttentionConfig, Dropout, Embedding, EmbeddingConfig, Forward, GroupNorm, Input, LayerNorm,
-    Linear, LinearConfig, Masks, MultiheadAttention, NormConfig, RmsNorm, Sequential, Transformer,
-    TransformerConfig, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder,
-    TransformerEncoderLayer,
-};
+pub use crate::layers::*;
 pub use crate::module::{LoadOptions, Mismatch, Mode, Module, Visit, Walk, WalkMut};

@@ -80,40 +80,10 @@ pub use crate::io::npy;
 #[cfg(feature = "pt")]
 pub use crate::io::pt;
 pub use crate::io::safetensors;
-pub use crate::ops::attention::{
-    AttentionOptions, Causal, scaled_dot_product_attention, scaled_dot_product_attention_with,
-};
-pub use crate::ops::copy::{CopyOptions, cat, stack};
-pub use crate::ops::create::{
-    ArangeOptions, BlobOptions, EyeOptions, Nested, arange, arange_with, empty, empty_like,
-    empty_strided, eye, eye_with, from_blob, from_blob_with, full, full_like, linspace, ones,
-    ones_like, tensor, zeros, zeros_like,
-};
-pub use crate::ops::index::{
-    EmbeddingOptions, IndexAddOptions, IndexPutOptions, Indices, IntoTensorIndex,
-    RepeatInterleaveOptions, TensorIndex, embedding, embedding_with, is_deterministic,
-    set_deterministic,
-};
-pub use crate::ops::loss;
-pub use crate::ops::matmul::{AddmmOptions, LinearOptions, allow_tf32, set_allow_tf32};
-pub use crate::ops::normalize::{
-    GroupNormOptions, LayerNormOptions, RmsNormOptions, SoftmaxOptions,
-};
-pub use crate::ops::pointwise::{
-    Activation, AddOptions, AddcOptions, DivOptions, GeluApproximation, GeluOptions, Limit,
-    RoundingMode, SoftplusOptions, pow, r#where, where_out,
-};
-#[cfg(feature = "cuda")]
-pub use crate::ops::random::PhiloxReservation;
-pub use crate::ops::random::{
-    DropoutOptions, Generator, GpuSize, MultinomialOptions, RandomOptions, create_generator,
-    default_generator, fork_rng, manual_seed, normal, normal_with, rand, rand_like, rand_like_with,
-    rand_with, randint, randint_like, randint_like_with, randint_with, randn, randn_like,
-    randn_like_with, randn_with, randperm, randperm_with,
-};
-pub use crate::ops::reduce::{CloseOptions, NormOptions, ReduceOptions, ScanOptions, VarOptions};
-pub use crate::ops::sort::{SortOptions, TopkOptions};
-pub use crate::ops::view::Slice;
+#[cfg(feature = "fft")]
+pub use crate::ops::fft;
+#[allow(unused_imports)]
+pub use crate::ops::{attention::*, complex::*, conv::*, copy::*, create::*, image::*, index::*, matmul::*, normalize::*, pointwise::*, pool::*, random::*, recurrent::*, reduce::*, sort::*, view::*, linalg, loss};
 pub use crate::tensor::{
     AutocastOptions, Elements, ElementsMut, IntoOperand, Operand, Tensor, autocast, autocast_dtype,
     detect_anomaly, enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,

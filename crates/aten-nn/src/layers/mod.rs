@@ -1,5 +1,25 @@
 //! The layers of `torch.nn`. Their tensors are public, under PyTorch's names.
 
+/// Implements [`Forward`] by the layer's own `forward`.
+macro_rules! forward {
+    ($($layer:ty),+) => {$(
+        impl $crate::Forward for $layer {
+            fn forward(&self, x: &aten::Tensor) -> aten::Result<aten::Tensor> {
+                <$layer>::forward(self, x)
+            }
+        }
+    )+};
+}
+
+mod activation;
+mod bag;
+mod batch_norm;
+mod conv;
+mod dropout;
+mod image;
+mod pool;
+mod recurrent;
+mod shape;
 mod attention;
 mod basic;
 mod norm;
@@ -16,6 +36,8 @@ pub use self::transformer::{
     Transformer, TransformerConfig, TransformerDecoder, TransformerDecoderLayer,
     TransformerEncoder, TransformerEncoderLayer,
 };
+#[allow(unused_imports)]
+pub use self::{activation::*, bag::*, batch_norm::*, conv::*, dropout::*, image::*, pool::*, recurrent::*, shape::*};
 use crate::Module;
 
 /// What a layer takes: a tensor, a reference to one, or the `Result` of the step before.
@@ -51,16 +73,6 @@ pub trait Forward: Module {
     /// The forward pass.
     #[track_caller]
     fn forward(&self, x: &Tensor) -> Result<Tensor>;
-}
-
-macro_rules! forward {
-    ($($layer:ty),+) => {$(
-        impl Forward for $layer {
-            fn forward(&self, x: &Tensor) -> Result<Tensor> {
-                <$layer>::forward(self, x)
-            }
-        }
-    )+};
 }
 
 forward!(Linear, Embedding, Dropout, LayerNorm, RmsNorm, GroupNorm, Sequential);

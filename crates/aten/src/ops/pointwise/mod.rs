@@ -13,6 +13,7 @@ mod operators;
 mod power;
 mod scaled;
 mod slopes;
+pub mod special;
 mod unary;
 
 pub use self::activation::{Activation, GeluApproximation, GeluOptions, SoftplusOptions};

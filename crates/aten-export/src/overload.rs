@@ -1,0 +1,108 @@
+//! [`Overload`], an op under one of ATen's names.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use aten::{Error, ErrorKind, Result, TensorOptions};
+
+use crate::table::{Entry, entries};
+use crate::{Value, argument};
+
+/// An op with the name and the parameters that ATen's schema gives it.
+#[derive(Clone, Copy, Debug)]
+pub struct Overload {
+    name: &'static str,
+    entry: &'static Entry,
+}
+
+static OVERLOADS: LazyLock<BTreeMap<&str, &Entry>> = LazyLock::new(|| {
+    let named = |entry: &'static Entry| entry.names.iter().map(move |name| (short(name), entry));
+    entries().flat_map(named).collect()
+});
+
+fn short(name: &str) -> &str {
+    let name = name.trim_start_matches("torch.ops.").trim_start_matches("aten.");
+    name.trim_end_matches(".default")
+}
+
+impl Overload {
+    /// The op of a name such as `torch.ops.aten.add.Tensor`. All before the op's own name may be left
+    /// out, and so may `.default` after it.
+    pub fn find(name: &str) -> Option<Self> {
+        OVERLOADS.get_key_value(short(name)).map(|(name, entry)| Self { name, entry })
+    }
+
+    /// Every overload, in the order of their names.
+    pub fn all() -> impl Iterator<Item = Self> {
+        OVERLOADS.iter().map(|(name, entry)| Self { name, entry })
+    }
+
+    /// Its shortest name, such as `add.Tensor` or `relu`.
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// Calls the op with arguments by position and by keyword. Those left out take their defaults.
+    #[track_caller]
+    pub fn call<'a>(
+        self,
+        positional: impl IntoIterator<Item = Value>,
+        keywords: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Result<Value> {
+        let mut values = Vec::from_iter(positional);
+        let result = self.bind(&mut values, &mut keywords.into_iter());
+        match result.and_then(|()| (self.entry.run)(&values)) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error.during(self.name)),
+        }
+    }
+
+    /// Puts each keyword's value in its parameter's place.
+    fn bind(
+        self,
+        values: &mut Vec<Value>,
+        keywords: &mut dyn Iterator<Item = (&str, Value)>,
+    ) -> Result<()> {
+        let refuse = |message| Err(Error::new(ErrorKind::InvalidArgument, message));
+        let (given, most) = (values.len(), self.entry.parameters.len());
+        if given > most {
+            return refuse(format!("expected at most {most} arguments, got {given}"));
+        }
+        values.resize(most, Value::None);
+        for (keyword, value) in keywords {
+            match (self.position(keyword), self.position("options")) {
+                (Some(at), _) if at < given => return refuse(format!("`{keyword}` is given twice")),
+                (Some(at), _) => values[at] = value,
+                (None, Some(at)) => {
+                    let options = argument::read(values.get(at), "options", None)?;
+                    values[at] = Value::Options(with_keyword(options, keyword, &value)?);
+                }
+                (None, None) => return refuse(format!("it has no parameter `{keyword}`")),
+            }
+        }
+        Ok(())
+    }
+
+    fn position(self, keyword: &str) -> Option<usize> {
+        let spelt = |name: &'static str| match name.trim_start_matches("r#").trim_matches('_') {
+            "this" => "self",
+            name => name,
+        };
+        self.entry.parameters.iter().position(|name| spelt(name).eq_ignore_ascii_case(keyword))
+    }
+}
+
+fn with_keyword(options: TensorOptions, keyword: &str, value: &Value) -> Result<TensorOptions> {
+    Ok(match (keyword, value) {
+        ("dtype" | "device" | "layout" | "memory_format" | "pin_memory", Value::None) => options,
+        ("dtype", Value::Dtype(dtype)) => options.with_dtype(*dtype),
+        ("device", Value::Device(device)) => options.with_device(*device),
+        ("layout", Value::Layout(layout)) => options.with_layout(*layout),
+        ("memory_format", Value::MemoryFormat(format)) => options.with_memory_format(*format),
+        ("pin_memory", Value::Scalar(pinned)) => options.with_pinned_memory(pinned.cast()),
+        _ => {
+            let message = format!("it has no parameter `{keyword}` that takes {}", value.kind());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+    })
+}

@@ -1,0 +1,5 @@
+//! The `complex` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

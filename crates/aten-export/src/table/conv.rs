@@ -1,0 +1,5 @@
+//! The `conv` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `copy` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `create` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

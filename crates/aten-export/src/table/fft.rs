@@ -1,0 +1,5 @@
+//! The `fft` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `image` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

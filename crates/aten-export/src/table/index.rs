@@ -1,0 +1,5 @@
+//! The `index` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

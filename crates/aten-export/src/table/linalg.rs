@@ -1,0 +1,5 @@
+//! The `linalg` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

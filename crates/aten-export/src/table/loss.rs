@@ -1,0 +1,5 @@
+//! The `loss` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `matmul` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,122 @@
+//! The table from ATen's overloads to our ops, with a file for each family.
+//!
+//! An entry declares the parameters of ATen's schema, in its order and under its names, with `this` for
+//! `self`. `argument.rs` has the types that they can have. A parameter that is named `options` stands for
+//! the keywords of a factory. An entry only adapts arguments and results: the work is aten's.
+
+/// Entries of the form `"name.overload" .. (parameter: Type = default, ..) => result;`.
+macro_rules! overloads {
+    ($($($name:literal)+ $parameters:tt => $body:expr;)+) => {
+        &[$(entry!(&[$($name),+], $parameters => $body)),+]
+    };
+}
+
+/// Entries for methods of `Tensor` that have ATen's names and parameters:
+/// `["overload", ..] (parameter: Type, ..): method ..`.
+macro_rules! methods {
+    ($overloads:tt $parameters:tt: $($method:ident)+) => {
+        &[$(methods!(@one $method $overloads $parameters)),+]
+    };
+    (@one $method:ident [$($overload:literal),+] ($($name:ident: $type:ty $(= $default:expr)?),*)) => {
+        entry!(
+            &[$(concat!(stringify!($method), ".", $overload)),+],
+            (this: &aten::Tensor $(, $name: $type $(= $default)?)*) => this.$method($($name),*)
+        )
+    };
+}
+
+macro_rules! entry {
+    ($names:expr, ($($name:ident: $type:ty $(= $default:expr)?),* $(,)?) => $body:expr) => {
+        $crate::table::Entry {
+            names: $names,
+            parameters: &[$(stringify!($name)),*],
+            run: |values| {
+                let mut values = values.iter();
+                $(
+                    let default = entry!(@default $($default)?);
+                    let $name: $type =
+                        $crate::argument::read(values.next(), stringify!($name), default)?;
+                )*
+                let result: aten::Result<_> = $body;
+                result.map($crate::Value::from)
+            },
+        }
+    };
+    (@default) => { None };
+    (@default $default:expr) => { Some((|| $default.into()) as fn() -> _) };
+}
+
+/// `$options` with each `setter(argument)` whose argument is `Some`.
+macro_rules! with {
+    ($options:expr, $($setter:ident($argument:expr)),+ $(,)?) => {{
+        let mut options = $options;
+        $(if let Some(argument) = $argument {
+            options = options.$setter(argument);
+        })+
+        options
+    }};
+}
+
+mod attention;
+mod complex;
+mod conv;
+mod copy;
+mod create;
+#[cfg(feature = "fft")]
+mod fft;
+mod image;
+mod index;
+#[cfg(feature = "linalg")]
+mod linalg;
+mod loss;
+mod matmul;
+mod normalize;
+mod pointwise;
+mod pool;
+mod random;
+mod recurrent;
+mod reduce;
+mod sort;
+mod special;
+mod view;
+
+use crate::Value;
+
+/// One function, which may serve several overloads.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub(crate) names: &'static [&'static str],
+    pub(crate) parameters: &'static [&'static str],
+    pub(crate) run: fn(&[Value]) -> aten::Result<Value>,
+}
+
+type Table = &'static [&'static [Entry]];
+
+const TABLES: &[Table] = &[
+    attention::TABLE,
+    complex::TABLE,
+    conv::TABLE,
+    copy::TABLE,
+    create::TABLE,
+    #[cfg(feature = "fft")]
+    fft::TABLE,
+    image::TABLE,
+    index::TABLE,
+    #[cfg(feature = "linalg")]
+    linalg::TABLE,
+    loss::TABLE,
+    matmul::TABLE,
+    normalize::TABLE,
+    pointwise::TABLE,
+    pool::TABLE,
+    random::TABLE,
+    recurrent::TABLE,
+    reduce::TABLE,
+    sort::TABLE,
+    special::TABLE,
+    view::TABLE,
+];
+
+pub(crate) fn entries() -> impl Iterator<Item = &'static Entry> {
+    TABLES.iter().copied().flatten().copied().flatten()
+}

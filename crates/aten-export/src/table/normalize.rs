@@ -1,0 +1,5 @@
+//! The `normalize` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

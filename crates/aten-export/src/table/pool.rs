@@ -1,0 +1,5 @@
+//! The `pool` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

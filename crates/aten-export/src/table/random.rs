@@ -1,0 +1,5 @@
+//! The `random` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `recurrent` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `reduce` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

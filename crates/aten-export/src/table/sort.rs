@@ -1,0 +1,5 @@
+//! The `sort` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `special` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

@@ -1,0 +1,5 @@
+//! The `view` family.
+
+use super::Table;
+
+pub(super) const TABLE: Table = &[];

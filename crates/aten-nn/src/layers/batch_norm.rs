@@ -1,0 +1,1 @@
+//! The `batch_norm` layers.

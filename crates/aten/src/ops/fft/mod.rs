@@ -1,0 +1,4 @@
+//! The `fft` family.
+
+#[cfg(feature = "cuda")]
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[];

@@ -1,0 +1,18 @@
+//! What a recording of PyTorch's op tests does not reach: large sizes, other dtypes and layouts, captures,
+//! higher orders, bad input, and the modules of aten-nn that wrap these ops.
+
+mod complex;
+mod conv;
+#[cfg(feature = "fft")]
+mod fft;
+mod functions;
+mod image;
+#[cfg(feature = "linalg")]
+mod linalg;
+mod losses;
+mod pool;
+mod products;
+mod recurrent;
+mod sampling;
+mod shapes;
+mod statistics;
