@@ -71,7 +71,9 @@ impl Overload {
         values.resize(most, Value::None);
         for (keyword, value) in keywords {
             match (self.position(keyword), self.position("options")) {
-                (Some(at), _) if at < given => return refuse(format!("`{keyword}` is given twice")),
+                (Some(at), _) if at < given => {
+                    return refuse(format!("`{keyword}` is given twice"));
+                }
                 (Some(at), _) => values[at] = value,
                 (None, Some(at)) => {
                     let options = argument::read(values.get(at), "options", None)?;

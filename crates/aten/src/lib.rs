@@ -82,8 +82,12 @@ pub use crate::io::pt;
 pub use crate::io::safetensors;
 #[cfg(feature = "fft")]
 pub use crate::ops::fft;
-#[allow(unused_imports)]
-pub use crate::ops::{attention::*, complex::*, conv::*, copy::*, create::*, image::*, index::*, matmul::*, normalize::*, pointwise::*, pool::*, random::*, recurrent::*, reduce::*, sort::*, view::*, linalg, loss};
+#[allow(unused_imports, unreachable_pub)]
+pub use crate::ops::{
+    attention::*, complex::*, conv::*, copy::*, create::*, image::*, index::*, linalg, loss,
+    matmul::*, normalize::*, pointwise::*, pool::*, random::*, recurrent::*, reduce::*, sort::*,
+    view::*,
+};
 pub use crate::tensor::{
     AutocastOptions, Elements, ElementsMut, IntoOperand, Operand, Tensor, autocast, autocast_dtype,
     detect_anomaly, enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,

@@ -6,6 +6,7 @@ gradient `seed`. `grads` then has, for each floating-point input in order, its g
 and `second` has the gradients of the sum of those times `seed`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -17,11 +18,14 @@ Gradients = list[torch.Tensor | None]
 
 
 def seed(like: torch.Tensor) -> torch.Tensor:
-    """Eighths from -5/8 to 5/8, by the row-major position."""
-    return ((torch.arange(like.numel()) * 7 + 2) % 11 - 5).div(8).to(like.dtype).view(like.shape)
+    """Eighths from -5/8 to 5/8, by the row-major position. An imaginary part is 1/4 less half that."""
+    eighths = ((torch.arange(like.numel()) * 7 + 2) % 11 - 5).div(8).view(like.shape)
+    return (eighths + (0.25 - eighths / 2) * 1j if like.is_complex() else eighths).to(like.dtype)
 
 
-def pull_back(results: Gradients, leaves: list[torch.Tensor], records: bool) -> Gradients:
+def pull_back(
+    results: Sequence[torch.Tensor | None], leaves: list[torch.Tensor], records: bool
+) -> Gradients:
     outputs = [result for result in results if result is not None and result.requires_grad]
     if not outputs:
         return [None for _ in leaves]

@@ -1,8 +1,12 @@
 //! Replays answers that were recorded from PyTorch and from NVIDIA's driver.
 
 pub mod capture;
+mod compare;
+pub mod opinfo;
 pub mod ops;
 pub mod random;
+mod recorded;
+mod replay;
 
 use std::fmt;
 
@@ -16,6 +20,7 @@ pub fn run(text: &str, device: Option<DeviceType>) -> Result<Tally> {
     let first: serde_json::Value = serde_json::from_str(first).context("line 1 is not JSON")?;
     match ["calls", "recording", "device"].map(|key| first.get(key).is_some()) {
         [true, ..] => capture::run(text, device),
+        [_, true, _] if first["recording"] == "opinfo" => opinfo::run(text, device),
         [_, true, _] => ops::run(text, device),
         [.., true] => random::run(text, device),
         _ => bail!("this is not a recording of capture scripts, ops or random numbers"),
@@ -31,6 +36,10 @@ pub struct Tally {
     pub close: Vec<String>,
     /// The rest, each with what differs.
     pub wrong: Vec<String>,
+    /// In a recording of `op_db`: each entry that needs what we do not offer, with what that is.
+    pub missing: Vec<(String, String)>,
+    /// In a recording of `op_db`: how many entries pass, and how many there are.
+    pub entries: Option<(usize, usize)>,
 }
 
 impl Tally {
@@ -52,6 +61,12 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (entry, lacks) in &self.missing {
+            writeln!(f, "missing: {entry}: {lacks}")?;
+        }
+        if let Some((passed, all)) = self.entries {
+            writeln!(f, "{passed} of {all} entries pass")?;
+        }
         write!(f, "{} exact, {} close, {} wrong", self.exact, self.close.len(), self.wrong.len())
     }
 }

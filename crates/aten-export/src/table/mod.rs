@@ -6,8 +6,8 @@
 
 /// Entries of the form `"name.overload" .. (parameter: Type = default, ..) => result;`.
 macro_rules! overloads {
-    ($($($name:literal)+ $parameters:tt => $body:expr;)+) => {
-        &[$(entry!(&[$($name),+], $parameters => $body)),+]
+    ($($($name:literal)+ ($($parameters:tt)*) => $body:expr;)+) => {
+        &[$(entry!(&[$($name),+], ($($parameters)*) => $body)),+]
     };
 }
 

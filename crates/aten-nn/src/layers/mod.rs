@@ -12,18 +12,18 @@ macro_rules! forward {
 }
 
 mod activation;
+mod attention;
 mod bag;
+mod basic;
 mod batch_norm;
 mod conv;
 mod dropout;
 mod image;
+mod norm;
 mod pool;
 mod recurrent;
-mod shape;
-mod attention;
-mod basic;
-mod norm;
 mod sequential;
+mod shape;
 mod transformer;
 
 use aten::{Result, Tensor};
@@ -36,8 +36,11 @@ pub use self::transformer::{
     Transformer, TransformerConfig, TransformerDecoder, TransformerDecoderLayer,
     TransformerEncoder, TransformerEncoderLayer,
 };
-#[allow(unused_imports)]
-pub use self::{activation::*, bag::*, batch_norm::*, conv::*, dropout::*, image::*, pool::*, recurrent::*, shape::*};
+#[allow(unused_imports, unreachable_pub)]
+pub use self::{
+    activation::*, bag::*, batch_norm::*, conv::*, dropout::*, image::*, pool::*, recurrent::*,
+    shape::*,
+};
 use crate::Module;
 
 /// What a layer takes: a tensor, a reference to one, or the `Result` of the step before.

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Index;
 
-use anyhow::{Result, anyhow, bail};
-use aten::{
-    Complex, Device, Element, MemoryFormat, Operand, Scalar, ScalarType, Slice, Tensor,
-    TensorOptions,
-};
+use anyhow::Result;
+use aten::{Device, MemoryFormat, Operand, Scalar, ScalarType, Slice, Tensor, TensorOptions};
 
 use super::case::{Case, Value};
+use crate::conform::recorded::from_bytes;
 
 /// Arguments by position and by keyword. One that was not given is [`Arg::None`].
 pub(super) struct Call {
@@ -184,48 +182,4 @@ impl Arg {
     pub(super) fn is_not(&self, expected: &str) -> ! {
         panic!("expected a {expected}, got {self:?}")
     }
-}
-
-/// Calls `$function::<T>(..)` with the element type of `$dtype`.
-macro_rules! with_element {
-    ($dtype:expr, $function:ident($arg:expr)) => {
-        with_element!($dtype, $function($arg):
-            bool, u8, u16, u32, u64, i8, i16, i32, i64, aten::f16, aten::bf16, f32, f64,
-            Complex<aten::f16>, Complex<f32>, Complex<f64>, aten::Float8E4m3fn,
-            aten::Float8E4m3fnuz, aten::Float8E5m2, aten::Float8E5m2fnuz, aten::Float8E8m0fnu)
-    };
-    ($dtype:expr, $function:ident($arg:expr): $($element:ty),+) => {
-        match $dtype {
-            $(<$element>::DTYPE => $function::<$element>($arg),)+
-            other => bail!("no element type for {other}"),
-        }
-    };
-}
-
-fn elements<T: Element>(bytes: &[u8]) -> Result<Vec<T>> {
-    let read = bytes.chunks(size_of::<T>()).map(bytemuck::checked::try_pod_read_unaligned);
-    read.collect::<Result<_, _>>().map_err(|error| anyhow!("invalid {}: {error}", T::DTYPE))
-}
-
-/// A CPU tensor of rank 1 with these bytes.
-pub fn from_bytes(bytes: &[u8], dtype: ScalarType) -> Result<Tensor> {
-    fn typed<T: Element>(bytes: &[u8]) -> Result<Tensor> {
-        Ok(Tensor::from_vec(elements::<T>(bytes)?, [(bytes.len() / size_of::<T>()) as i64])?)
-    }
-    with_element!(dtype, typed(bytes))
-}
-
-/// The bytes of a tensor's elements, in row-major order.
-pub fn to_bytes(tensor: &Tensor) -> Result<Vec<u8>> {
-    fn typed<T: Element>(tensor: &Tensor) -> Result<Vec<u8>> {
-        Ok(bytemuck::cast_slice(&tensor.to_vec::<T>()?).to_vec())
-    }
-    with_element!(tensor.dtype(), typed(tensor))
-}
-
-pub(super) fn to_scalars(bytes: &[u8], dtype: ScalarType) -> Result<Vec<Scalar>> {
-    fn typed<T: Element>(bytes: &[u8]) -> Result<Vec<Scalar>> {
-        Ok(elements::<T>(bytes)?.into_iter().map(T::to_scalar).collect())
-    }
-    with_element!(dtype, typed(bytes))
 }

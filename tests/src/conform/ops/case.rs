@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use aten::ScalarType;
 use indexmap::IndexMap;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+
+use crate::conform::recorded::{Expected, Input};
 
 #[derive(Deserialize)]
 pub(super) struct Case {
@@ -39,65 +39,9 @@ pub(super) enum Value {
     Tensor(Input),
 }
 
-#[derive(Deserialize)]
-pub(super) struct Input {
-    #[serde(deserialize_with = "dtype")]
-    pub(super) dtype: ScalarType,
-    pub(super) sizes: Vec<i64>,
-    pub(super) strides: Vec<i64>,
-    pub(super) offset: i64,
-    data: Hex,
-    #[serde(default)]
-    pub(super) host: bool,
-    #[serde(default)]
-    pub(super) constant: bool,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Expected {
-    #[serde(deserialize_with = "dtype")]
-    pub(super) dtype: ScalarType,
-    pub(super) sizes: Vec<i64>,
-    pub(super) strides: Vec<i64>,
-    pub(super) offset: Option<i64>,
-    pub(super) step: Option<usize>,
-    pub(super) sha256: Option<Hex>,
-    pub(super) data: Hex,
-    pub(super) precise: Option<Hex>,
-}
-
-pub(super) struct Hex(pub(super) Vec<u8>);
-
 impl Case {
     pub(super) fn is_in_place(&self) -> bool {
         self.op.ends_with('_')
-    }
-}
-
-impl Input {
-    /// The bytes of the whole storage. A long one picks its elements from `data` by a hash.
-    pub(super) fn storage(&self) -> Vec<u8> {
-        let last: i64 = self.sizes.iter().zip(&self.strides).map(|(n, step)| (n - 1) * step).sum();
-        let len = (self.offset + if self.sizes.contains(&0) { 0 } else { last + 1 }) as usize;
-        let pool: Vec<_> = self.data.0.chunks(self.dtype.element_size()).collect();
-        if len <= pool.len() {
-            return self.data.0.clone();
-        }
-        let pick = |i: usize| pool[((i * 2_654_435_761 % (1 << 31)).pow(2) >> 24) % pool.len()];
-        (0..len).map(pick).collect::<Vec<_>>().concat()
-    }
-}
-
-fn dtype<'de, D: Deserializer<'de>>(from: D) -> Result<ScalarType, D::Error> {
-    String::deserialize(from)?.parse().map_err(D::Error::custom)
-}
-
-impl<'de> Deserialize<'de> for Hex {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(from)?;
-        let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
-        let bytes: Option<_> = (0..text.len()).step_by(2).map(byte).collect();
-        bytes.map(Self).ok_or_else(|| D::Error::custom("expected pairs of hexadecimal digits"))
     }
 }
 

@@ -1,13 +1,13 @@
 //! Compares an op's gradients with PyTorch's. `tests/reference/ops/gradients.py` describes the steps.
 
 use anyhow::{Context, Result, bail, ensure};
-use aten::autograd::{self, BackwardOptions};
 use aten::{ScalarType, Tensor, TensorOptions};
 
-use super::call::{Call, to_bytes};
-use super::case::{Case, Expected};
-use super::check::{self, Match, Tolerance};
+use super::call::Call;
+use super::case::Case;
 use super::table::{self, Answer};
+use crate::conform::compare::{self, Match, Tolerance, pull_back};
+use crate::conform::recorded::to_bytes;
 
 pub(super) fn check(case: &Case, device: aten::Device) -> Result<Match> {
     let (results, leaves) = forward(case, device)?;
@@ -16,15 +16,18 @@ pub(super) fn check(case: &Case, device: aten::Device) -> Result<Match> {
     let coarsest =
         coarsest.min_by_key(|&dtype| (dtype.element_size(), dtype != ScalarType::BFloat16));
     let coarsest = coarsest.context("no input requires a gradient")?;
-    let first = compare(&pull_back(&results, &leaves, false)?, &case.grads, coarsest)?;
+    let compare = |found: &[Tensor], expected| {
+        compare::gradients(found, expected, |got, _| Tolerance::of_gradient(got, coarsest))
+    };
+    let first = compare(&pull_back(&results, &leaves, false)?, &case.grads)?;
     if case.second.is_empty() {
         return Ok(first);
     }
     // A pass that is recorded has formulas of its own.
     let (results, leaves) = forward(case, device)?;
     let grads = pull_back(&results, &leaves, true)?;
-    let recorded = compare(&grads, &case.grads, coarsest).context("in a recorded pass")?;
-    let second = compare(&pull_back(&grads, &leaves, false)?, &case.second, coarsest);
+    let recorded = compare(&grads, &case.grads).context("in a recorded pass")?;
+    let second = compare(&pull_back(&grads, &leaves, false)?, &case.second);
     Ok(first.max(recorded).max(second.context("at the second order")?))
 }
 
@@ -47,37 +50,4 @@ fn forward(case: &Case, device: aten::Device) -> Result<(Vec<Tensor>, Vec<Tensor
         ensure!(to_bytes(storage)? == *before, "an input was changed");
     }
     Ok((results, call.leaves.unwrap_or_default()))
-}
-
-fn pull_back(results: &[Tensor], leaves: &[Tensor], records: bool) -> aten::Result<Vec<Tensor>> {
-    let seed = |like: &&Tensor| {
-        let eighths = ((((aten::arange(like.numel(), aten::Device::CPU)? * 7)? + 2)? % 11)? - 5)?;
-        (eighths / 8)?.to(like.options())?.view(like.sizes())
-    };
-    let outputs = Vec::from_iter(results.iter().filter(|result| result.requires_grad()));
-    let seeds = outputs.iter().map(seed).collect::<aten::Result<Vec<_>>>()?;
-    let options = BackwardOptions::new().with_create_graph(records).with_zeros_for_unused(true);
-    autograd::grad_with(
-        &outputs,
-        leaves,
-        seeds.iter().fold(options, BackwardOptions::with_gradient),
-    )
-}
-
-fn compare(found: &[Tensor], expected: &[Option<Expected>], coarsest: ScalarType) -> Result<Match> {
-    ensure!(found.len() == expected.len(), "got {} gradients, not {}", found.len(), expected.len());
-    let judge = |got: &Tensor, expected: &Option<Expected>| match expected {
-        Some(expected) => {
-            ensure!(got.sizes() == expected.sizes, "the sizes are {:?}", got.sizes());
-            check::values(got, expected, Some(Tolerance::of_gradient(got, coarsest)?))
-        }
-        None if got.any()?.item()? => bail!("it is not zero, and PyTorch has none"),
-        None => Ok(Match::Exact),
-    };
-    found.iter().zip(expected).enumerate().try_fold(
-        Match::Exact,
-        |worst, (input, (got, expected))| {
-            Ok(worst.max(judge(got, expected).with_context(|| format!("gradient {input}"))?))
-        },
-    )
 }
