@@ -8,6 +8,7 @@ mod linear;
 #[cfg(feature = "cuda")]
 mod padded;
 mod product;
+mod ranked;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -78,7 +79,6 @@ impl Tensor {
     /// # Ok::<(), aten::Error>(())
     /// ```
     #[track_caller]
-    #[doc(alias = "mm", alias = "bmm", alias = "mv", alias = "dot")]
     pub fn matmul(&self, other: &Tensor) -> Result<Tensor> {
         let op = Op::new("matmul");
         let (a, b) = (Lower.cast(op, self)?, Lower.cast(op, other)?);
