@@ -1,6 +1,9 @@
-//! Element-wise ops.
+//! Arithmetic, comparisons and the elementary functions.
 
-use aten::{AddOptions, Operand, Scalar, Tensor};
+use aten::{
+    AddOptions, AddcOptions, DivOptions, Error, ErrorKind, GeluApproximation, Operand, Result,
+    RoundingMode, Scalar, ScalarType, SoftplusOptions, Tensor,
+};
 
 use super::Table;
 
@@ -12,14 +15,179 @@ pub(super) const TABLE: Table = &[
         tan tan_ tanh tanh_ erf erf_ sigmoid sigmoid_ isnan isinf isfinite logical_not logical_not_
         bitwise_not bitwise_not_
     ),
+    methods!(["default"] (other: Operand):
+        atan2 atan2_ maximum minimum logical_and logical_and_ logical_or logical_or_ logical_xor
+        logical_xor_
+    ),
     methods!(["Tensor", "Scalar"] (other: Operand):
         mul mul_ div div_ remainder remainder_ fmod fmod_ eq eq_ ne ne_ lt lt_ le le_ gt gt_ ge ge_
-        bitwise_and bitwise_and_ bitwise_or bitwise_or_ bitwise_xor bitwise_xor_
+        bitwise_and bitwise_and_ bitwise_or bitwise_or_ bitwise_xor bitwise_xor_ floor_divide_
     ),
+    methods!(["default", "Scalar"] (other: Operand): floor_divide),
+    methods!(["Tensor", "Tensor_Scalar"] (other: Operand):
+        bitwise_left_shift bitwise_left_shift_ bitwise_right_shift bitwise_right_shift_
+    ),
+    methods!(["Tensor", "Scalar"] (end: &Tensor, weight: Operand): lerp lerp_),
+    methods!(["Tensor_Tensor", "Tensor_Scalar"] (exponent: Operand): pow),
+    methods!(["Tensor", "Scalar"] (exponent: Operand): pow_),
+    methods!(["default", "Tensor"] (min: Operand): clamp_min clamp_min_),
+    methods!(["default", "Tensor"] (max: Operand): clamp_max clamp_max_),
+    methods!(["Scalar"] (mask: &Tensor, value: Scalar): masked_fill masked_fill_),
     overloads! {
-        "add.Tensor" "add.Scalar" (this: &Tensor, other: Operand, alpha: Scalar = 1) =>
-            this.add_with(other, AddOptions::new().with_alpha(alpha));
-        "sub.Tensor" "sub.Scalar" (this: &Tensor, other: Operand, alpha: Scalar = 1) =>
-            this.sub_with(other, AddOptions::new().with_alpha(alpha));
+        "add.Tensor" "add.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
+            this.add_with(other, factor(alpha));
+        "add_.Tensor" "add_.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
+            this.add_with_(other, factor(alpha));
+        "sub.Tensor" "sub.Scalar" "subtract.Tensor" "subtract.Scalar"
+            (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
+            this.sub_with(other, factor(alpha));
+        "sub_.Tensor" "sub_.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
+            this.sub_with_(other, factor(alpha));
+        "rsub.Tensor" (this: &Tensor, other: &Tensor, alpha: Option<Scalar>) =>
+            other.sub_with(this, factor(alpha));
+        "rsub.Scalar" (this: &Tensor, other: Scalar, alpha: Option<Scalar>) =>
+            beside(other, this)?.sub_with(this, factor(alpha));
+        "addcmul" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
+            this.addcmul_with(tensor1, tensor2, AddcOptions::new().with_value(value));
+        "addcmul_" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
+            this.addcmul_with_(tensor1, tensor2, AddcOptions::new().with_value(value));
+        "addcdiv" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
+            this.addcdiv_with(tensor1, tensor2, AddcOptions::new().with_value(value));
+        "addcdiv_" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
+            this.addcdiv_with_(tensor1, tensor2, AddcOptions::new().with_value(value));
+        "div.Tensor_mode" "div.Scalar_mode" "divide.Tensor_mode" "divide.Scalar_mode"
+            (this: &Tensor, other: Operand, rounding_mode: Option<&str>) =>
+            this.div_with(other, rounding(rounding_mode)?);
+        "div_.Tensor_mode" "div_.Scalar_mode"
+            (this: &Tensor, other: Operand, rounding_mode: Option<&str>) =>
+            this.div_with_(other, rounding(rounding_mode)?);
+        "clamp" "clamp.Tensor" "clip" "clip.Tensor"
+            (this: &Tensor, min: Option<Operand>, max: Option<Operand>) =>
+            this.clamp(End(min), End(max));
+        "clamp_" "clamp_.Tensor" "clip_" "clip_.Tensor"
+            (this: &Tensor, min: Option<Operand>, max: Option<Operand>) =>
+            this.clamp_(End(min), End(max));
+        "where.self" "where.ScalarSelf" "where.ScalarOther" "where.Scalar"
+            (condition: &Tensor, this: Operand, other: Operand) =>
+            aten::r#where(condition, this, other);
+        "masked_fill.Tensor" (this: &Tensor, mask: &Tensor, value: &Tensor) =>
+            masked_fill(this, mask, value)?.contiguous();
+        "masked_fill_.Tensor" (this: &Tensor, mask: &Tensor, value: &Tensor) =>
+            aten::where_out(mask, filler(this, value)?, this, this);
+        "gelu" (this: &Tensor, approximate: &str = "none") =>
+            this.gelu_with(approximation(approximate)?);
+        "gelu_" (this: &Tensor, approximate: &str = "none") =>
+            this.gelu_with_(approximation(approximate)?);
+        "softplus" (this: &Tensor, beta: f64 = 1, threshold: f64 = 20) =>
+            this.softplus_with(SoftplusOptions::new().with_beta(beta).with_threshold(threshold));
+        "positive" (this: &Tensor) => match this.dtype() {
+            ScalarType::Bool => Err(Error::new(ErrorKind::Dtype, "a bool has no sign")),
+            _ => Ok(this),
+        };
     },
+    // A number comes first.
+    overloads! {
+        "pow.Scalar" (this: Scalar, exponent: &Tensor) => aten::pow(this, exponent);
+        "remainder.Scalar_Tensor" (this: Scalar, other: &Tensor) =>
+            beside(this, other)?.remainder(other);
+        "bitwise_and.Scalar_Tensor" (this: Scalar, other: &Tensor) => other.bitwise_and(this);
+        "bitwise_or.Scalar_Tensor" (this: Scalar, other: &Tensor) => other.bitwise_or(this);
+        "bitwise_xor.Scalar_Tensor" (this: Scalar, other: &Tensor) => other.bitwise_xor(this);
+        "bitwise_left_shift.Scalar_Tensor" (this: Scalar, other: &Tensor) =>
+            beside(this, other)?.bitwise_left_shift(other);
+        "bitwise_right_shift.Scalar_Tensor" (this: Scalar, other: &Tensor) =>
+            beside(this, other)?.bitwise_right_shift(other);
+    },
+    aliases!((): abs = "absolute"; abs_ = "absolute_"; neg = "negative"; neg_ = "negative_";
+        trunc = "fix"; trunc_ = "fix_";
+    ),
+    aliases!((other: Operand):
+        mul = "multiply.Tensor" "multiply.Scalar";
+        div = "divide.Tensor" "divide.Scalar" "true_divide.Tensor" "true_divide.Scalar";
+        div_ = "true_divide_.Tensor" "true_divide_.Scalar";
+        maximum = "max.other";
+        minimum = "min.other";
+        atan2 = "arctan2";
+        ne = "not_equal.Tensor" "not_equal.Scalar";
+        lt = "less.Tensor" "less.Scalar";
+        le = "less_equal.Tensor" "less_equal.Scalar";
+        gt = "greater.Tensor" "greater.Scalar";
+        ge = "greater_equal.Tensor" "greater_equal.Scalar";
+        bitwise_and = "__and__.Tensor" "__and__.Scalar";
+        bitwise_and_ = "__iand__.Tensor" "__iand__.Scalar";
+        bitwise_or = "__or__.Tensor" "__or__.Scalar";
+        bitwise_or_ = "__ior__.Tensor" "__ior__.Scalar";
+        bitwise_xor = "__xor__.Tensor" "__xor__.Scalar";
+        bitwise_xor_ = "__ixor__.Tensor" "__ixor__.Scalar";
+        bitwise_left_shift = "__lshift__.Tensor" "__lshift__.Scalar";
+        bitwise_left_shift_ = "__ilshift__.Tensor" "__ilshift__.Scalar";
+        bitwise_right_shift = "__rshift__.Tensor" "__rshift__.Scalar";
+        bitwise_right_shift_ = "__irshift__.Tensor" "__irshift__.Scalar";
+    ),
 ];
+
+/// Entries for other names of methods: `(parameter: Type, ..): method = "name.overload" ..; ..`.
+macro_rules! aliases {
+    ($parameters:tt: $($method:ident = $($name:literal)+;)+) => {
+        &[$(aliases!(@one $method [$($name),+] $parameters)),+]
+    };
+    (@one $method:ident $names:tt ($($name:ident: $type:ty),*)) => {
+        entry!(&$names, (this: &aten::Tensor $(, $name: $type)*) => this.$method($($name),*))
+    };
+}
+
+pub(super) use aliases;
+
+/// An end of `clamp` that may be open.
+struct End<'a>(Option<Operand<'a>>);
+
+impl<'a> aten::Limit<'a> for End<'a> {
+    fn into_limit(self) -> Option<Operand<'a>> {
+        self.0
+    }
+}
+
+/// A factor of 1 is no factor, which has a quicker kernel and suits every dtype.
+fn factor(alpha: Option<Scalar>) -> AddOptions {
+    with!(AddOptions::new(), with_alpha(alpha.filter(|alpha| !matches!(alpha, Scalar::Int(1)))))
+}
+
+/// The number as a tensor of rank 0 that promotes with `other` as the number would.
+pub(super) fn beside(number: Scalar, other: &Tensor) -> Result<Tensor> {
+    let dtype = aten::empty([0], other.dtype())?.mul(number)?.dtype();
+    aten::full([], number, number.dtype())?.to(dtype)
+}
+
+/// The value of `masked_fill`, with the dtype and the device of the tensor that it fills.
+fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
+    if value.dim() != 0 {
+        let message = format!("expected a value of rank 0, got one of sizes {:?}", value.sizes());
+        return Err(Error::new(ErrorKind::Shape, message));
+    }
+    if value.is_cpu() { value.to(this.dtype()) } else { value.to((this.device(), this.dtype())) }
+}
+
+fn masked_fill(this: &Tensor, mask: &Tensor, value: &Tensor) -> Result<Tensor> {
+    aten::r#where(mask, filler(this, value)?, this)
+}
+
+fn rounding(mode: Option<&str>) -> Result<DivOptions> {
+    match mode {
+        None => Ok(DivOptions::new()),
+        Some("trunc") => Ok(RoundingMode::Trunc.into()),
+        Some("floor") => Ok(RoundingMode::Floor.into()),
+        Some(other) => Err(unknown("rounding_mode", other)),
+    }
+}
+
+fn approximation(name: &str) -> Result<GeluApproximation> {
+    match name {
+        "none" => Ok(GeluApproximation::None),
+        "tanh" => Ok(GeluApproximation::Tanh),
+        other => Err(unknown("approximate", other)),
+    }
+}
+
+fn unknown(parameter: &str, value: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("`{parameter}` cannot be {value:?}"))
+}
