@@ -11,6 +11,7 @@ use crate::{MemoryFormat, Result, Scalar, Tensor, TensorOptions};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CopyOptions {
     non_blocking: bool,
+    copy: bool,
 }
 
 impl CopyOptions {
@@ -25,6 +26,13 @@ impl CopyOptions {
     #[must_use]
     pub fn with_non_blocking(mut self, non_blocking: bool) -> Self {
         self.non_blocking = non_blocking;
+        self
+    }
+
+    /// Makes `to_with` copy even if nothing has to change. `copy_with_` always does.
+    #[must_use]
+    pub fn with_copy(mut self, copy: bool) -> Self {
+        self.copy = copy;
         self
     }
 }
@@ -140,7 +148,8 @@ fn convert(op: Op, tensor: &Tensor, options: TensorOptions, how: CopyOptions) ->
     op.check_options(options)?;
     let device = options.device_opt().map_or(Ok(tensor.device()), |d| op.resolve_device(d))?;
     let format = options.memory_format_opt().unwrap_or(MemoryFormat::Preserve);
-    if device == tensor.device()
+    if !how.copy
+        && device == tensor.device()
         && options.dtype_opt().is_none_or(|dtype| dtype == tensor.dtype())
         && options.pinned_memory_opt().is_none_or(|pinned| pinned == tensor.is_pinned())
         && (format == MemoryFormat::Preserve || format == tensor.array().suggested_format())

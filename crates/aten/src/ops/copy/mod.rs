@@ -3,6 +3,7 @@
 #[cfg(feature = "cuda")]
 mod batch;
 mod convert;
+mod diagonal;
 mod join;
 mod rearrange;
 mod triangle;

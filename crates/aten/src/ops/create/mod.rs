@@ -6,6 +6,7 @@ mod host;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod nested;
+mod one_hot;
 mod sequence;
 
 pub use self::blob::{BlobOptions, from_blob, from_blob_with};

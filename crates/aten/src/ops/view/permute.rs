@@ -1,7 +1,8 @@
 //! Views that reorder or repeat the elements.
 
+use super::dim_set;
 use crate::array::Array;
-use crate::base::op::{Op, composite, ensure};
+use crate::base::op::{Op, bail, composite, ensure};
 use crate::base::shape::Dims;
 use crate::tensor::history::{Place, Window};
 use crate::tensor::{Derivatives, Primitive};
@@ -22,6 +23,7 @@ impl Tensor {
 
     /// Swaps two dimensions.
     #[track_caller]
+    #[doc(alias = "swapaxes", alias = "swapdims")]
     pub fn transpose(&self, dim0: i64, dim1: i64) -> Result<Tensor> {
         Op::new("transpose").call_view(Transpose(dim0, dim1), self)
     }
@@ -34,6 +36,34 @@ impl Tensor {
             ensure!(op, rank <= 2, Shape, "expected at most 2 dimensions, got {rank}");
             self.transpose(0, -1)
         })
+    }
+
+    /// Transposes each matrix of a batch, by swapping the last two dimensions. A scalar stays as it is.
+    #[track_caller]
+    #[doc(alias = "mT", alias = "matrix_transpose")]
+    pub fn mt(&self) -> Result<Tensor> {
+        composite("mt", |op| match self.sizes() {
+            [] => Ok(self.clone()),
+            sizes @ [_] => bail!(op, Shape, "expected matrices, got sizes {sizes:?}"),
+            _ => self.transpose(-2, -1),
+        })
+    }
+
+    /// Moves dimension `source` to the place `destination`. The others keep their order.
+    #[track_caller]
+    #[doc(alias = "moveaxis")]
+    pub fn movedim(&self, source: i64, destination: i64) -> Result<Tensor> {
+        composite("movedim", |op| move_dims(op, self, &[source], &[destination]))
+    }
+
+    /// [`movedim`](Self::movedim) for several dimensions at once.
+    #[track_caller]
+    pub fn movedims(
+        &self,
+        sources: impl AsRef<[i64]>,
+        destinations: impl AsRef<[i64]>,
+    ) -> Result<Tensor> {
+        composite("movedims", |op| move_dims(op, self, sources.as_ref(), destinations.as_ref()))
     }
 
     /// Repeats dimensions of size 1, and adds leading ones, without copying. A size of -1 keeps
@@ -63,6 +93,21 @@ impl Tensor {
         let (sizes, strides) = (sizes.as_ref(), strides.as_ref());
         Op::new("as_strided").call_view(AsStrided { sizes, strides, storage_offset }, self)
     }
+}
+
+fn move_dims(op: Op, tensor: &Tensor, sources: &[i64], destinations: &[i64]) -> Result<Tensor> {
+    let (rank, paired) = (tensor.rank(), sources.len() == destinations.len());
+    ensure!(op, paired, InvalidArgument, "cannot move dimensions {sources:?} to {destinations:?}");
+    let (moved, taken) = (dim_set(op, sources, rank)?, dim_set(op, destinations, rank)?);
+    let others = |set: u32| (0..rank).filter(move |dim| set & (1 << dim) == 0);
+    let mut order = Dims::from_elem(0, rank.max(1));
+    for (&source, &destination) in sources.iter().zip(destinations) {
+        order[op.wrap_dim(destination, rank)?] = source;
+    }
+    for (source, destination) in others(moved).zip(others(taken)) {
+        order[destination] = source as i64;
+    }
+    tensor.permute(&order[..rank])
 }
 
 /// The dimensions in this order.
