@@ -5,7 +5,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::selection::{Direction, Lookup, Plan};
+use super::selection::{Combination, Direction, Lookup, Plan};
 use super::sums::{Sums, Table};
 use crate::array::{Axis, Walk};
 use crate::base::dispatch::dispatch;
@@ -48,7 +48,8 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
             });
         }
         Direction::Add(_) => adder(dtype).ok_or_else(|| op.unsupported(dtype))?,
-        _ => copier(chunk),
+        Direction::Combine(how) => combiner(how, dtype).ok_or_else(|| op.unsupported(dtype))?,
+        Direction::Read | Direction::Write => copier(chunk),
     };
     // SAFETY: the chunks lie inside the locked tensors, which do not overlap, and no two threads
     // write to one.
@@ -163,28 +164,52 @@ fn copier(chunk: usize) -> Mover {
     }
 }
 
-fn adder(dtype: ScalarType) -> Option<Mover> {
-    macro_rules! adding {
-        ($type:ty, $add:expr) => {
-            |pairs, bytes| {
-                for &[to, from] in pairs {
-                    let (to, from) = (to.cast::<$type>(), from.cast::<$type>());
-                    for i in 0..bytes / size_of::<$type>() {
-                        // SAFETY: the contract of `Mover`, for chunks of this dtype.
-                        unsafe { *to.add(i) = $add(*to.add(i), *from.add(i)) };
-                    }
+/// The mover that sets each element of `$type` to `$join(element, value)`.
+macro_rules! joining {
+    ($type:ty, $join:expr) => {
+        |pairs, bytes| {
+            let join: fn($type, $type) -> $type = $join;
+            for &[to, from] in pairs {
+                let (to, from) = (to.cast::<$type>(), from.cast::<$type>());
+                for i in 0..bytes / size_of::<$type>() {
+                    // SAFETY: the contract of `Mover`, for chunks of this dtype.
+                    unsafe { *to.add(i) = join(*to.add(i), *from.add(i)) };
                 }
             }
-        };
-    }
+        }
+    };
+}
+
+fn adder(dtype: ScalarType) -> Option<Mover> {
     Some(match dtype {
-        ScalarType::Bool => adding!(bool, std::ops::BitOr::bitor),
-        ScalarType::Byte | ScalarType::Char => adding!(u8, u8::wrapping_add),
-        ScalarType::Short => adding!(i16, i16::wrapping_add),
-        ScalarType::Int => adding!(i32, i32::wrapping_add),
-        ScalarType::Long => adding!(i64, i64::wrapping_add),
-        ScalarType::Float => adding!(f32, std::ops::Add::add),
-        ScalarType::Double => adding!(f64, std::ops::Add::add),
+        ScalarType::Bool => joining!(bool, std::ops::BitOr::bitor),
+        ScalarType::Byte | ScalarType::Char => joining!(u8, u8::wrapping_add),
+        ScalarType::Short => joining!(i16, i16::wrapping_add),
+        ScalarType::Int => joining!(i32, i32::wrapping_add),
+        ScalarType::Long => joining!(i64, i64::wrapping_add),
+        ScalarType::Float => joining!(f32, std::ops::Add::add),
+        ScalarType::Double => joining!(f64, std::ops::Add::add),
+        _ => return None,
+    })
+}
+
+fn combiner(how: Combination, dtype: ScalarType) -> Option<Mover> {
+    use Combination::{Greatest, Least, Product};
+    use ScalarType::{Double, Float, Int, Long};
+
+    Some(match (how, dtype) {
+        (Product, Int) => joining!(i32, i32::wrapping_mul),
+        (Product, Long) => joining!(i64, i64::wrapping_mul),
+        (Product, Float) => joining!(f32, std::ops::Mul::mul),
+        (Product, Double) => joining!(f64, std::ops::Mul::mul),
+        (Greatest, Int) => joining!(i32, i32::max),
+        (Greatest, Long) => joining!(i64, i64::max),
+        (Greatest, Float) => joining!(f32, |a, b| if b > a || b.is_nan() { b } else { a }),
+        (Greatest, Double) => joining!(f64, |a, b| if b > a || b.is_nan() { b } else { a }),
+        (Least, Int) => joining!(i32, i32::min),
+        (Least, Long) => joining!(i64, i64::min),
+        (Least, Float) => joining!(f32, |a, b| if b < a || b.is_nan() { b } else { a }),
+        (Least, Double) => joining!(f64, |a, b| if b < a || b.is_nan() { b } else { a }),
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use super::packed_copy;
 use super::selection::{Direction, Selection};
 use crate::array::Array;
-use crate::base::op::{Op, bail, composite, ensure};
+use crate::base::op::{Op, composite, ensure};
 use crate::base::shape::Dims;
 use crate::iter::Arg;
 use crate::tensor::Keep::In;
@@ -30,61 +30,6 @@ impl IndexAddOptions {
     }
 }
 
-/// The optional arguments of [`embedding_with`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct EmbeddingOptions {
-    padding_idx: Option<i64>,
-}
-
-impl EmbeddingOptions {
-    /// Every row gets its gradient.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Names a row that gets no gradient. It counts from the end if negative.
-    #[must_use]
-    pub fn with_padding_idx(mut self, row: impl Into<Option<i64>>) -> Self {
-        self.padding_idx = row.into();
-        self
-    }
-}
-
-/// The rows of the matrix `weight` that `indices` names. The result has the sizes of `indices`, and
-/// then the length of a row. Indices are as for [`Tensor::index_select`].
-///
-/// ```
-/// use aten::Tensor;
-///
-/// let weight = Tensor::from_slice(&[0.0_f32, 0.5, 1.0, 1.5, 2.0, 2.5], [3, 2])?;
-/// let ids = Tensor::from_slice(&[2_i64, 0], [1, 2])?;
-/// let vectors = aten::embedding(&weight, &ids)?;
-/// assert_eq!(vectors.sizes(), [1, 2, 2]);
-/// assert_eq!(vectors.to_vec::<f32>()?, [2.0, 2.5, 0.0, 0.5]);
-/// # Ok::<(), aten::Error>(())
-/// ```
-#[track_caller]
-pub fn embedding(weight: &Tensor, indices: &Tensor) -> Result<Tensor> {
-    embedding_with(weight, indices, EmbeddingOptions::new())
-}
-
-/// [`embedding`] with optional arguments.
-#[track_caller]
-pub fn embedding_with(
-    weight: &Tensor,
-    indices: &Tensor,
-    options: impl Into<EmbeddingOptions>,
-) -> Result<Tensor> {
-    let (op, frozen) = (Op::new("embedding"), options.into().padding_idx);
-    let &[rows, _] = weight.sizes() else {
-        bail!(op, Shape, "expected a matrix of weights, got sizes {:?}", weight.sizes());
-    };
-    if let Some(row) = frozen.filter(|row| !(-rows..rows).contains(row)) {
-        bail!(op, Index, "the padding index {row} is out of range for {rows} rows");
-    }
-    op.call(ReadEntries { dim: 0, frozen }, (weight, indices))
-}
-
 impl Tensor {
     /// A contiguous copy of the entries of dimension `dim` that the vector `index` names.
     ///
@@ -96,7 +41,7 @@ impl Tensor {
     pub fn index_select(&self, dim: i64, index: &Tensor) -> Result<Tensor> {
         composite("index_select", |op| {
             let dim = op.wrap_dim(dim, self.rank())?;
-            let out = op.call(ReadEntries { dim, frozen: None }, (self, &as_vector(op, index)?))?;
+            let out = op.call(ReadEntries { dim }, (self, &as_vector(op, index)?))?;
             if self.rank() > 0 {
                 return Ok(out);
             }
@@ -190,14 +135,14 @@ impl Tensor {
     }
 }
 
-fn as_vector(op: Op, index: &Tensor) -> Result<Tensor> {
+pub(super) fn as_vector(op: Op, index: &Tensor) -> Result<Tensor> {
     let sizes = index.sizes();
     ensure!(op, sizes.len() <= 1, Shape, "expected a vector of indices, got sizes {sizes:?}");
     if sizes.is_empty() { index.unsqueeze(0) } else { Ok(index.clone()) }
 }
 
 /// For the ops that refuse int32 indices in PyTorch.
-fn check_long(op: Op, index: &Tensor) -> Result<()> {
+pub(super) fn check_long(op: Op, index: &Tensor) -> Result<()> {
     let dtype = index.dtype();
     ensure!(op, dtype != ScalarType::Int, Dtype, "expected int64 indices, got {dtype}");
     Ok(())
@@ -236,8 +181,6 @@ fn write(
 /// tensor of rank 0 counts as a vector of one.
 struct ReadEntries {
     dim: usize,
-    /// An entry that gets no gradient.
-    frozen: Option<i64>,
 }
 
 impl Primitive for ReadEntries {
@@ -249,15 +192,12 @@ impl Primitive for ReadEntries {
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {
-        let (&Self { dim, frozen }, sizes) = (self, d.sizes(0));
+        let (dim, sizes) = (self.dim, d.sizes(0));
         d.of(0, [In(1)], move |grad, [index]| {
             let mut listed = if sizes.is_empty() { Dims::from_slice(&[1]) } else { sizes.clone() };
             let sums = crate::zeros(&listed, grad.options())?;
             listed[dim] = index.numel();
             sums.index_add_(dim as i64, &index.reshape([index.numel()])?, &grad.reshape(listed)?)?;
-            if let Some(entry) = frozen {
-                sums.select(dim as i64, entry)?.zero_()?;
-            }
             sums.view(&sizes)
         });
     }

@@ -3,7 +3,7 @@
 use bytemuck::{NoUninit, Pod, Zeroable};
 use hip_rt::Kernel;
 
-use super::selection::{Direction, Plan};
+use super::selection::{Combination, Direction, Plan};
 use super::sums::{NO_KEY, NO_SUM, SPREAD, Table};
 use crate::array::{Array, Axis, Walk};
 use crate::base::dispatch::{BITS, FLOATING};
@@ -36,6 +36,10 @@ pub(super) static ADD: Kernels = kernels(&["scatter_add"]).with_dtypes(&[
     ScalarType::Float,
     ScalarType::Double,
 ]);
+
+pub(super) static COMBINE: Kernels = kernels(&["combine"])
+    .with_dtypes(&[ScalarType::Int, ScalarType::Long, ScalarType::Float, ScalarType::Double])
+    .with_defines(&[("COMBINE", "1")]);
 
 /// The dtypes whose sums are gathered apart. See Note [Sums on the side].
 const NARROW: &[ScalarType] = &[
@@ -116,10 +120,32 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
         Direction::Write => (gpu.variant(&MOVE, widest, "scatter", dtype)?, 1 << widest),
         Direction::Add(factor) if NARROW.contains(&dtype) => return add_narrow(&gpu, plan, factor),
         Direction::Add(_) => (gpu.kernel(&ADD, "scatter_add", dtype)?, size),
+        Direction::Combine(how) => return combine(&gpu, plan, how),
     };
     // SAFETY: the walk stays inside the tensors, the kernel follows only indices that are in range,
     // and every address that it can form is aligned for its word. It first awaits the one before.
     unsafe { over(&gpu, kernel, plan, &words(plan, word)).run() }
+}
+
+fn combine(gpu: &Launcher, plan: &Plan<'_>, how: Combination) -> Result<()> {
+    let (dtype, elements) = (plan.indexed.dtype(), words(plan, plan.indexed.element_size()));
+    let kernel = gpu.kernel(&COMBINE, "combine", dtype)?;
+    let order_matters = how == Combination::Product && dtype.is_floating_point();
+    let mut launch = if order_matters && super::is_deterministic() {
+        // With exactly one thread for each position along the axes that the indices do not move
+        // along, all the factors of an element come to one thread, in order.
+        let (free, indexed): (Vec<Axis<3>>, Vec<_>) =
+            elements.axes().iter().partition(|axis| axis.steps[1] != 0);
+        let threads: usize = free.iter().map(|axis| axis.size).product();
+        let block = (1..=BLOCK).rev().find(|&block| threads.is_multiple_of(block)).unwrap_or(1);
+        let grid = u32::try_from(threads / block).unwrap_or(1);
+        let walk = Walk::new(free.into_iter().chain(indexed));
+        with_parameters(gpu.launch(kernel, grid, block as u32), plan, &walk)
+    } else {
+        over(gpu, kernel, plan, &elements)
+    };
+    // SAFETY: as in `run`.
+    unsafe { launch.arg(how as i32).run() }
 }
 
 /// See Note [Sums on the side].
@@ -211,8 +237,15 @@ fn words(plan: &Plan<'_>, word: usize) -> Walk<3> {
     Walk::new([within_chunk].into_iter().chain(plan.walk.axes().iter().copied()))
 }
 
-/// A launch that may start early, with the source's `PARAMETERS` for each position of `walk`.
+/// A launch with enough threads for the positions of `walk`, and [`with_parameters`].
 fn over<'a>(gpu: &'a Launcher, kernel: &'a Kernel, plan: &Plan<'a>, walk: &Walk<3>) -> Launch<'a> {
+    // A small job is spread thinly, as it waits for memory twice whatever a thread has to do.
+    let grid = blocks(walk.len(), BLOCK * UNROLL).max(blocks(walk.len(), BLOCK).min(512));
+    with_parameters(gpu.launch(kernel, grid, BLOCK as u32), plan, walk)
+}
+
+/// Lets a launch start early, and gives it the source's `PARAMETERS` for each position of `walk`.
+fn with_parameters<'a>(mut launch: Launch<'a>, plan: &Plan<'a>, walk: &Walk<3>) -> Launch<'a> {
     let Plan { direction, plain, indexed, .. } = *plan;
     let mut lookups = Lookups::zeroed();
     (lookups.count, lookups.wraps) = (plan.lookups.len() as u32, plan.wraps.into());
@@ -220,11 +253,6 @@ fn over<'a>(gpu: &'a Launcher, kernel: &'a Kernel, plan: &Plan<'a>, walk: &Walk<
         let stride = lookup.stride as u64 * plain.element_size() as u64;
         *each = [lookup.index.address(), lookup.size as u64, stride];
     }
-
-    // A small job is spread thinly, as it waits for memory twice whatever a thread has to do.
-    let count = walk.len();
-    let grid = blocks(count, BLOCK * UNROLL).max(blocks(count, BLOCK).min(512));
-    let mut launch = gpu.launch(kernel, grid, BLOCK as u32);
     launch.raw().start_early();
     match direction {
         Direction::Read => launch.writing(plain).reading(indexed),
@@ -233,6 +261,6 @@ fn over<'a>(gpu: &'a Launcher, kernel: &'a Kernel, plan: &Plan<'a>, walk: &Walk<
     for lookup in plan.lookups {
         launch.also_reading(&lookup.index);
     }
-    launch.arg(count).fault().arg(lookups).arg(Offsets::new(walk));
+    launch.arg(walk.len()).fault().arg(lookups).arg(Offsets::new(walk));
     launch
 }

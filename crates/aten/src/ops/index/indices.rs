@@ -78,29 +78,48 @@ from_range!(RangeInclusive<i64>, RangeToInclusive<i64>);
 /// seldom needs naming. It can also be collected from an iterator, or written with
 /// [`indices!`](crate::indices!).
 #[derive(Clone, Debug, Default)]
-pub struct Indices(pub(super) SmallVec<[TensorIndex; 3]>);
+pub struct Indices {
+    pub(super) items: SmallVec<[TensorIndex; 3]>,
+    /// Whether an index tensor of rank 0 is not read as an integer.
+    pub(super) keeps_tensors: bool,
+}
+
+impl Indices {
+    /// ATen's list of optional tensors, where `None` stands for a whole dimension.
+    ///
+    /// Unlike Python, it does not read a tensor of rank 0 as an integer. That broadcasts with the other
+    /// tensors, so indexing by it gives a copy, and does not wait for the device.
+    pub fn from_tensors<'a>(tensors: impl IntoIterator<Item = Option<&'a Tensor>>) -> Self {
+        let item = |tensor: Option<&Tensor>| tensor.map_or((..).into(), TensorIndex::from);
+        Self { items: tensors.into_iter().map(item).collect(), keeps_tensors: true }
+    }
+
+    fn new(items: SmallVec<[TensorIndex; 3]>) -> Self {
+        Self { items, keeps_tensors: false }
+    }
+}
 
 impl<T: Into<TensorIndex>> From<T> for Indices {
     fn from(item: T) -> Self {
-        Self(smallvec![item.into()])
+        Self::new(smallvec![item.into()])
     }
 }
 
 impl From<Vec<TensorIndex>> for Indices {
     fn from(items: Vec<TensorIndex>) -> Self {
-        Self(items.into())
+        Self::new(items.into())
     }
 }
 
 impl From<&[TensorIndex]> for Indices {
     fn from(items: &[TensorIndex]) -> Self {
-        Self(items.into())
+        Self::new(items.into())
     }
 }
 
 impl<T: Into<TensorIndex>> FromIterator<T> for Indices {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self(items.into_iter().map(Into::into).collect())
+        Self::new(items.into_iter().map(Into::into).collect())
     }
 }
 
@@ -111,7 +130,7 @@ macro_rules! from_tuples {
             for Indices
         {
             fn from(($first, $($item),*): ($First, $($Item),*)) -> Self {
-                Self(smallvec![$first.into(), $($item.into()),*])
+                Self::new(smallvec![$first.into(), $($item.into()),*])
             }
         }
 

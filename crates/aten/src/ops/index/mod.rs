@@ -5,19 +5,28 @@
 
 mod advanced;
 mod cpu;
+mod embedding;
 mod entries;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod indices;
+mod masked;
 mod nonzero;
+mod reduce;
 mod repeat;
 mod scatter;
 mod selection;
 mod subscript;
 mod sums;
+mod take;
 
-pub use self::entries::{EmbeddingOptions, IndexAddOptions, embedding, embedding_with};
+pub use self::embedding::{
+    EmbeddingOptions, embedding, embedding_backward, embedding_renorm_, embedding_with,
+};
+pub use self::entries::IndexAddOptions;
 pub use self::indices::{Indices, IntoTensorIndex, TensorIndex};
+pub use self::masked::NonzeroStaticOptions;
+pub use self::reduce::{ScatterReduceOptions, ScatterReduction};
 pub use self::repeat::RepeatInterleaveOptions;
 pub use self::selection::{is_deterministic, set_deterministic};
 pub use self::subscript::IndexPutOptions;
@@ -30,6 +39,7 @@ pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
     &gpu::ADD_NARROW,
     &gpu::ADD_EXACTLY,
     &gpu::WRITE_LAST,
+    &gpu::COMBINE,
     &nonzero::gpu::NONZERO,
     &repeat::OWNERS,
 ];

@@ -29,7 +29,7 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn gather(&self, dim: i64, index: &Tensor) -> Result<Tensor> {
-        Op::new("gather").call(Gather { dim }, (self, index))
+        Op::new("gather").call(Gather { dim, wraps: false }, (self, index))
     }
 
     /// A contiguous copy, after [`scatter_`](Self::scatter_).
@@ -40,7 +40,7 @@ impl Tensor {
         index: &Tensor,
         source: impl Into<Operand<'a>>,
     ) -> Result<Tensor> {
-        let (source, scatter) = (source.into(), Scatter { dim, direction: Direction::Write });
+        let (source, scatter) = (source.into(), Scatter::new(dim, Direction::Write));
         let source = source.input()?;
         composite("scatter", |op| {
             let out = packed_copy(self)?;
@@ -59,21 +59,16 @@ impl Tensor {
         index: &Tensor,
         source: impl Into<Operand<'a>>,
     ) -> Result<&Self> {
-        let scatter = Scatter { dim, direction: Direction::Write };
+        let scatter = Scatter::new(dim, Direction::Write);
         Op::new("scatter_").call(scatter, (Out(self), index, source.into().input()?)).and(Ok(self))
     }
 
     /// A contiguous copy, after [`scatter_add_`](Self::scatter_add_).
     #[track_caller]
     pub fn scatter_add(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<Tensor> {
-        let promotes = crate::autocast_dtype(self.device()).is_some() && self.is_cuda();
         composite("scatter_add", |op| {
-            let widest = crate::promote_types(self.dtype(), source.dtype()).during(op);
-            let [this, source] = match promotes && self.dtype().is_floating_point() {
-                true => widest.map(|widest| [self, source].map(|tensor| tensor.to(widest)))?,
-                false => [Ok(self.clone()), Ok(source.clone())],
-            };
-            packed_copy(&this?)?.scatter_add_(dim, index, &source?).cloned()
+            let [this, source] = promoted_by_autocast(op, [self, source])?;
+            packed_copy(&this)?.scatter_add_(dim, index, &source).cloned()
         })
     }
 
@@ -84,14 +79,26 @@ impl Tensor {
     /// [deterministic](crate::set_deterministic).
     #[track_caller]
     pub fn scatter_add_(&self, dim: i64, index: &Tensor, source: &Tensor) -> Result<&Self> {
-        let scatter = Scatter { dim, direction: Direction::Add(1.0) };
+        let scatter = Scatter::new(dim, Direction::Add(1.0));
         Op::new("scatter_add_").call(scatter, (Out(self), index, source.input())).and(Ok(self))
     }
 }
 
+/// Under a GPU's autocast, floats and what is written to them get the wider of their dtypes.
+pub(super) fn promoted_by_autocast(op: Op, [this, source]: [&Tensor; 2]) -> Result<[Tensor; 2]> {
+    let promotes = this.is_cuda() && crate::autocast_dtype(this.device()).is_some();
+    if !promotes || !this.dtype().is_floating_point() {
+        return Ok([this.clone(), source.clone()]);
+    }
+    let widest = crate::promote_types(this.dtype(), source.dtype()).during(op)?;
+    Ok([this.to(widest)?, source.to(widest)?])
+}
+
 /// For each index, the element at its own place but for the position along `dim`, which it gives.
-struct Gather {
-    dim: i64,
+pub(super) struct Gather {
+    pub(super) dim: i64,
+    /// Whether negative indices count from the end.
+    pub(super) wraps: bool,
 }
 
 impl Primitive for Gather {
@@ -104,13 +111,15 @@ impl Primitive for Gather {
             op.check_same_device(input, index)?;
             return op.empty(index.sizes(), input.dtype(), input.device());
         }
-        picked(op, input, dim, index)?.read(op)
+        Selection { wraps: self.wraps, ..picked(op, input, dim, index)? }.read(op)
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {
-        let (dim, sizes) = (self.dim, d.sizes(0));
+        let (&Self { dim, wraps }, sizes) = (self, d.sizes(0));
         d.of(0, [In(1)], move |grad, [index]| {
-            crate::zeros(&sizes, grad.options())?.scatter_add_(dim, index, grad).cloned()
+            let sums = crate::zeros(&sizes, grad.options())?;
+            let add = Scatter { dim, direction: Direction::Add(1.0), wraps };
+            Op::new("backward").call(add, (Out(&sums), index, grad.input())).and(Ok(sums))
         });
     }
 }
@@ -119,6 +128,14 @@ impl Primitive for Gather {
 struct Scatter {
     dim: i64,
     direction: Direction,
+    /// Whether negative indices count from the end, which they may only in a sum.
+    wraps: bool,
+}
+
+impl Scatter {
+    fn new(dim: i64, direction: Direction) -> Self {
+        Self { dim, direction, wraps: false }
+    }
 }
 
 impl Primitive for Scatter {
@@ -131,7 +148,7 @@ impl Primitive for Scatter {
             op.check_same_device(out, index)?;
             return source.array().map_or(Ok(()), |source| op.check_same_dtype(out, source));
         }
-        let selection = picked(op, out, dim, index)?;
+        let selection = Selection { wraps: self.wraps, ..picked(op, out, dim, index)? };
         match source {
             Arg::Scalar(value) => selection.fill(op, value),
             Arg::Array(source) => {
@@ -143,12 +160,15 @@ impl Primitive for Scatter {
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {
-        let (dim, sizes) = (self.dim, d.sizes(1));
+        let (&Self { dim, wraps, .. }, sizes) = (self, d.sizes(1));
         match self.direction {
             Direction::Add(_) => d.same(d.old()),
             _ => d.of(d.old(), [In(0)], move |grad, [index]| grad.scatter(dim, index, 0)),
         }
-        d.of(1, [In(0)], move |grad, [index]| match grad.gather(dim, index)? {
+        let gather = move |grad: &Tensor, index: &Tensor| {
+            Op::new("backward").call(Gather { dim, wraps }, (grad, index))
+        };
+        d.of(1, [In(0)], move |grad, [index]| match gather(grad, index)? {
             used if used.is_empty() => crate::zeros(&sizes, grad.options()),
             used if used.numel() == sizes.iter().product::<i64>() => used.view(&sizes),
             // The source is larger than the indices, and only its corner was used.
@@ -162,7 +182,12 @@ impl Primitive for Scatter {
     }
 }
 
-fn picked<'a>(op: Op, tensor: &'a Array, dim: usize, index: &Array) -> Result<Selection<'a>> {
+pub(super) fn picked<'a>(
+    op: Op,
+    tensor: &'a Array,
+    dim: usize,
+    index: &Array,
+) -> Result<Selection<'a>> {
     let strides = covered_strides(op, tensor, index, Some(dim))?;
     let lookup = Lookup::new(op, tensor, dim, index)?;
     let (sizes, index_strides) = (index.sizes().into(), lookup.index.strides().into());
@@ -178,7 +203,12 @@ fn picked<'a>(op: Op, tensor: &'a Array, dim: usize, index: &Array) -> Result<Se
 
 /// The strides of the corner of `tensor` that `index` covers, with 0 for the dimension `indexed`.
 /// Rank 0 counts as a vector of one.
-fn covered_strides(op: Op, tensor: &Array, index: &Array, indexed: Option<usize>) -> Result<Dims> {
+pub(super) fn covered_strides(
+    op: Op,
+    tensor: &Array,
+    index: &Array,
+    indexed: Option<usize>,
+) -> Result<Dims> {
     let (sizes, covered) = (tensor.sizes(), index.sizes());
     let size = |sizes: &[i64], dim: usize| sizes.get(dim).copied().unwrap_or(1);
     let rank = sizes.len().max(1);

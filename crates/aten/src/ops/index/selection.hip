@@ -1,4 +1,4 @@
-// Moves WORDs, or adds elements of T, between a plain tensor and what indices pick from another.
+// Moves WORDs, or joins elements of T, between a plain tensor and what indices pick from another.
 
 #include "aten/common.h"
 #include "c10/fault.h"
@@ -224,6 +224,45 @@ extern "C" __global__ void finish_sums(T* indexed, Sums table, int64_t count) {
 }
 
 #endif
+
+#elif defined(COMBINE)
+
+// As `Combination` in selection.rs.
+enum Combination : int { product, greatest, least };
+
+using Bits = Conditional<sizeof(T) == 8, unsigned long long, unsigned int>;
+
+// An extreme has the same bits in any order: there is one NaN, and minus zero is less than zero.
+template <class V> ATEN_INLINE Bits combined(int how, Bits old, V value) {
+  const V element = bit_cast<V>(old);
+  const Bits given = bit_cast<Bits>(value);
+  if constexpr (is_floating<V>) {
+    if (how == product) return bit_cast<Bits>(element * value);
+    if (element != element || value != value) return bit_cast<Bits>(V(NAN));
+    if (element == value) return how == greatest ? old & given : old | given;
+  } else if (how == product) {
+    return old * given;
+  }
+  return (value > element) == (how == greatest) ? given : old;
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) combine(PARAMETERS, int how) {
+  for_each_word<T>(
+      plain, indexed, count, fault, lookups, offsets, [](Ends<T> ends) { return *ends.plain; },
+      [&](Ends<T> ends, T value, bool valid) {
+        if (!valid) return;
+        Bits* element = reinterpret_cast<Bits*>(ends.indexed);
+        // Most values change no extreme, and need no atomic. A product may not skip a factor that
+        // leaves an outdated element as it is.
+        for (Bits old = *element;;) {
+          const Bits wanted = combined(how, old, value);
+          if (wanted == old && how != product) return;
+          const Bits found = atomicCAS(element, old, wanted);
+          if (found == old) return;
+          old = found;
+        }
+      });
+}
 
 #else
 

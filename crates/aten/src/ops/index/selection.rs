@@ -17,7 +17,8 @@ static DETERMINISTIC: AtomicBool = AtomicBool::new(false);
 ///
 /// Only the ops that write through indices on a GPU change, and with them the gradients of indexing and
 /// of `embedding`. Where an index repeats, they then add exactly and round once, or let the last value
-/// win as the CPU does. That takes some more launches and scratch memory. All other ops always repeat.
+/// win as the CPU does. That takes some more launches and scratch memory. A product of floats takes its
+/// factors one after another. All other ops always repeat.
 #[doc(alias = "use_deterministic_algorithms")]
 pub fn set_deterministic(deterministic: bool) {
     DETERMINISTIC.store(deterministic, Relaxed);
@@ -72,6 +73,16 @@ pub(super) enum Direction {
     Write,
     /// Adds the plain tensor times a factor, which is 1 unless it has 16-bit floats.
     Add(f32),
+    /// Only for int32, int64, float32 and float64.
+    Combine(Combination),
+}
+
+/// What an element and a value make, other than their sum. `selection.hip` has them in this order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Combination {
+    Product,
+    Greatest,
+    Least,
 }
 
 /// Checked work for a back end, between a selection with elements and a `plain` tensor of its
@@ -126,6 +137,9 @@ impl<'a> Selection<'a> {
         op.check_same_dtype(tensor, source)?;
         op.check_same_device(tensor, source)?;
         op.check_writable(tensor)?;
+        if matches!(direction, Direction::Add(_)) && tensor.dtype().is_complex() {
+            return self.add_by_parts(op, direction, source);
+        }
         if matches!(direction, Direction::Add(_)) && !COMPUTE.contains(&tensor.dtype()) {
             return Err(op.unsupported(tensor.dtype()));
         }
@@ -137,6 +151,19 @@ impl<'a> Selection<'a> {
             false => Cow::Borrowed(source),
         };
         self.run(op, direction, &source, (0..self.sizes.len()).rev().collect())
+    }
+
+    /// Adds complex numbers as pairs of real ones.
+    fn add_by_parts(self, op: Op, direction: Direction, source: &Array) -> Result<()> {
+        let Self { tensor, mut sizes, mut strides, mut lookups, mut index_strides, wraps } = self;
+        let all = strides.iter_mut().chain(lookups.iter_mut().map(|lookup| &mut lookup.stride));
+        all.for_each(|stride| *stride = stride.saturating_mul(2));
+        sizes.push(2);
+        strides.push(1);
+        index_strides.push(0);
+        let tensor = &tensor.view_as_real();
+        let parts = Selection { tensor, sizes, strides, lookups, index_strides, wraps };
+        parts.write(op, direction, &source.view_as_real())
     }
 
     pub(super) fn fill(self, op: Op, value: Scalar) -> Result<()> {

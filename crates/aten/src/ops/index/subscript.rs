@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::advanced::{Index, IndexPut};
+use super::scatter::promoted_by_autocast;
 use super::{Indices, TensorIndex};
 use crate::base::dispatch::COMPUTE;
 use crate::base::op::{Op, composite, ensure};
@@ -10,10 +11,10 @@ use crate::base::shape::{Dims, Order};
 use crate::tensor::{Input, Out};
 use crate::{Operand, Result, ScalarType, Tensor};
 
-/// The optional arguments of [`Tensor::index_put_with_`].
+/// The optional arguments of [`Tensor::index_put_with_`] and [`Tensor::put_with_`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct IndexPutOptions {
-    accumulate: bool,
+    pub(super) accumulate: bool,
 }
 
 impl IndexPutOptions {
@@ -69,6 +70,35 @@ impl Tensor {
             }
             let (dims, indices) = subscript.index_tensors()?;
             op.call(Index { dims: &dims }, (&subscript.view, Vec::from_iter(&indices)))
+        })
+    }
+
+    /// A copy, after [`index_put_`](Self::index_put_).
+    #[track_caller]
+    pub fn index_put<'a>(
+        &self,
+        indices: impl Into<Indices>,
+        value: impl Into<Operand<'a>>,
+    ) -> Result<Tensor> {
+        self.index_put_with(indices, value, IndexPutOptions::new())
+    }
+
+    /// [`index_put`](Self::index_put) with optional arguments.
+    #[track_caller]
+    pub fn index_put_with<'a>(
+        &self,
+        indices: impl Into<Indices>,
+        value: impl Into<Operand<'a>>,
+        options: impl Into<IndexPutOptions>,
+    ) -> Result<Tensor> {
+        let (indices, value, options) = (indices.into(), value.into(), options.into());
+        let value = value.input()?;
+        composite("index_put", |op| {
+            let source = value.tensor().unwrap_or(self);
+            let [out, source] = promoted_by_autocast(op, [self, source])?;
+            let (out, value) =
+                (out.deep_clone()?, value.tensor().map_or(value, |_| source.input()));
+            put(op, &out, indices, value, options).and(Ok(out))
         })
     }
 
@@ -145,6 +175,10 @@ fn is_mask(tensor: &Tensor) -> bool {
     matches!(tensor.dtype(), ScalarType::Bool | ScalarType::Byte)
 }
 
+fn is_integer(tensor: &Tensor) -> bool {
+    tensor.rank() == 0 && tensor.dtype().is_integral() && !is_mask(tensor)
+}
+
 /// An index with its views taken, and its tensors still to apply.
 struct Subscript {
     view: Tensor,
@@ -153,7 +187,8 @@ struct Subscript {
 }
 
 impl Subscript {
-    fn new(op: Op, tensor: &Tensor, Indices(items): Indices) -> Result<Self> {
+    fn new(op: Op, tensor: &Tensor, indices: Indices) -> Result<Self> {
+        let Indices { items, keeps_tensors } = indices;
         let dims = items.iter().map(|item| match item {
             TensorIndex::Tensor(mask) if is_mask(mask) => mask.rank(),
             TensorIndex::Integer(_) | TensorIndex::Slice(_) | TensorIndex::Tensor(_) => 1,
@@ -172,6 +207,13 @@ impl Subscript {
         let mut subscript = Self { view: tensor.clone(), tensors: SmallVec::new() };
         let mut dim = 0;
         for item in items {
+            // As in Python, this gives a view. An integer has no gradient to lose.
+            let item = match item {
+                TensorIndex::Tensor(index) if !keeps_tensors && is_integer(&index) => {
+                    TensorIndex::Integer(index.item()?)
+                }
+                item => item,
+            };
             dim += subscript.apply(op, dim, item, rank - named)?;
         }
         Ok(subscript)
@@ -208,10 +250,6 @@ impl Subscript {
                 let dims = mask.rank();
                 self.tensors.push((dim, mask));
                 return Ok(dims);
-            }
-            TensorIndex::Tensor(index) if index.rank() == 0 && index.dtype().is_integral() => {
-                // As in PyTorch, this gives a view. An integer has no gradient to lose.
-                return self.apply(op, dim, TensorIndex::Integer(index.item()?), unnamed);
             }
             TensorIndex::Tensor(index) => self.tensors.push((dim, index)),
         }
