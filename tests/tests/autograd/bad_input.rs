@@ -1,6 +1,6 @@
 //! Mistakes, each of which is an error that names its cause and its line.
 
-use aten::ErrorKind::{Autograd, Dtype, Fault, Index, Shape, Unsupported};
+use aten::ErrorKind::{Autograd, Dtype, Fault, Index, Shape};
 use aten::cuda::{Graph, Launcher};
 use aten::{Device, Result, ScalarType, autograd, loss, no_grad};
 use aten_tests::gpu;
@@ -42,10 +42,9 @@ fn a_leaf_changes_only_with_recording_off() -> Result<()> {
 }
 
 #[test]
-fn only_real_floats_have_gradients() -> Result<()> {
+fn integers_have_no_gradients() -> Result<()> {
     let x = leaf(&[1.0], Device::CPU);
     assert_refused(aten::arange(2, Device::CPU)?.requires_grad_(true), Dtype, &["not int64"]);
-    assert_refused(x.to(ScalarType::ComplexFloat), Unsupported, &["has no gradient"]);
     assert_refused(
         x.set_grad(aten::ones([1], ScalarType::Float)?),
         Dtype,

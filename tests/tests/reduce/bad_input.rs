@@ -34,7 +34,7 @@ fn reductions_check_their_arguments() -> Result<()> {
         refused(x.vector_norm_with(half), Dtype, "vector_norm", "narrowing");
         refused(bools.argmax(), Dtype, "argmax", "bool");
         refused(x.cumsum_with(0, ScanOptions::new().with_dtype(Bool)), Dtype, "cumsum", "bool");
-        refused(complex.sum(), Dtype, "sum", "complex64");
+        refused(complex.amax(), Dtype, "amax", "complex64");
         refused(complex.cumprod(0), Dtype, "cumprod", "complex64");
         refused(x.allclose(&ints), Dtype, "allclose", "float32 and int64");
         refused(x.isclose(&x.t()?), Shape, "isclose", "[2, 3] and [3, 2]");

@@ -59,7 +59,7 @@ fn dtypes_and_values() -> Result<()> {
         for (result, kind, text) in [
             (bytes.add_(0.5).cloned(), Dtype, "add_: cannot store a float32 result in int8"),
             (of(Bool).sub(&floats), Dtype, "sub: bools cannot be subtracted"),
-            (of(ComplexFloat).exp(), Dtype, "exp: not implemented for complex64"),
+            (of(ComplexFloat).erf(), Dtype, "erf: not implemented for complex64"),
             (of(Float8E5m2).neg(), Dtype, "neg: not implemented for float8_e5m2"),
             (floats.add(ramp(&[], Float8E5m2, device)), Dtype, "float8_e5m2"),
             (floats.lerp(of(Half), 0.5), Dtype, "lerp: expected `end` to be float32, got float16"),

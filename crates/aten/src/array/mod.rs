@@ -165,6 +165,12 @@ impl Array {
         real.checked()
     }
 
+    /// Views of a complex array's real and imaginary parts.
+    pub(crate) fn parts(&self) -> [Self; 2] {
+        let pairs = self.view_as_real();
+        [0, 1].map(|part| pairs.entry(self.rank(), part))
+    }
+
     #[inline]
     pub(crate) fn storage(&self) -> &Arc<Storage> {
         &self.storage
@@ -229,6 +235,7 @@ impl Array {
     /// Whether the two arrays have the same element at every index.
     pub(crate) fn is_same_view(&self, other: &Array) -> bool {
         self.is_alias_of(other)
+            && self.element_size() == other.element_size()
             && (self.offset, &self.sizes) == (other.offset, &other.sizes)
             && (0..self.rank()).all(|d| self.sizes[d] == 1 || self.strides[d] == other.strides[d])
     }

@@ -200,7 +200,9 @@ impl Engine {
             }
             Rule::Splice(window) => {
                 let grad = grads[0].take().expect("its one result has a gradient");
-                let parts = node.op.composite(|| window::cut_out(grad, window))?;
+                let written = node.inputs[1].as_ref().expect("a splice has a part");
+                let dtype = written.node.outputs[written.output].dtype;
+                let parts = node.op.composite(|| window::split(grad, window, dtype))?;
                 Ok(parts.into_iter().map(|part| Some(part.into())).collect())
             }
         }

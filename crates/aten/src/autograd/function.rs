@@ -1,5 +1,6 @@
 //! Differentiable functions of the user's own.
 
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, bail, ensure};
 use crate::tensor::history::{Edge, Gradient, Node, Origin, Pass, Rule, Saved, Shape};
 use crate::{Result, Tensor, no_grad};
@@ -149,7 +150,7 @@ fn apply<const INPUTS: usize, const OUTPUTS: usize>(
             true => Tensor::cut(array),
             false => Tensor::from_outside(array),
         };
-        if tensor.dtype().is_floating_point() {
+        if is_continuous(tensor.dtype()) {
             tensor.set_edge(Edge { node: node.clone(), output });
         }
         tensor
@@ -171,12 +172,7 @@ fn backward<const INPUTS: usize, const OUTPUTS: usize>(
         Context { saved: saved.iter().flatten().cloned().collect(), needed: wanted.to_vec() };
     let gradients = function.backward(&context, std::array::from_fn(|output| &grads[output]))?;
     for dtype in gradients.iter().flatten().map(Tensor::dtype) {
-        ensure!(
-            op,
-            dtype.is_floating_point(),
-            Dtype,
-            "its backward pass gave a gradient of {dtype}"
-        );
+        ensure!(op, is_continuous(dtype), Dtype, "its backward pass gave a gradient of {dtype}");
     }
     Ok(gradients)
 }

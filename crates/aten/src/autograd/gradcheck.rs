@@ -56,7 +56,8 @@ impl Default for GradcheckOptions {
 }
 
 /// Compares the derivatives that autograd finds for `function` with finite differences, for each of
-/// `inputs` that requires a gradient. Those must be float64. The error names the first that differs.
+/// `inputs` that requires a gradient. Those must be float64 or complex128. The error names the first
+/// that differs, and counts the two parts of a complex number as two elements.
 ///
 /// It calls the function twice for each element of the inputs, on copies, so keep them small.
 ///
@@ -87,9 +88,24 @@ pub fn gradcheck_with(
     ensure!(op, varies, InvalidArgument, "no input requires a gradient");
     for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.requires_grad()) {
         let dtype = input.dtype();
-        ensure!(op, dtype == ScalarType::Double, Dtype, "input {index} is {dtype}, not float64");
+        let is_wide = dtype.to_real() == ScalarType::Double;
+        ensure!(op, is_wide, Dtype, "input {index} is {dtype}, not float64 or complex128");
     }
-    enable_grad(|| Check { op, options, order: 1 }.run(&function, &inputs))
+
+    // The check sees only real numbers.
+    let is_split =
+        Vec::from_iter(inputs.iter().map(|x| x.requires_grad() && x.dtype().is_complex()));
+    let convert = |tensors: &[Tensor], view: fn(&Tensor) -> Result<Tensor>| {
+        let each = |(x, &is_split): (&Tensor, _)| if is_split { view(x) } else { Ok(x.clone()) };
+        tensors.iter().zip(&is_split).map(each).collect::<Result<Vec<_>>>()
+    };
+    let function = |parts: &[Tensor]| {
+        let output = function(&convert(parts, |x| x.clone().into_complex())?)?;
+        if output.dtype().is_complex() { output.view_as_real() } else { Ok(output) }
+    };
+    enable_grad(|| {
+        Check { op, options, order: 1 }.run(&function, &convert(&inputs, Tensor::view_as_real)?)
+    })
 }
 
 type Callee<'a> = dyn Fn(&[Tensor]) -> Result<Tensor> + 'a;

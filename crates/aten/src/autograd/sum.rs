@@ -28,8 +28,15 @@ impl Sum {
             Gradient::Zero => return Ok(()),
             Gradient::Whole(term) => plus(self.total.take(), conform(op, term, shape)?)?,
             Gradient::Within { values, window } => {
-                let values = values.to((shape.dtype, shape.device))?;
-                window::add(self.total.take(), &values, &window)?
+                let total = self.total.take();
+                match (shape.dtype.is_complex(), values.dtype().is_complex()) {
+                    (true, false) => {
+                        let total = total.map(|total| total.view_as_real()).transpose()?;
+                        window::add(total, &values, &window)?.into_complex()?
+                    }
+                    (false, true) => window::add(total, &values.view_as_real()?, &window)?,
+                    _ => window::add(total, &values.to((shape.dtype, shape.device))?, &window)?,
+                }
             }
         });
         Ok(())

@@ -25,8 +25,21 @@ pub(super) fn add(total: Option<Tensor>, values: &Tensor, window: &Window) -> Re
     Ok(total)
 }
 
-/// Splits the gradient of a window's whole into that of the rest, and that of the part.
-pub(super) fn cut_out(gradient: Tensor, Window { whole, part }: &Window) -> Result<[Tensor; 2]> {
+/// Splits the gradient of a window's whole into that of the rest, and that of the part, of `dtype`.
+pub(super) fn split(gradient: Tensor, window: &Window, dtype: ScalarType) -> Result<[Tensor; 2]> {
+    if gradient.dtype().is_complex() == dtype.is_complex() {
+        return cut_out(gradient, window);
+    }
+    if dtype.is_complex() {
+        let [rest, inside] = cut_out(gradient, window)?;
+        return Ok([rest, inside.into_complex()?]);
+    }
+    let [rest, inside] = cut_out(gradient.view_as_real()?, window)?;
+    Ok([rest.into_complex()?, inside])
+}
+
+/// [`split`], for a gradient in the units of the window.
+fn cut_out(gradient: Tensor, Window { whole, part }: &Window) -> Result<[Tensor; 2]> {
     let options = gradient.options();
     if part.sizes.contains(&0) {
         return Ok([gradient, crate::empty(&part.sizes, options)?]);

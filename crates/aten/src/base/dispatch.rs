@@ -13,6 +13,12 @@ pub(crate) const FLOATING: &[ScalarType] = &[Half, BFloat16, Float, Double];
 pub(crate) const COMPUTE: &[ScalarType] =
     &[Bool, Byte, Char, Short, Int, Long, Half, BFloat16, Float, Double];
 
+/// Whether tensors of `dtype` can have gradients.
+#[inline]
+pub(crate) fn is_continuous(dtype: ScalarType) -> bool {
+    dtype.is_floating_point() || dtype.is_complex()
+}
+
 /// One integer dtype of each width, for kernels that only move elements.
 #[cfg(feature = "cuda")]
 pub(crate) const BITS: &[ScalarType] = &[Byte, Short, Int, Long];

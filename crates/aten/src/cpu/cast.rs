@@ -34,7 +34,7 @@ impl Run {
     }
 }
 
-/// Room on the stack for [`Buffer::LEN`] elements of any compute dtype.
+/// Room on the stack for [`Buffer::LEN`] elements of up to 8 bytes.
 #[repr(align(64))]
 pub(crate) struct Buffer(MaybeUninit<[u64; Buffer::LEN]>);
 
@@ -135,7 +135,7 @@ pub(crate) fn to_scalar(bytes: &[u8], dtype: ScalarType) -> Scalar {
 /// Both runs must be aligned and have `len` elements, and must not overlap. Those of `from` must be
 /// valid, and no other thread may write to them or use those of `to`.
 pub(crate) unsafe fn cast(to: Run, from: Run, len: usize) {
-    use ScalarType::{BFloat16, Float, Half};
+    use ScalarType::{BFloat16, ComplexDouble, ComplexFloat, Double, Float, Half};
 
     let packed = to.is_packed() && from.is_packed();
     // SAFETY: each arm accesses the two runs as their own dtypes, or as integers of the same size
@@ -170,6 +170,10 @@ pub(crate) unsafe fn cast(to: Run, from: Run, len: usize) {
                 #[inline(always)]
                 || map(to, from, len, bf16::from_f32),
             ),
+            (ComplexFloat, Float) => map(to, from, len, |x: f32| Complex::new(x, 0.0)),
+            (ComplexDouble, Double) => map(to, from, len, |x: f64| Complex::new(x, 0.0)),
+            (Float, ComplexFloat) => map(to, from, len, |z: Complex<f32>| z.re),
+            (Double, ComplexDouble) => map(to, from, len, |z: Complex<f64>| z.re),
             _ => with_type!(
                 to.dtype,
                 T => with_type!(

@@ -2,6 +2,7 @@
 
 mod borrow;
 pub(crate) mod cast;
+pub(crate) mod complex;
 mod gemm;
 pub(crate) mod lanes;
 pub(crate) mod math;

@@ -77,6 +77,8 @@ pub struct Kernels {
     defines: Pairs,
     constants: &'static [(&'static str, i64)],
     headers: Pairs,
+    /// Kernels that do the same work on complex numbers.
+    pub(crate) complex: Option<&'static Kernels>,
     /// The entries of each module, by device, variant and dtype.
     loaded: OnceLock<Box<[OnceLock<Entries>]>>,
 }
@@ -98,8 +100,14 @@ impl Kernels {
             defines: &[],
             constants: &[],
             headers: &[],
+            complex: None,
             loaded,
         }
+    }
+
+    /// No source and no module.
+    pub(crate) const fn none() -> Self {
+        Self::new("", "", &[]).with_variants(&[])
     }
 
     /// Adds dtypes that the source can be compiled for, as `T`. Ops compute on `Bool`, the signed
@@ -156,6 +164,10 @@ impl Kernels {
 
     /// The source of each module, for compiling them ahead of time.
     pub fn sources(&self) -> impl Iterator<Item = Source> {
+        self.own_sources().chain(self.complex.into_iter().flat_map(Self::own_sources))
+    }
+
+    fn own_sources(&self) -> impl Iterator<Item = Source> {
         let dtypes = if self.dtypes == 0 { &COMPUTE[..1] } else { COMPUTE };
         let dtypes = dtypes.iter().filter(|&&dtype| self.column(dtype).is_some());
         dtypes.flat_map(move |&dtype| self.variants.iter().map(move |v| self.source(v, dtype)))

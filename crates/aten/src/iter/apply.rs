@@ -7,6 +7,7 @@ use super::loops::Run;
 use super::plan::arrays;
 use super::{Arg, Constants, Function, Plan, Signature, cpu, result_type};
 use crate::array::Array;
+use crate::base::dispatch::COMPUTE;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::Dims;
 use crate::cpu::cast::{self, Value};
@@ -127,8 +128,9 @@ impl Function {
         let inner = self.inner_loop(op, common)?;
         // Promotion can hide a dtype that ops do not compute on, such as a scalar tensor's.
         for array in arrays(inputs).chain([out]).filter(|array| array.dtype() != common) {
-            if !crate::base::dispatch::COMPUTE.contains(&array.dtype()) {
-                return Err(op.unsupported(array.dtype()));
+            let dtype = array.dtype();
+            if !(COMPUTE.contains(&dtype) || dtype.is_complex() && common.is_complex()) {
+                return Err(op.unsupported(dtype));
             }
         }
         op.plan(out, inputs, &|plan| self.execute(op, inner, plan, parameters, common))
@@ -160,6 +162,12 @@ impl Function {
         if plan.out.is_cpu() {
             return cpu::run(op, inner, self, common, &constants, plan);
         }
-        on_gpu!(op, super::gpu::run(op, self.kernels(), signature, common, &constants, plan))
+        on_gpu!(op, {
+            let kernels = self.kernels();
+            match kernels.complex.filter(|_| common.is_complex()) {
+                Some(kernels) => super::complex::run(op, kernels, common, &constants, plan),
+                None => super::gpu::run(op, kernels, signature, common, &constants, plan),
+            }
+        })
     }
 }

@@ -100,7 +100,7 @@ pub(super) fn run(
                 inner(array::from_fn(at), len);
             });
         } else {
-            let mut staging = Staging::new(operands, steps);
+            let mut staging = Staging::new(operands, steps, common);
             // SAFETY: as above.
             walk.for_each_run(positions, |offsets, len| unsafe {
                 staging.run(inner, offsets, len)
@@ -115,15 +115,18 @@ struct Staging<'a> {
     operands: &'a [Operand],
     steps: [usize; OPERANDS],
     buffers: [Buffer; OPERANDS],
+    /// How many elements fit a buffer.
+    capacity: usize,
     /// The address and length of what each buffer holds, if that is one repeated element.
     repeated: [(*mut u8, usize); OPERANDS],
 }
 
 impl<'a> Staging<'a> {
     #[inline(always)]
-    fn new(operands: &'a [Operand], steps: [usize; OPERANDS]) -> Self {
+    fn new(operands: &'a [Operand], steps: [usize; OPERANDS], common: ScalarType) -> Self {
+        let capacity = Buffer::LEN >> usize::from(common == ScalarType::ComplexDouble);
         let repeated = [(std::ptr::null_mut(), 0); OPERANDS];
-        Self { operands, steps, buffers: [const { Buffer::new() }; OPERANDS], repeated }
+        Self { operands, steps, buffers: [const { Buffer::new() }; OPERANDS], capacity, repeated }
     }
 
     /// # Safety
@@ -135,8 +138,8 @@ impl<'a> Staging<'a> {
         offsets: [usize; OPERANDS],
         len: usize,
     ) {
-        for start in (0..len).step_by(Buffer::LEN) {
-            let len = Buffer::LEN.min(len - start);
+        for start in (0..len).step_by(self.capacity) {
+            let len = self.capacity.min(len - start);
             let memory = |i: usize| Run {
                 first: self.operands[i].base.at(offsets[i] + start * self.steps[i]),
                 step: self.steps[i],
@@ -169,7 +172,7 @@ impl<'a> Staging<'a> {
 ///
 /// # Safety
 ///
-/// As for [`cast`], with `len` at most [`Buffer::LEN`].
+/// As for [`cast`], and `len` elements of `via` fit a [`Buffer`].
 #[inline]
 unsafe fn cast_via(to: Run, via: ScalarType, from: Run, len: usize) {
     // SAFETY: the caller vouches for the runs, and the buffer has room.

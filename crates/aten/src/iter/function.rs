@@ -3,6 +3,8 @@
 #[cfg(feature = "cuda")]
 use std::sync::OnceLock;
 
+#[cfg(feature = "cuda")]
+use super::complex;
 use super::loops::{Loop, Run};
 use crate::ScalarType;
 #[cfg(feature = "cuda")]
@@ -50,7 +52,8 @@ const DTYPES: usize = ScalarType::Bool as usize + 1;
 /// ```
 ///
 /// The op takes the dtypes that it has a CPU function for, on both devices. The 16-bit floats are
-/// computed as `f32`.
+/// computed as `f32`, and complex32 as complex64. An op that takes complex numbers conjugates its
+/// slopes: see Note [Complex gradients].
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
 pub(crate) struct Function {
     name: &'static str,
@@ -62,6 +65,7 @@ pub(crate) struct Function {
     loops: [Option<Run>; DTYPES],
     gpu_helpers: &'static str,
     gpu_source: &'static str,
+    complex_source: Option<&'static str>,
     #[cfg(feature = "cuda")]
     kernels: OnceLock<Kernels>,
 }
@@ -78,14 +82,15 @@ impl Function {
             loops: [None; DTYPES],
             gpu_helpers: "",
             gpu_source: "",
+            complex_source: None,
             #[cfg(feature = "cuda")]
             kernels: OnceLock::new(),
         }
     }
 
     /// Adds the CPU's function for some dtypes, from [`bools`](super::bools),
-    /// [`integers`](super::integers) or [`floats`](super::floats). One whose types do not fit the
-    /// signature fails to compile.
+    /// [`integers`](super::integers), [`floats`](super::floats), [`complexes`](super::complexes) or
+    /// [`analytic`](super::analytic). One whose types do not fit the signature fails to compile.
     pub(crate) const fn on_cpu(mut self, mut loops: &[Loop]) -> Self {
         while let [next, rest @ ..] = loops {
             assert!(next.fits(self.signature), "the function's types do not fit the signature");
@@ -102,6 +107,13 @@ impl Function {
     /// is done in, and `Wrapping<M>` is one in which integers wrap around.
     pub(crate) const fn on_gpu(mut self, source: &'static str) -> Self {
         self.gpu_source = source;
+        self
+    }
+
+    /// Sets the GPU's function for complex numbers, where the one for real numbers will not do. That
+    /// often does, since `complex.h` gives `M` the same operators and functions.
+    pub(crate) const fn on_gpu_if_complex(mut self, source: &'static str) -> Self {
+        self.complex_source = Some(source);
         self
     }
 
@@ -129,12 +141,13 @@ impl Function {
     /// A header that defines these functions under their names, in the namespace `aten::scalar`.
     /// It is meant for a `static`, and is never freed.
     pub(crate) fn gpu_header(functions: &[&Self]) -> &'static str {
-        let definitions = functions.iter().map(|function| {
-            let Self { name, signature, gpu_helpers, gpu_source, .. } = function;
-            let result = if *signature == Signature::Predicate { "bool" } else { "M" };
-            format!("{gpu_helpers}\nFUNCTION {result} {name}{gpu_source}\n")
-        });
-        include_str!("function.h").replace("DEFINITIONS\n", &String::from_iter(definitions)).leak()
+        framed(&String::from_iter(functions.iter().map(|one| one.definition(one.gpu_source))))
+    }
+
+    fn definition(&self, source: &str) -> String {
+        let Self { name, signature, gpu_helpers, .. } = self;
+        let result = if *signature == Signature::Predicate { "bool" } else { "M" };
+        format!("{gpu_helpers}\nFUNCTION {result} {name}{source}\n")
     }
 
     /// The GPU's kernels for this function.
@@ -142,7 +155,7 @@ impl Function {
     pub(crate) fn kernels(&self) -> &Kernels {
         self.kernels.get_or_init(|| {
             let text = |text: String| &*text.leak();
-            let defines = Box::leak(Box::new([
+            let defines = &*Box::leak(Box::new([
                 ("OP", self.name),
                 ("SIGNATURE", text(format!("{:?}", self.signature))),
                 ("INPUTS", text(self.inputs.to_string())),
@@ -151,7 +164,24 @@ impl Function {
             let headers = Box::leak(Box::new([("function.h", Self::gpu_header(&[self]))]));
             let mut dtypes = crate::base::dispatch::COMPUTE.to_vec();
             dtypes.retain(|dtype| self.loop_for(dtype.op_math()).is_some());
-            super::gpu::kernels(defines).with_headers(headers).with_dtypes(&dtypes)
+            let mut kernels = match dtypes.is_empty() {
+                true => Kernels::none(),
+                false => super::gpu::kernels(defines).with_headers(headers).with_dtypes(&dtypes),
+            };
+            kernels.complex = self.loop_for(ScalarType::ComplexFloat).map(|_| {
+                let source = self.complex_source.unwrap_or(self.gpu_source);
+                let headers = [("function.h", framed(&self.definition(source))), complex::HEADER];
+                &*Box::leak(Box::new(
+                    complex::kernels(defines).with_headers(Box::leak(Box::new(headers))),
+                ))
+            });
+            kernels
         })
     }
+}
+
+/// The header with these definitions, which is never freed.
+#[cfg(feature = "cuda")]
+fn framed(definitions: &str) -> &'static str {
+    include_str!("function.h").replace("DEFINITIONS\n", definitions).leak()
 }

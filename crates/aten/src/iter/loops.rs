@@ -8,7 +8,7 @@ use std::{array, ptr::NonNull};
 use super::{OPERANDS, PARAMETERS, Signature};
 use crate::cpu::cast::Value;
 use crate::cpu::vectorize;
-use crate::{Element, ScalarType};
+use crate::{Complex, Element, ScalarType};
 
 /// `loops!([f32, f64] { |x: T| -x })` compiles a closure once for each type, which it calls `T`.
 macro_rules! loops {
@@ -45,7 +45,23 @@ macro_rules! every_type {
     };
 }
 
-pub(crate) use {bools, every_type, floats, integers, loops};
+/// The loops of a closure in which `T` is `Complex<f32>` and `Complex<f64>`.
+macro_rules! complexes {
+    ($($closure:tt)+) => {
+        $crate::iter::loops!([$crate::Complex<f32>, $crate::Complex<f64>] { $($closure)+ })
+    };
+}
+
+/// The loops of the function of this name in [`cpu::complex`](crate::cpu::complex).
+macro_rules! analytic {
+    ($function:ident) => {
+        $crate::iter::complexes!(|z: T| {
+            $crate::Element::cast::<T>($crate::cpu::complex::$function($crate::Element::cast(z)))
+        })
+    };
+}
+
+pub(crate) use {analytic, bools, complexes, every_type, floats, integers, loops};
 
 /// An inner loop: `(output and inputs, parameters, len)`. It returns false if it has stopped at an
 /// integer division by zero.
@@ -134,7 +150,7 @@ macro_rules! elements {
     )+};
 }
 
-elements!(bool, u8, i8, i16, i32, i64, f32, f64);
+elements!(bool, u8, i8, i16, i32, i64, f32, f64, Complex<f32>, Complex<f64>);
 
 impl<T: Element, const N: usize> Argument for [T; N] {
     const KIND: (ScalarType, usize) = (T::DTYPE, N);

@@ -2,6 +2,8 @@
 //! the copies, casts and fills that every family of ops needs.
 
 mod apply;
+#[cfg(feature = "cuda")]
+mod complex;
 mod copy;
 mod cpu;
 mod function;
@@ -14,6 +16,8 @@ mod plan;
 #[cfg(feature = "cuda")]
 pub(crate) use self::copy::KERNELS;
 pub(crate) use self::function::{Function, Signature};
-pub(crate) use self::loops::{Loop, bools, every_type, floats, integers, loops};
+pub(crate) use self::loops::{
+    Loop, analytic, bools, complexes, every_type, floats, integers, loops,
+};
 use self::plan::Constants;
 pub(crate) use self::plan::{Arg, OPERANDS, PARAMETERS, Plan, result_type};

@@ -27,7 +27,7 @@ pub(crate) mod view;
 pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
     let mut kernels = crate::iter::KERNELS.to_vec();
     kernels.extend(attention::KERNELS);
-    kernels.extend(complex::KERNELS);
+    kernels.extend(complex::kernels());
     kernels.extend(conv::KERNELS);
     kernels.extend(copy::KERNELS);
     kernels.extend(create::KERNELS);

@@ -5,13 +5,13 @@ use std::borrow::Cow;
 use super::history::Slot;
 use super::{Lower, Tensor};
 use crate::iter::Arg;
-use crate::{Error, Result, Scalar, ScalarType};
+use crate::{Complex, Error, Result, Scalar, ScalarType};
 
 /// A tensor or a scalar, wherever an element-wise op takes either.
 ///
 /// It converts from `Tensor`, `&Tensor`, [`Scalar`] and Rust's numbers, so it seldom needs naming.
-/// As in PyTorch, a scalar can raise the kind of the result (bool, integer, floating point) but
-/// never its width.
+/// As in PyTorch, a scalar can raise the kind of the result (bool, integer, floating point,
+/// complex) but never its width.
 ///
 /// It also converts from the `Result` of another op, whose error the op that takes it passes on:
 ///
@@ -139,4 +139,4 @@ macro_rules! from_scalar {
 }
 
 from_scalar!(Scalar, bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
-from_scalar!(half::f16, half::bf16, f32, f64);
+from_scalar!(half::f16, half::bf16, f32, f64, Complex<f32>, Complex<f64>);

@@ -17,12 +17,12 @@ impl Factors {
 
     pub(super) fn left_gradient(self, grad: &Tensor, b: &Tensor) -> Result<Tensor> {
         let rows = if b.rank() == 1 { b.unsqueeze(0)? } else { b.transpose(-1, -2)? };
-        self.as_matrices(grad)?.matmul(&rows)
+        self.as_matrices(grad)?.matmul(&rows.conj()?)
     }
 
     pub(super) fn right_gradient(self, grad: &Tensor, a: &Tensor) -> Result<Tensor> {
         let mut grad = self.as_matrices(grad)?;
-        let mut a = if a.rank() == 1 { a.unsqueeze(0)? } else { a.clone() };
+        let mut a = if a.rank() == 1 { a.conj()?.unsqueeze(0)? } else { a.conj()? };
         if self.ranks[1] <= 2 {
             // One product sums over the whole batch.
             (a, grad) = (a.flatten(0, -2)?, grad.flatten(0, -2)?);
@@ -43,5 +43,9 @@ impl Factors {
 }
 
 pub(super) fn scaled(gradient: Tensor, factor: Scalar) -> Result<Tensor> {
-    if factor.cast::<f64>() == 1.0 { Ok(gradient) } else { gradient * factor }
+    match factor {
+        Scalar::Complex(factor) => gradient * factor.conj(),
+        _ if factor.cast::<f64>() == 1.0 => Ok(gradient),
+        _ => gradient * factor,
+    }
 }

@@ -7,15 +7,16 @@ use super::gpu;
 use crate::array::Array;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::{self, Dims};
-use crate::iter::{Function, Signature, floats, loops};
+use crate::iter::{Function, Signature, complexes, floats, loops};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Out, Primitive};
-use crate::{Result, Scalar, ScalarType};
+use crate::{Complex, Result, Scalar, ScalarType};
 
 /// What is left of `addmm` where the product is left out.
 pub(super) static SCALE: Function = Function::new("scale", Signature::Arithmetic)
     .on_cpu(loops!([i64] { |x: T, [beta]: [T; 1]| x.wrapping_mul(beta) }))
     .on_cpu(floats!(|x: T, [beta]: [T; 1]| x * beta))
+    .on_cpu(complexes!(|x: T, [beta]: [T; 1]| x * beta))
     .on_gpu("(M x, M beta) { return Wrapping<M>(x) * Wrapping<M>(beta); }");
 
 /// `alpha * a @ b + beta * addend`, by the rules of `matmul`.
@@ -81,6 +82,12 @@ impl Multiply {
             };
         }
         let product = sizes.product(op, out, factors, self, addend)?;
+        if out.dtype().is_complex() {
+            if let Some(addend) = addend {
+                SCALE.apply_into(op, out, &[addend.arg()], &[self.beta])?;
+            }
+            return product.in_parts(op, addend.is_some())?.run(op);
+        }
         #[cfg(feature = "cuda")]
         if out.is_cuda() && gpu::try_fused(op, &product, &sizes.result, [addend, None], None)? {
             return Ok(());
@@ -117,7 +124,7 @@ impl Sizes {
         }
         use ScalarType::{Byte, Char, Int, Long, Short};
         if !matches!(a.dtype(), Byte | Char | Short | Int | Long) {
-            op.check_floating(a.dtype())?;
+            op.check_floating(a.dtype().to_real())?;
         }
 
         let (left, right) = (a.sizes(), b.sizes());
@@ -180,6 +187,26 @@ impl Product {
             true => cpu::multiply(op, self),
             false => on_gpu!(op, gpu::multiply(op, self)),
         }
+    }
+
+    /// A complex product as one real product, which does no more arithmetic. The parts of `a` and `c`
+    /// lie side by side in their rows, and each row of `b` becomes two: itself, and itself times i.
+    fn in_parts(&self, op: Op, adds: bool) -> Result<Self> {
+        let (a, b) = (op.contiguous(&self.a)?, &self.b);
+        let [batches, terms, columns] = [0, 1, 2].map(|dim| b.sizes()[dim]);
+        let rows = op.empty(&[batches, terms, 2, columns], b.dtype(), b.device())?;
+        let alpha = self.alpha.cast::<Complex<f64>>();
+        for (row, factor) in [(0, alpha), (1, alpha * Complex::<f64>::I)] {
+            SCALE.apply_into(op, &rows.entry(2, row), &[b.arg()], &[factor.into()])?;
+        }
+        let real = |array: &Array, rows: i64| op.view(&array.view_as_real(), &[batches, rows, -1]);
+        Ok(Self {
+            c: real(&self.c, a.sizes()[1])?,
+            a: real(&a, a.sizes()[1])?,
+            b: real(&rows, 2 * terms)?,
+            alpha: Scalar::Int(1),
+            beta: Scalar::Int(adds.into()),
+        })
     }
 
     /// The same product as one row times a matrix, if it has one row or one column.

@@ -24,11 +24,13 @@ static RELU: Elementwise = Function::new("relu", Signature::Arithmetic)
 
 static SIGMOID: Elementwise = Function::new("sigmoid", Signature::Floating)
     .on_cpu(floats!(|x: T| 1.0 / (1.0 + exp(-x))))
+    .on_cpu(crate::iter::analytic!(sigmoid))
     .on_gpu("(M x) { return 1 / (1 + ::exp(-x)); }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| SIGMOID_BACKWARD.of([grad, y])));
 
 static SILU: Elementwise = Function::new("silu", Signature::Arithmetic)
     .on_cpu(floats!(|x: T| x / (1.0 + exp(-x))))
+    .on_cpu(crate::iter::analytic!(silu))
     .on_gpu("(M x) { return x / (1 + ::exp(-x)); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| SILU_BACKWARD.of([grad, x])));
 

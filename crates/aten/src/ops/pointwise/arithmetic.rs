@@ -2,9 +2,10 @@
 
 use super::map::result_type;
 use super::methods::methods;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::cpu::cast;
-use crate::iter::{Function, Signature, bools, floats, integers};
+use crate::iter::{Function, Signature, bools, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{Result, ScalarType, Tensor};
@@ -13,6 +14,7 @@ static ADD: Elementwise = Function::new("add", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a | b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_add(b)))
     .on_cpu(floats!(|a: T, b: T| a + b))
+    .on_cpu(complexes!(|a: T, b: T| a + b))
     .on_gpu("(M a, M b) { return Wrapping<M>(a) + Wrapping<M>(b); }")
     .with_derivatives(|d| {
         d.same(0);
@@ -22,6 +24,7 @@ static ADD: Elementwise = Function::new("add", Signature::Arithmetic)
 static SUB: Elementwise = Function::new("sub", Signature::Arithmetic)
     .on_cpu(integers!(|a: T, b: T| a.wrapping_sub(b)))
     .on_cpu(floats!(|a: T, b: T| a - b))
+    .on_cpu(complexes!(|a: T, b: T| a - b))
     .on_gpu("(M a, M b) { return Wrapping<M>(a) - Wrapping<M>(b); }")
     .with_derivatives(|d| {
         d.same(0);
@@ -32,26 +35,35 @@ pub(super) static MUL: Elementwise = Function::new("mul", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a & b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_mul(b)))
     .on_cpu(floats!(|a: T, b: T| a * b))
+    .on_cpu(complexes!(|a: T, b: T| a * b))
     .with_exact_factor()
     .on_gpu("(M a, M b) { return Wrapping<M>(a) * Wrapping<M>(b); }")
     .with_derivatives(|d| {
-        d.of(0, [In(1)], |grad, [b]| grad * b);
-        d.of(1, [In(0)], |grad, [a]| grad * a);
+        d.of(0, [In(1)], |grad, [b]| grad * b.conj());
+        d.of(1, [In(0)], |grad, [a]| grad * a.conj());
     });
 
 static LERP: Elementwise = Function::new("lerp", Signature::Arithmetic)
     .on_cpu(floats!(|a: T, b: T, weight: T| {
         if weight.abs() < 0.5 { weight.mul_add(b - a, a) } else { (weight - 1.0).mul_add(b - a, b) }
     }))
+    .on_cpu(complexes!(|a: T, b: T, weight: T| {
+        if weight.norm_sqr() < 0.25 { a + weight * (b - a) } else { b + (weight - 1.0) * (b - a) }
+    }))
     .on_gpu(
         "(M a, M b, M weight) {
             return ::fabs(weight) < M(0.5) ? ::fma(weight, b - a, a) : ::fma(weight - 1, b - a, b);
         }",
     )
+    .on_gpu_if_complex(
+        "(M a, M b, M weight) {
+            return ::hypot(weight.re, weight.im) < 0.5f ? a + weight * (b - a) : b + (weight - 1) * (b - a);
+        }",
+    )
     .with_derivatives(|d| {
-        d.of(0, [In(2)], |grad, [weight]| grad * (1 - weight));
-        d.of(1, [In(2)], |grad, [weight]| grad * weight);
-        d.of(2, [In(0), In(1)], |grad, [a, b]| grad * (b - a));
+        d.of(0, [In(2)], |grad, [weight]| grad * (1 - weight.conj()?));
+        d.of(1, [In(2)], |grad, [weight]| grad * weight.conj());
+        d.of(2, [In(0), In(1)], |grad, [a, b]| grad * (b - a)?.conj());
     });
 
 #[cfg(feature = "cuda")]
@@ -82,7 +94,7 @@ methods! {
     sub(other) [sub_] [sub_out] => sub;
     /// `self * other`.
     mul(other) [mul_] [mul_out] => MUL.call;
-    /// `self + weight * (end - self)`, exact at both ends. The tensors have one floating dtype.
+    /// `self + weight * (end - self)`, exact at both ends. The tensors have one floating or complex dtype.
     lerp(end, weight) [lerp_] [lerp_out] => lerp;
 }
 
@@ -128,7 +140,7 @@ fn lerp(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 3]) -> Result<Tensor> 
         let (wanted, got) = (start.dtype(), tensor.map_or(start.dtype(), Tensor::dtype));
         ensure!(op, got == wanted, Dtype, "expected `{name}` to be {wanted}, got {got}");
     }
-    if !start.dtype().is_floating_point() {
+    if !is_continuous(start.dtype()) {
         return Err(op.unsupported(start.dtype()));
     }
     LERP.call(op, out, inputs)

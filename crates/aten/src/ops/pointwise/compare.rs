@@ -6,18 +6,20 @@ use super::map::{result_type, write_to};
 use super::methods::methods;
 use crate::base::op::{Op, composite};
 use crate::base::shape;
-use crate::iter::{Function, Signature, every_type, floats};
+use crate::iter::{Function, Signature, complexes, every_type, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
 static EQ: Elementwise = Function::new("eq", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a == b))
+    .on_cpu(complexes!(|a: T, b: T| a == b))
     .on_gpu("(M a, M b) { return a == b; }")
     .with_no_gradient();
 
 static NE: Elementwise = Function::new("ne", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| a != b))
+    .on_cpu(complexes!(|a: T, b: T| a != b))
     .on_gpu("(M a, M b) { return a != b; }")
     .with_no_gradient();
 
@@ -43,21 +45,27 @@ pub(super) static GE: Elementwise = Function::new("ge", Signature::Predicate)
 
 static IS_NAN: Elementwise = Function::new("is_nan", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_nan()))
+    .on_cpu(complexes!(|z: T| z.re.is_nan() | z.im.is_nan()))
     .on_gpu("(M x) { return x != x; }")
     .with_no_gradient();
 
 static IS_INFINITE: Elementwise = Function::new("is_infinite", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_infinite()))
+    .on_cpu(complexes!(|z: T| z.re.is_infinite() | z.im.is_infinite()))
     .on_gpu("(M x) { return ::fabs(x) == INFINITY; }")
+    .on_gpu_if_complex("(M z) { return ::fabs(z.re) == INFINITY || ::fabs(z.im) == INFINITY; }")
     .with_no_gradient();
 
 static IS_FINITE: Elementwise = Function::new("is_finite", Signature::Predicate)
     .on_cpu(floats!(|x: T| x.is_finite()))
+    .on_cpu(complexes!(|z: T| z.re.is_finite() & z.im.is_finite()))
     .on_gpu("(M x) { return ::fabs(x) < INFINITY; }")
+    .on_gpu_if_complex("(M z) { return ::fabs(z.re) < INFINITY && ::fabs(z.im) < INFINITY; }")
     .with_no_gradient();
 
 static WHERE: Elementwise = Function::new("where", Signature::Selection)
     .on_cpu(every_type!(|mask: bool, a: T, b: T| if mask { a } else { b }))
+    .on_cpu(complexes!(|mask: bool, a: T, b: T| if mask { a } else { b }))
     .on_gpu("(bool condition, M a, M b) { return condition ? a : b; }")
     .with_derivatives(|d| {
         d.of(1, [In(0)], |grad, [mask]| r#where(mask, grad, 0));
@@ -182,6 +190,7 @@ fn masked_fill(
     let value = match input.dtype() {
         ScalarType::Bool => value.cast::<bool>().into(),
         dtype if dtype.is_integral() => value.cast::<i64>().into(),
+        dtype if dtype.is_complex() => value,
         _ => value.cast::<f64>().into(),
     };
     WHERE.call(op, Some(out), [mask.input(), Input::Scalar(value), input.input()])

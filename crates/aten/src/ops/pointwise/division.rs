@@ -5,18 +5,20 @@ use super::map::{result_type, write_to};
 use super::methods::methods;
 use super::unary::TRUNC;
 use crate::base::op::Op;
-use crate::iter::{Function, Signature, floats, integers};
+use crate::cpu::complex;
+use crate::iter::{Function, Signature, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
 static DIV: Elementwise = Function::new("div", Signature::Floating)
     .on_cpu(floats!(|a: T, b: T| a / b))
+    .on_cpu(complexes!(|a: T, b: T| complex::div(a, b)))
     .with_exact_factor()
     .on_gpu("(M a, M b) { return a / b; }")
     .with_derivatives(|d| {
-        d.of(0, [In(1)], |grad, [b]| grad / b);
-        d.of(1, [In(0), In(1)], |grad, [a, b]| -grad * (a / b / b)?);
+        d.of(0, [In(1)], |grad, [b]| grad / b.conj());
+        d.of(1, [In(0), In(1)], |grad, [a, b]| -grad * (a / b / b)?.conj()?);
     });
 
 static TRUNC_DIVIDE: Elementwise = Function::new("trunc_divide", Signature::Division)
@@ -234,7 +236,7 @@ pub(super) fn div(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Resul
     };
     match inputs[1] {
         Input::Scalar(divisor) if !divisor.is_complex() => {
-            let factor = match result_type(op, [inputs[0], Input::Scalar(1.0.into())])? {
+            let factor = match result_type(op, [inputs[0], Input::Scalar(1.0.into())])?.to_real() {
                 ScalarType::Double => Scalar::from(divisor.cast::<f64>().recip()),
                 _ => Scalar::from(divisor.cast::<f32>().recip()),
             };

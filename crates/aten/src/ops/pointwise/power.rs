@@ -7,16 +7,21 @@ use num_traits::{PrimInt, WrappingMul};
 use super::arithmetic::round_scalars;
 use super::map::result_type;
 use super::methods::methods;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
-use crate::iter::{Function, Signature, floats, integers};
+use crate::cpu::complex;
+use crate::iter::{Function, Signature, analytic, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::tensor::{Elementwise, Input, Precision};
-use crate::{IntoOperand, Result, ScalarType, Tensor, r#where};
+use crate::{Complex, Element, IntoOperand, Result, ScalarType, Tensor, r#where};
 
 static POW: Elementwise = Function::new("pow", Signature::Arithmetic)
     .on_cpu(integers!(|base: T, exponent: T| integer_pow(base, exponent)))
     .on_cpu(floats!(|base: T, exponent: T| base.powf(exponent)))
+    .on_cpu(complexes!(
+        |base: T, exponent: T| complex::pow(base.cast(), exponent.cast()).cast::<T>()
+    ))
     .on_gpu(
         "(M base, M exponent) {
             if constexpr (is_floating<M>) {
@@ -36,40 +41,48 @@ static POW: Elementwise = Function::new("pow", Signature::Arithmetic)
         d.of(0, [In(0), In(1)], |grad, [base, exponent]| {
             let is_flat = exponent.eq(0)?;
             let slope = exponent * base.pow(r#where(&is_flat, 0, exponent - 1));
-            r#where(&is_flat, 0, grad * slope)
+            r#where(&is_flat, 0, grad * slope?.conj())
         });
         d.of(1, [In(0), In(1), RESULT], |grad, [base, exponent, y]| {
-            let is_flat = (base.eq(0)? & exponent.ge(0))?;
-            grad * r#where(&is_flat, 0, y * base.to(y.dtype())?.log())
+            let mut is_flat = (base.eq(0)? & exponent.real()?.ge(0))?;
+            if exponent.dtype().is_complex() {
+                is_flat = (is_flat & exponent.isreal())?;
+            }
+            grad * r#where(&is_flat, 0, y * base.to(y.dtype())?.log())?.conj()
         });
     });
 
 static SQUARE: Elementwise = Function::new("square", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_mul(x)))
     .on_cpu(floats!(|x: T| x * x))
+    .on_cpu(complexes!(|z: T| z * z))
     .on_gpu("(M x) { return Wrapping<M>(x) * Wrapping<M>(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x * 2)));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.conj()? * 2)));
 
 static CUBE: Elementwise = Function::new("cube", Signature::Floating)
     .on_cpu(floats!(|x: T| x * x * x))
+    .on_cpu(complexes!(|z: T| z * z * z))
     .on_gpu("(M x) { return x * x * x; }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? * 3)));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.conj()?.square()? * 3)));
 
 static SQRT: Elementwise = Function::new("sqrt", Signature::Floating)
     .on_cpu(floats!(|x: T| x.sqrt()))
+    .on_cpu(analytic!(sqrt))
     .on_gpu("(M x) { return ::sqrt(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad / (y * 2)));
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad / (y.conj()? * 2)));
 
 static RSQRT: Elementwise = Function::new("rsqrt", Signature::Floating)
     .on_cpu(floats!(|x: T| x.sqrt().recip()))
+    .on_cpu(analytic!(rsqrt))
     .on_gpu("(M x) { return ::rsqrt(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * -0.5)? * y.pow(3)))
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * -0.5)? * y.conj()?.pow(3)))
     .in_float32();
 
 static RECIPROCAL: Elementwise = Function::new("reciprocal", Signature::Floating)
     .on_cpu(floats!(|x: T| x.recip()))
+    .on_cpu(analytic!(reciprocal))
     .on_gpu("(M x) { return 1 / x; }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| -grad * (y * y)?))
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| -grad * (y * y)?.conj()?))
     .in_float32();
 
 #[cfg(feature = "cuda")]
@@ -131,16 +144,16 @@ fn power(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor>
         return POW.call(op, out, round_scalars(op, inputs)?);
     };
     let (dtype, value) = (result_type(op, inputs)?, exponent.cast::<f64>());
-    let defined = dtype.is_floating_point() || value >= 0.0;
+    let defined = is_continuous(dtype) || value >= 0.0;
     ensure!(op, defined, InvalidArgument, "cannot raise integers to the negative power {exponent}");
     op.check_fits(exponent, dtype)?;
     if dtype == ScalarType::Bool {
         return super::compare::GE.call(op, out, inputs);
     }
     let quicker = match value {
-        _ if dtype != base.dtype() => None,
+        _ if dtype != base.dtype() || exponent.cast::<Complex<f64>>().im != 0.0 => None,
         2.0 => Some(&SQUARE),
-        _ if !dtype.is_floating_point() => None,
+        _ if !is_continuous(dtype) => None,
         3.0 => Some(&CUBE),
         // The roots differ from powers at -0 and minus infinity. PyTorch's CPU skips them here.
         _ if dtype == ScalarType::Half && base.tensor().is_some_and(Tensor::is_cpu) => None,

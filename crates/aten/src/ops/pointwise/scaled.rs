@@ -2,8 +2,10 @@
 
 use super::arithmetic::{add, check_no_bools, sub};
 use super::map::{result_type, write_to};
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
-use crate::iter::{Function, Signature, bools, floats, integers};
+use crate::cpu::complex;
+use crate::iter::{Function, Signature, bools, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
@@ -12,6 +14,7 @@ static ADD_SCALED: Elementwise = Function::new("add_scaled", Signature::Arithmet
     .on_cpu(bools!(|a: T, b: T, [alpha]: [T; 1]| a | (b & alpha)))
     .on_cpu(integers!(|a: T, b: T, [alpha]: [T; 1]| a.wrapping_add(b.wrapping_mul(alpha))))
     .on_cpu(floats!(|a: T, b: T, [alpha]: [T; 1]| b.mul_add(alpha, a)))
+    .on_cpu(complexes!(|a: T, b: T, [alpha]: [T; 1]| a + b * alpha))
     .on_gpu(
         "(M a, M b, M alpha) {
             if constexpr (is_floating<M>) return ::fma(b, alpha, a);
@@ -20,7 +23,7 @@ static ADD_SCALED: Elementwise = Function::new("add_scaled", Signature::Arithmet
     )
     .with_derivatives(|d| {
         d.same(0);
-        d.of(1, [In(2)], |grad, [alpha]| grad * alpha);
+        d.of(1, [In(2)], |grad, [alpha]| grad * alpha.conj());
     });
 
 static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
@@ -28,6 +31,7 @@ static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
         |a: T, b: T, c: T, [value]: [T; 1]| a.wrapping_add(value.wrapping_mul(b).wrapping_mul(c))
     ))
     .on_cpu(floats!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
+    .on_cpu(complexes!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
     .on_gpu(
         "(M a, M b, M c, M value) {
             return Wrapping<M>(a) + Wrapping<M>(value) * Wrapping<M>(b) * Wrapping<M>(c);
@@ -35,17 +39,20 @@ static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
     )
     .with_derivatives(|d| {
         d.same(0);
-        d.of(1, [In(2), In(3)], |grad, [c, value]| grad * c * value);
-        d.of(2, [In(1), In(3)], |grad, [b, value]| grad * b * value);
+        d.of(1, [In(2), In(3)], |grad, [c, value]| grad * c.conj()? * value.conj()?);
+        d.of(2, [In(1), In(3)], |grad, [b, value]| grad * b.conj()? * value.conj()?);
     });
 
 static ADDCDIV: Elementwise = Function::new("addcdiv", Signature::Arithmetic)
     .on_cpu(floats!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b / c))
+    .on_cpu(complexes!(|a: T, b: T, c: T, [value]: [T; 1]| a + complex::div(value * b, c)))
     .on_gpu("(M a, M b, M c, M value) { return a + value * b / c; }")
     .with_derivatives(|d| {
         d.same(0);
-        d.of(1, [In(2), In(3)], |grad, [c, value]| grad / c * value);
-        d.of(2, [In(1), In(2), In(3)], |grad, [b, c, value]| -grad * (b / c / c)? * value);
+        d.of(1, [In(2), In(3)], |grad, [c, value]| grad / c.conj()? * value.conj()?);
+        d.of(2, [In(1), In(2), In(3)], |grad, [b, c, value]| {
+            -grad * (b / c / c)?.conj()? * value.conj()?
+        });
     });
 
 #[cfg(feature = "cuda")]
@@ -288,13 +295,14 @@ fn add_scaled(
     let dtype = result_type(op, inputs)?;
     let suits = match alpha {
         Scalar::Bool(_) => dtype == ScalarType::Bool,
-        _ => alpha.is_integral() || dtype.is_floating_point(),
+        _ => alpha.is_integral() || is_continuous(dtype),
     };
     ensure!(op, suits, Dtype, "alpha cannot be {alpha} for a {dtype} result");
     if subtracts {
         check_no_bools(op, inputs)?;
         alpha = match alpha {
             Scalar::Int(alpha) => alpha.wrapping_neg().into(),
+            Scalar::Complex(alpha) => (-alpha).into(),
             alpha => (-alpha.cast::<f64>()).into(),
         };
     }
@@ -325,7 +333,7 @@ fn addc(
     divides: bool,
 ) -> Result<Tensor> {
     let [_, a, b] = tensors.map(Tensor::dtype);
-    let defined = !divides || a.is_floating_point() || b.is_floating_point();
+    let defined = !divides || is_continuous(a) || is_continuous(b);
     ensure!(op, defined, Dtype, "cannot divide {a} by {b}; cast one to floating point");
     let (inputs, value) = (tensors.map(Tensor::input), how.value.unwrap_or(1.into()));
     op.check_fits(value, result_type(op, inputs)?.op_math())?;

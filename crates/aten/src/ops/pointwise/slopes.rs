@@ -5,10 +5,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::base::op::Op;
 use crate::cpu::math::{erf, exp, tanh};
-use crate::iter::{Function, Signature, floats};
+use crate::iter::{Function, Signature, complexes, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise};
-use crate::{Result, Tensor, r#where};
+use crate::{Element, Result, Tensor, r#where};
 
 pub(super) const SQRT_2_OVER_PI: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 
@@ -24,13 +24,17 @@ pub(super) static RELU_BACKWARD: Elementwise =
 pub(super) static SIGMOID_BACKWARD: Elementwise =
     Function::new("sigmoid_backward", Signature::Arithmetic)
         .on_cpu(floats!(|grad: T, y: T| grad * (1.0 - y) * y))
+        .on_cpu(complexes!(|grad: T, y: T| grad * ((T::ONE - y) * y).conj()))
         .on_gpu("(M grad, M y) { return grad * (1 - y) * y; }")
+        .on_gpu_if_complex("(M grad, M y) { return grad * ((1 - y) * y).conj(); }")
         .with_derivatives(|d| derive(d, &SIGMOID_BACKWARD, |y| 1 - (y * 2)?));
 
 pub(super) static TANH_BACKWARD: Elementwise =
     Function::new("tanh_backward", Signature::Arithmetic)
         .on_cpu(floats!(|grad: T, y: T| grad * (1.0 - y * y)))
+        .on_cpu(complexes!(|grad: T, y: T| grad * (T::ONE - y * y).conj()))
         .on_gpu("(M grad, M y) { return grad * (1 - y * y); }")
+        .on_gpu_if_complex("(M grad, M y) { return grad * (1 - y * y).conj(); }")
         .with_derivatives(|d| derive(d, &TANH_BACKWARD, |y| y * -2));
 
 pub(super) static SILU_BACKWARD: Elementwise =
@@ -39,17 +43,27 @@ pub(super) static SILU_BACKWARD: Elementwise =
             let gate = 1.0 / (1.0 + exp(-x));
             grad * gate * (1.0 + x * (1.0 - gate))
         }))
+        .on_cpu(complexes!(|grad: T, x: T| {
+            let gate = crate::cpu::complex::sigmoid(x.cast()).cast::<T>();
+            grad * (gate * (T::ONE + x * (T::ONE - gate))).conj()
+        }))
         .on_gpu(
             "(M grad, M x) {
             const M gate = 1 / (1 + ::exp(-x));
             return grad * gate * (1 + x * (1 - gate));
         }",
         )
+        .on_gpu_if_complex(
+            "(M grad, M x) {
+            const M gate = 1 / (1 + ::exp(-x));
+            return grad * (gate * (1 + x * (1 - gate))).conj();
+        }",
+        )
         .with_derivatives(|d| {
             derive(d, &SILU_BACKWARD, |x| {
                 let gate = x.sigmoid()?;
                 let factor = ((x * (1 - (&gate * 2)?))? + 2)?;
-                SIGMOID_BACKWARD.of([&factor, &gate])
+                SIGMOID_BACKWARD.of([&factor, &gate.conj()?])
             });
         });
 
@@ -132,8 +146,8 @@ pub(super) fn softplus_backward([grad, x, beta, threshold]: [&Tensor; 4]) -> Res
     SOFTPLUS_BACKWARD.call_with(Op::new("backward"), None, [grad.input(), x.input()], &parameters)
 }
 
-/// The derivatives of `op(grad, at) = grad * slope(at)`, where `bend` is the derivative of the slope.
+/// The derivatives of `op(grad, at) = grad * conj(slope(at))`, where `bend` is the slope's own.
 fn derive(d: &mut Derivatives<'_>, op: &'static Elementwise, bend: fn(&Tensor) -> Result<Tensor>) {
-    d.of(0, [In(1)], |grad, [at]| op.of([grad, at]));
-    d.of(1, [In(0), In(1)], move |grad, [first, at]| grad * first * bend(at)?);
+    d.of(0, [In(1)], |grad, [at]| op.of([grad, &at.conj()?]));
+    d.of(1, [In(0), In(1)], move |grad, [first, at]| grad.conj()? * first * bend(at)?.conj()?);
 }

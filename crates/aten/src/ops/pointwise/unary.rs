@@ -6,7 +6,7 @@ use super::methods::methods;
 use super::slopes::TANH_BACKWARD;
 use crate::base::op::{Op, ensure};
 use crate::cpu::math;
-use crate::iter::{Function, Signature, bools, floats, integers};
+use crate::iter::{Function, Signature, analytic, bools, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::tensor::{Elementwise, Input};
@@ -15,6 +15,7 @@ use crate::{Result, Tensor, can_cast};
 static NEG: Elementwise = Function::new("neg", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_neg()))
     .on_cpu(floats!(|x: T| -x))
+    .on_cpu(complexes!(|z: T| -z))
     .on_gpu("(M x) { return -Wrapping<M>(x); }")
     .with_derivatives(|d| d.of(0, [], |grad, []| -grad));
 
@@ -28,6 +29,18 @@ static ABS: Elementwise = Function::new("abs", Signature::Arithmetic)
         }",
     )
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sign()));
+
+/// The `abs` of a complex number, from its parts. Its slope at zero is zero.
+static MAGNITUDE: Elementwise = Function::new("magnitude", Signature::Floating)
+    .on_cpu(floats!(|re: T, im: T| re.hypot(im)))
+    .on_gpu("(M re, M im) { return ::hypot(re, im); }")
+    .with_derivatives(|d| {
+        for part in [0, 1] {
+            d.of(part, [In(part), RESULT], |grad, [x, y]| {
+                grad * (x / crate::r#where(&y.eq(0)?, f64::INFINITY, y))
+            });
+        }
+    });
 
 static SIGN: Elementwise = Function::new("sign", Signature::Arithmetic)
     .on_cpu(bools!(|x: T| x))
@@ -63,59 +76,69 @@ static FRAC: Elementwise = Function::new("frac", Signature::Arithmetic)
 
 static EXP: Elementwise = Function::new("exp", Signature::Floating)
     .on_cpu(floats!(|x: T| math::exp(x)))
+    .on_cpu(analytic!(exp))
     .on_gpu("(M x) { return ::exp(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * y))
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * y.conj()))
     .in_float32();
 
 static EXP2: Elementwise = Function::new("exp2", Signature::Floating)
     .on_cpu(floats!(|x: T| x.exp2()))
+    .on_cpu(analytic!(exp2))
     .on_gpu("(M x) { return ::exp2(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * y)? * LN_2));
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * y.conj())? * LN_2));
 
 static EXPM1: Elementwise = Function::new("expm1", Signature::Floating)
     .on_cpu(floats!(|x: T| math::expm1(x)))
+    .on_cpu(analytic!(expm1))
     .on_gpu("(M x) { return ::expm1(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y + 1)))
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y.conj()? + 1)))
     .in_float32();
 
 static LOG: Elementwise = Function::new("log", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log(x)))
+    .on_cpu(analytic!(log))
     .on_gpu("(M x) { return ::log(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / x))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / x.conj()))
     .in_float32();
 
 static LOG2: Elementwise = Function::new("log2", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log2(x)))
+    .on_cpu(analytic!(log2))
     .on_gpu("(M x) { return ::log2(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x * LN_2)))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.conj()? * LN_2)))
     .in_float32();
 
 static LOG10: Elementwise = Function::new("log10", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log10(x)))
+    .on_cpu(analytic!(log10))
     .on_gpu("(M x) { return ::log10(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x * LN_10)))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.conj()? * LN_10)))
     .in_float32();
 
 static LOG1P: Elementwise = Function::new("log1p", Signature::Floating)
     .on_cpu(floats!(|x: T| math::log1p(x)))
+    .on_cpu(analytic!(log1p))
     .on_gpu("(M x) { return ::log1p(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x + 1)))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.conj()? + 1)))
     .in_float32();
 
 static SIN: Elementwise = Function::new("sin", Signature::Floating)
     .on_cpu(floats!(|x: T| math::sin(x)))
+    .on_cpu(analytic!(sin))
     .on_gpu("(M x) { return ::sin(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cos()));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cos()?.conj()));
 
 static COS: Elementwise = Function::new("cos", Signature::Floating)
     .on_cpu(floats!(|x: T| math::cos(x)))
+    .on_cpu(analytic!(cos))
     .on_gpu("(M x) { return ::cos(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sin()?.neg()));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sin()?.neg()?.conj()));
 
 static TAN: Elementwise = Function::new("tan", Signature::Floating)
     .on_cpu(floats!(|x: T| math::tan(x)))
+    .on_cpu(analytic!(tan))
     .on_gpu("(M x) { return ::tan(x); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y.square()? + 1)))
+    .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad * (y.conj()?.square()? + 1)))
     .in_float32();
 
 static ATAN2: Elementwise = Function::new("atan2", Signature::Floating)
@@ -128,6 +151,7 @@ static ATAN2: Elementwise = Function::new("atan2", Signature::Floating)
 
 static TANH: Elementwise = Function::new("tanh", Signature::Floating)
     .on_cpu(floats!(|x: T| math::tanh(x)))
+    .on_cpu(analytic!(tanh))
     .on_gpu("(M x) { return ::tanh(x); }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| TANH_BACKWARD.of([grad, y])));
 
@@ -140,15 +164,15 @@ static ERF: Elementwise = Function::new("erf", Signature::Floating)
 
 #[cfg(feature = "cuda")]
 pub(super) static FUNCTIONS: &[&Elementwise] = &[
-    &NEG, &ABS, &SIGN, &FLOOR, &CEIL, &TRUNC, &ROUND, &FRAC, &EXP, &EXP2, &EXPM1, &LOG, &LOG2,
-    &LOG10, &LOG1P, &SIN, &COS, &TAN, &ATAN2, &TANH, &ERF,
+    &NEG, &ABS, &MAGNITUDE, &SIGN, &FLOOR, &CEIL, &TRUNC, &ROUND, &FRAC, &EXP, &EXP2, &EXPM1, &LOG,
+    &LOG2, &LOG10, &LOG1P, &SIN, &COS, &TAN, &ATAN2, &TANH, &ERF,
 ];
 
 methods! {
     /// `-self`. Bools are refused.
     neg() [neg_] [neg_out] => NEG.call;
-    /// The magnitude of each element. That of the least signed integer is itself.
-    abs() [abs_] [abs_out] => ABS.call;
+    /// The magnitude of each element, which is real. That of the least signed integer is itself.
+    abs() [abs_] [abs_out] => abs;
     /// -1, 0 or 1 for each element, and 0 for NaN.
     sign() [sign_] [sign_out] => SIGN.call;
     /// Each element, rounded down.
@@ -189,6 +213,14 @@ methods! {
     tanh() [tanh_] [tanh_out] => TANH.call;
     /// The error function of each element.
     erf() [erf_] [erf_out] => ERF.call;
+}
+
+#[inline]
+fn abs(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 1]) -> Result<Tensor> {
+    match inputs[0].tensor().filter(|z| z.dtype().is_complex()) {
+        Some(z) => op.composite(|| MAGNITUDE.call(op, out, [z.real()?.input(), z.imag()?.input()])),
+        None => ABS.call(op, out, inputs),
+    }
 }
 
 /// `numerator / (y² + x²)`, or zero at the origin.

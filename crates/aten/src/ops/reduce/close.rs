@@ -2,6 +2,7 @@
 
 use c10_core::default_dtype;
 
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, composite, ensure};
 use crate::{Result, Tensor};
 
@@ -106,7 +107,7 @@ fn isclose(op: Op, a: &Tensor, b: &Tensor, options: CloseOptions) -> Result<Tens
     let valid = rtol >= 0.0 && atol >= 0.0;
     ensure!(op, valid, InvalidArgument, "rtol {rtol} and atol {atol} must not be negative");
 
-    let (mut close, floating) = (a.eq(b)?, a.dtype().is_floating_point());
+    let (mut close, floating) = (a.eq(b)?, is_continuous(a.dtype()));
     if equal_nan && floating {
         close = close.bitwise_or(a.isnan()?.bitwise_and(b.isnan()?)?)?;
     }

@@ -109,7 +109,10 @@ impl Reduction for Nonzero {
         input: &'a Array,
         options: &ReduceOptions,
     ) -> Result<(ScalarType, Groups<'a>)> {
-        let groups = Groups::new(op, input, options)?;
+        let groups = match options.dtype.unwrap_or(input.dtype()).is_complex() {
+            true => Groups::new(op, input, &options.clone().with_dtype(ScalarType::Bool))?,
+            false => Groups::new(op, input, options)?,
+        };
         if *self == Self::Count {
             return Ok((ScalarType::Long, groups));
         }

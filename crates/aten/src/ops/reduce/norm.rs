@@ -16,7 +16,7 @@ use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
 use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
-use super::sum::sum;
+use super::sum::{of_complex, sum};
 use super::{NormOptions, ReduceOptions};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
@@ -25,7 +25,7 @@ use crate::tensor::{Derivatives, Keep, Precision, RESULT};
 use crate::{Element, Result, ScalarType, Tensor, r#where};
 
 impl Tensor {
-    /// The Euclidean norm of all the elements, which must be floats.
+    /// The Euclidean norm of all the elements, which must be floats or complex. It is real.
     #[track_caller]
     #[doc(alias = "norm", alias = "linalg_vector_norm")]
     pub fn vector_norm(&self) -> Result<Tensor> {
@@ -51,7 +51,20 @@ impl Tensor {
 }
 
 fn norm(op: Op, input: &Tensor, options: NormOptions, out: Option<&Tensor>) -> Result<Tensor> {
-    reduce(op, &Norm { ord: options.ord }, input, &options.reduce, out)
+    let (norm, from) = (Norm { ord: options.ord }, input.dtype());
+    if !from.is_complex() {
+        return reduce(op, &norm, input, &options.reduce, out);
+    }
+    check_widens(op, from, options.reduce.dtype.unwrap_or(from))?;
+    of_complex(op, input, &options.reduce, out, &|z, options| {
+        reduce(op, &norm, &z.abs()?, options, None)
+    })
+}
+
+fn check_widens(op: Op, from: ScalarType, to: ScalarType) -> Result<()> {
+    let widens = promote_types(from, to).is_ok_and(|common| common == to);
+    ensure!(op, widens, Dtype, "cannot convert {from} to {to} without narrowing");
+    Ok(())
 }
 
 struct Norm {
@@ -67,8 +80,7 @@ impl Reduction for Norm {
     ) -> Result<(ScalarType, Groups<'a>)> {
         let (from, to) = (input.dtype(), options.dtype.unwrap_or(input.dtype()));
         ensure!(op, from.is_floating_point(), Dtype, "expected a floating-point dtype, got {from}");
-        let widens = promote_types(from, to).is_ok_and(|common| common == to);
-        ensure!(op, widens, Dtype, "cannot convert {from} to {to} without narrowing");
+        check_widens(op, from, to)?;
         Ok((to, Groups::new(op, input, options)?))
     }
 

@@ -7,6 +7,7 @@ use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan, total_dtype};
 use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
+use super::sum::of_complex;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
@@ -24,7 +25,7 @@ impl Tensor {
     /// [`prod`](Self::prod) over some dimensions, or with other optional arguments.
     #[track_caller]
     pub fn prod_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
-        reduce(Op::new("prod"), &Product, self, &options.into(), None)
+        product(Op::new("prod"), self, &options.into(), None)
     }
 
     /// [`prod_with`](Self::prod_with) into `out`, as for [`sum_out`](Self::sum_out).
@@ -34,8 +35,37 @@ impl Tensor {
         options: impl Into<ReduceOptions>,
         out: &'o Tensor,
     ) -> Result<&'o Tensor> {
-        reduce(Op::new("prod_out"), &Product, self, &options.into(), Some(out)).and(Ok(out))
+        product(Op::new("prod_out"), self, &options.into(), Some(out)).and(Ok(out))
     }
+}
+
+fn product(
+    op: Op,
+    input: &Tensor,
+    options: &ReduceOptions,
+    out: Option<&Tensor>,
+) -> Result<Tensor> {
+    if !options.dtype.unwrap_or(input.dtype()).is_complex() {
+        return reduce(op, &Product, input, options, out);
+    }
+    of_complex(op, input, options, out, &|z, options| {
+        let sizes = Groups::new(op, z.real()?.array(), options)?.result_sizes();
+        if z.is_empty() {
+            return z.sum_with(options.clone())? + 1;
+        }
+        let reduced = Reduced::new(z.sizes().into(), options).again().dims.unwrap_or_default();
+        reduced.into_iter().try_fold(z.deep_clone()?, by_halves)?.reshape(sizes)
+    })
+}
+
+/// The product along `dim`, which it keeps, by multiplying one half with the other until one is left.
+fn by_halves(mut z: Tensor, dim: i64) -> Result<Tensor> {
+    while let size @ 2.. = z.size(dim)? {
+        let half = size / 2;
+        let pairs = (z.narrow(dim, 0, half)? * z.narrow(dim, half, half))?;
+        z = if size % 2 == 0 { pairs } else { crate::cat(&[pairs, z.narrow(dim, -1, 1)?], dim)? };
+    }
+    Ok(z)
 }
 
 struct Product;

@@ -33,7 +33,7 @@ impl Tensor {
     /// [`sum`](Self::sum) over some dimensions, or with other optional arguments.
     #[track_caller]
     pub fn sum_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
-        reduce(Op::new("sum"), &Sum, self, &options.into(), None)
+        additive(Op::new("sum"), &Sum, self, &options.into(), None)
     }
 
     /// [`sum_with`](Self::sum_with) into `out`, which must have the sizes, the dtype and the device
@@ -52,10 +52,10 @@ impl Tensor {
         options: impl Into<ReduceOptions>,
         out: &'o Tensor,
     ) -> Result<&'o Tensor> {
-        reduce(Op::new("sum_out"), &Sum, self, &options.into(), Some(out)).and(Ok(out))
+        additive(Op::new("sum_out"), &Sum, self, &options.into(), Some(out)).and(Ok(out))
     }
 
-    /// The mean of all the elements, which must be floats. It is NaN if there are none.
+    /// The mean of all the elements, which must be floats or complex. It is NaN if there are none.
     #[track_caller]
     pub fn mean(&self) -> Result<Tensor> {
         self.mean_with(ReduceOptions::new())
@@ -64,7 +64,7 @@ impl Tensor {
     /// [`mean`](Self::mean) over some dimensions, or with other optional arguments.
     #[track_caller]
     pub fn mean_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
-        reduce(Op::new("mean"), &Mean, self, &options.into(), None)
+        additive(Op::new("mean"), &Mean, self, &options.into(), None)
     }
 
     /// [`mean_with`](Self::mean_with) into `out`, as for [`sum_out`](Self::sum_out).
@@ -74,8 +74,44 @@ impl Tensor {
         options: impl Into<ReduceOptions>,
         out: &'o Tensor,
     ) -> Result<&'o Tensor> {
-        reduce(Op::new("mean_out"), &Mean, self, &options.into(), Some(out)).and(Ok(out))
+        additive(Op::new("mean_out"), &Mean, self, &options.into(), Some(out)).and(Ok(out))
     }
+}
+
+/// [`reduce`], for a reduction that takes the parts of complex numbers one by one.
+#[inline]
+fn additive(
+    op: Op,
+    reduction: &dyn Reduction,
+    input: &Tensor,
+    options: &ReduceOptions,
+    out: Option<&Tensor>,
+) -> Result<Tensor> {
+    if !options.dtype.unwrap_or(input.dtype()).is_complex() {
+        return reduce(op, reduction, input, options, out);
+    }
+    of_complex(op, input, options, out, &|z, options| {
+        let part = |part: Tensor| reduce(op, reduction, &part, options, None);
+        crate::complex(&part(z.real()?)?, &part(z.imag()?)?)
+    })
+}
+
+/// Runs a reduction of complex numbers that is made of other ops. `body` gets the input in the dtype
+/// that the options ask for, and the options without that.
+pub(super) fn of_complex(
+    op: Op,
+    input: &Tensor,
+    options: &ReduceOptions,
+    out: Option<&Tensor>,
+    body: &dyn Fn(&Tensor, &ReduceOptions) -> Result<Tensor>,
+) -> Result<Tensor> {
+    op.composite(|| {
+        let z = input.to(options.dtype.unwrap_or(input.dtype()))?;
+        let result = body(&z, &ReduceOptions { dtype: None, ..options.clone() })?;
+        let Some(out) = out else { return Ok(result) };
+        op.check_result(out.array(), (result.sizes(), result.dtype(), result.device()))?;
+        out.copy_(&result).cloned()
+    })
 }
 
 struct Sum;

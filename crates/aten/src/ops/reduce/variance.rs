@@ -8,6 +8,7 @@ use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
 use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
+use super::sum::of_complex;
 use super::{ReduceOptions, VarOptions};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
@@ -16,8 +17,9 @@ use crate::tensor::{Derivatives, Keep, RESULT};
 use crate::{Element, Result, ScalarType, Tensor};
 
 impl Tensor {
-    /// The variance of all the elements, which must be floats, with Bessel's correction. It stays
-    /// accurate where the mean is far from 0.
+    /// The variance of all the elements, with Bessel's correction. It stays accurate where the mean
+    /// is far from 0. The elements are floats, or complex numbers, whose variance is that of the real
+    /// parts plus that of the imaginary ones.
     ///
     /// ```
     /// use aten::{Tensor, VarOptions};
@@ -78,7 +80,20 @@ fn spread<const ROOT: bool>(
     options: VarOptions,
     out: Option<&Tensor>,
 ) -> Result<Tensor> {
-    reduce(op, &Spread { correction: options.correction, root: ROOT }, input, &options.reduce, out)
+    let VarOptions { reduce: options, correction } = options;
+    if !options.dtype.unwrap_or(input.dtype()).is_complex() {
+        return reduce(op, &Spread { correction, root: ROOT }, input, &options, out);
+    }
+    of_complex(op, input, &options, out, &|z, options| {
+        let part = |x: Tensor| reduce(op, &Spread { correction, root: false }, &x, options, None);
+        let variance = (part(z.real()?)? + part(z.imag()?))?;
+        if !ROOT {
+            return Ok(variance);
+        }
+        // The slope of the root is taken as 0 at 0.
+        let is_zero = variance.eq(0)?;
+        variance.masked_fill(&is_zero, 1)?.sqrt()?.masked_fill(&is_zero, 0)
+    })
 }
 
 /// The variance or, with `root`, the standard deviation.

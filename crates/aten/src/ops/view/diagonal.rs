@@ -45,8 +45,7 @@ impl Diagonal {
         let length = (sizes[rows] - down).min(sizes[columns] - along).max(0);
         // These saturate only where no element is reached through them.
         if length > 0 {
-            let start =
-                down.saturating_mul(strides[rows]) + along.saturating_mul(strides[columns]);
+            let start = down.saturating_mul(strides[rows]) + along.saturating_mul(strides[columns]);
             offset = offset.saturating_add(start);
         }
         let stride = strides[rows].saturating_add(strides[columns]);

@@ -174,7 +174,11 @@ fn split(op: Op, tensor: &Tensor, dim: usize, length: i64, count: i64) -> Result
 }
 
 /// Collects `count` views. An expanded or empty tensor can ask for more than memory holds.
-pub(super) fn views(op: Op, count: i64, view: impl Fn(i64) -> Result<Tensor>) -> Result<Vec<Tensor>> {
+pub(super) fn views(
+    op: Op,
+    count: i64,
+    view: impl Fn(i64) -> Result<Tensor>,
+) -> Result<Vec<Tensor>> {
     let mut views = op.reserve(count as usize)?;
     for index in 0..count {
         views.push(view(index)?);

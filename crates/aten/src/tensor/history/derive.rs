@@ -22,7 +22,7 @@ pub(crate) type Slots<'a> = SmallVec<[Slot<'a>; 4]>;
 /// A tensor that a formula needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Keep {
-    /// As it was before the op. A number becomes a float64 tensor of rank 0 on the CPU.
+    /// As it was before the op. A number becomes a float64 or complex128 tensor of rank 0 on the CPU.
     In(usize),
     /// The tensor that the op writes comes first, and then those that it makes.
     Output(usize),

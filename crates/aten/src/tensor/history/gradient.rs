@@ -82,7 +82,8 @@ impl Place {
     }
 }
 
-/// How one tensor views another: the places of both in one storage.
+/// How one tensor views another: the places of both in one storage. If only one of them is complex,
+/// its place is that of its `view_as_real`.
 #[derive(Clone)]
 pub(crate) struct Window {
     pub(crate) whole: Place,
@@ -91,7 +92,12 @@ pub(crate) struct Window {
 
 impl Window {
     pub(super) fn on(base: &Tensor, view: &Tensor) -> Box<Self> {
-        Box::new(Self { whole: Place::of(base), part: Place::of(view) })
+        let is_mixed = base.dtype().is_complex() != view.dtype().is_complex();
+        let place = |tensor: &Tensor| match is_mixed && tensor.dtype().is_complex() {
+            true => Place::of(&Tensor::from_outside(tensor.array().view_as_real())),
+            false => Place::of(tensor),
+        };
+        Box::new(Self { whole: place(base), part: place(view) })
     }
 
     /// The gradient of the whole, given that of the part.

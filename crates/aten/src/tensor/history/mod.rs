@@ -30,6 +30,7 @@ pub(super) use self::record::Recording;
 pub(crate) use self::saved::{Origin, Saved};
 use super::{Handle, Inner, Tensor, is_grad_enabled};
 use crate::array::Array;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::{Result, TensorOptions};
 
@@ -87,8 +88,9 @@ impl Tensor {
         self.root().0.tracking.requires_grad.load(Relaxed)
     }
 
-    /// Makes a floating-point tensor a leaf, whose [`grad`](Self::grad) a backward pass fills in, or
-    /// with `false` freezes it. A tensor with history cannot be frozen; [`detach`](Self::detach) it.
+    /// Makes a floating-point or complex tensor a leaf, whose [`grad`](Self::grad) a backward pass
+    /// fills in, or with `false` freezes it. A tensor with history cannot be frozen;
+    /// [`detach`](Self::detach) it.
     #[track_caller]
     #[doc(alias = "set_requires_grad")]
     pub fn requires_grad_(&self, requires_grad: bool) -> Result<&Self> {
@@ -176,12 +178,12 @@ impl Tensor {
 
     fn set_requires_grad(&self, op: Op, requires_grad: bool) -> Result<()> {
         let (dtype, is_leaf) = (self.dtype(), self.is_leaf());
-        let floating = dtype.is_floating_point() || !requires_grad;
+        let floating = is_continuous(dtype) || !requires_grad;
         ensure!(
             op,
             floating,
             Dtype,
-            "only floating-point tensors have gradients, not {dtype} ones"
+            "only floating-point and complex tensors have gradients, not {dtype} ones"
         );
         ensure!(op, is_leaf || requires_grad, Autograd, "the tensor has history; use `detach`");
         if is_leaf && requires_grad != self.requires_grad() {

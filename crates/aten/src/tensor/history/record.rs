@@ -8,9 +8,10 @@ use super::{
     Slots, Window, region,
 };
 use crate::array::Array;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, bail, ensure};
 use crate::tensor::Mode;
-use crate::{MemoryFormat, Result, Tensor};
+use crate::{MemoryFormat, Result, Scalar, Tensor};
 
 /// What is taken note of before a primitive runs, and becomes a node if it succeeds.
 pub(in crate::tensor) struct Recording {
@@ -64,14 +65,7 @@ impl Recording {
             outputs.iter().filter(made).for_each(|tensor| region::note_use(tensor, true));
         }
         let (Some(draft), Some(result)) = (node, outputs.first()) else { return Ok(()) };
-        let dtype = result.dtype();
-        ensure!(
-            op,
-            !dtype.is_complex(),
-            Unsupported,
-            "a {dtype} result has no gradient; `detach` the input"
-        );
-        if !dtype.is_floating_point() {
+        if !is_continuous(result.dtype()) {
             return Ok(());
         }
         let edge = Edge { node: draft.into_node(op, outputs), output: 0 };
@@ -127,6 +121,7 @@ impl Draft {
                 op.deep_clone(tensor.array(), MemoryFormat::Preserve).map(Some)
             }
             Slot::Read(tensor) => Ok(Some(tensor.array().clone())),
+            Slot::Number(Scalar::Complex(number)) => Ok(Some(Array::from_vec(vec![number], &[]))),
             Slot::Number(number) => Ok(Some(Array::from_vec(vec![number.cast::<f64>()], &[]))),
             Slot::Written(_) | Slot::Absent => Ok(None),
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::region::{self, Region};
 use super::{Edge, Node};
 use crate::array::Array;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, bail};
 use crate::tensor::is_grad_enabled;
 use crate::{Result, Tensor};
@@ -64,7 +65,7 @@ impl Saved {
         }
         let tensor = Tensor::from_outside(array);
         match &self.origin {
-            _ if !is_grad_enabled() || !tensor.dtype().is_floating_point() => {}
+            _ if !is_grad_enabled() || !is_continuous(tensor.dtype()) => {}
             Origin::Input(edge) => edge.iter().for_each(|edge| tensor.set_edge(edge.clone())),
             &Origin::Output(output) => tensor.set_edge(Edge { node: node.clone(), output }),
         }
