@@ -1,0 +1,320 @@
+//! Pooling on the CPU.
+//!
+//! For each row of the result, the rows of the input that its windows cross are first merged into one,
+//! element by element. That runs in SIMD lanes in either layout, and leaves a pool of one dimension.
+
+use super::windows::{Axis, Windows};
+use crate::array::Array;
+use crate::base::dispatch::dispatch;
+use crate::base::op::Op;
+use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
+use crate::{Element, Result};
+
+/// The rows of the result that share one scratch row.
+const ROWS: usize = 8;
+
+trait Number: Element + PartialOrd {
+    const LOWEST: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn over(self, divisor: i64) -> Self;
+
+    #[inline(always)]
+    fn is_unordered(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty: $lowest:expr, $add:path, $div:path;)+) => {$(
+        impl Number for $type {
+            const LOWEST: Self = $lowest;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                $add(self, other)
+            }
+
+            #[inline(always)]
+            fn over(self, divisor: i64) -> Self {
+                $div(self, divisor.cast::<Self>())
+            }
+        }
+    )+};
+}
+
+numbers! {
+    f32: f32::NEG_INFINITY, std::ops::Add::add, std::ops::Div::div;
+    f64: f64::NEG_INFINITY, std::ops::Add::add, std::ops::Div::div;
+    i64: i64::MIN, i64::wrapping_add, i64::wrapping_div;
+}
+
+/// One window along one dimension.
+#[derive(Clone, Copy)]
+struct Span {
+    start: usize,
+    count: usize,
+    step: usize,
+    /// What an average takes its length to be.
+    size: i64,
+}
+
+impl Span {
+    fn new(axis: Axis, at: i64, counts_padding: bool) -> Self {
+        let Axis { input, output, kernel, stride, padding, dilation } = axis;
+        let (first, end) = match kernel {
+            0 => (at * input / output, ((at + 1) * input - 1) / output + 1),
+            _ => (at * stride - padding, at * stride - padding + (kernel - 1) * dilation + 1),
+        };
+        let start = if first < 0 { first.rem_euclid(dilation) } else { first };
+        let count = (end.min(input) - start + dilation - 1).max(0) / dilation;
+        let size = if counts_padding { end.min(input + padding) - first } else { count };
+        let [start, count, step] = [start.min(input - 1), count, dilation].map(|n| n as usize);
+        Self { start, count, step, size }
+    }
+
+    #[inline(always)]
+    fn taps(self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |tap| self.start + tap * self.step)
+    }
+}
+
+/// Every window of a plane.
+struct Grid {
+    spans: [Vec<Span>; 3],
+    /// The sizes of a plane of the input.
+    input: [usize; 3],
+    inner: usize,
+    divisor_override: Option<i64>,
+}
+
+/// The windows of one row of the result.
+#[derive(Clone, Copy)]
+struct Row {
+    plane: usize,
+    depth: Span,
+    height: Span,
+}
+
+impl Grid {
+    fn new(windows: &Windows) -> Self {
+        let Windows { axes, count_include_pad, divisor_override, .. } = *windows;
+        let spans = axes.map(|axis| {
+            (0..axis.output).map(|at| Span::new(axis, at, count_include_pad)).collect()
+        });
+        let input = axes.map(|axis| axis.input as usize);
+        Self { spans, input, inner: windows.inner(), divisor_override }
+    }
+
+    /// The elements in a row and in a plane of the input.
+    fn input_lengths(&self) -> (usize, usize) {
+        (self.input[2] * self.inner, self.input.iter().product::<usize>() * self.inner)
+    }
+
+    /// The elements in a row and in a plane of the result.
+    fn output_lengths(&self) -> (usize, usize) {
+        let [depth, height, width] = self.spans.each_ref().map(Vec::len);
+        (width * self.inner, depth * height * width * self.inner)
+    }
+
+    fn row(&self, number: usize) -> Row {
+        let [depths, heights, _] = &self.spans;
+        let (slab, height) = (number / heights.len(), heights[number % heights.len()]);
+        Row { plane: slab / depths.len(), depth: depths[slab % depths.len()], height }
+    }
+
+    /// The position in its plane at which each row of the input that `row` crosses starts.
+    #[inline(always)]
+    fn lines(&self, Row { depth, height, .. }: Row) -> impl Iterator<Item = usize> {
+        let [_, rows, columns] = self.input;
+        depth.taps().flat_map(move |d| height.taps().map(move |h| (d * rows + h) * columns))
+    }
+
+    #[inline(always)]
+    fn divisor(&self, row: Row, width: Span) -> i64 {
+        self.divisor_override.unwrap_or(row.depth.size * row.height.size * width.size)
+    }
+
+    /// Calls `body` on each row of the result, with a scratch row as long as one of the input.
+    fn each_row<T: Element>(&self, out: &mut [T], body: impl Fn(usize, &mut [T], &mut [T]) + Sync) {
+        let ((length, outputs), (line, inputs)) = (self.output_lengths(), self.input_lengths());
+        let work = ROWS * length * (inputs / outputs + 4);
+        parallel_chunks(out, ROWS * length, GRAIN / work, |chunk, out| {
+            let mut scratch = vec![T::default(); line];
+            for (number, out) in (chunk * ROWS..).zip(out.chunks_mut(length)) {
+                body(number, out, &mut scratch);
+            }
+        });
+    }
+
+    /// Runs `body` with the inner size, as a constant where it is 1.
+    #[inline(always)]
+    fn with_inner(&self, mut body: impl FnMut(usize)) {
+        vectorize(
+            #[inline(always)]
+            || if self.inner == 1 { body(1) } else { body(self.inner) },
+        );
+    }
+
+    /// Joins the elements of each window, and passes the outcome and its divisor through `finish`.
+    fn fold<T: Number>(
+        &self,
+        (out, x): (&mut [T], &[T]),
+        identity: T,
+        join: impl Fn(T, T) -> T + Sync,
+        finish: impl Fn(T, i64) -> T + Sync,
+    ) {
+        self.each_row(out, |number, out, merged| {
+            let row = self.row(number);
+            let plane = &x[row.plane * self.input_lengths().1..];
+            self.with_inner(
+                #[inline(always)]
+                |inner| {
+                    merged.fill(identity);
+                    for line in self.lines(row) {
+                        update(merged, &plane[line * inner..], &join);
+                    }
+                    for (out, &width) in out.chunks_exact_mut(inner).zip(&self.spans[2]) {
+                        out.fill(identity);
+                        for column in width.taps() {
+                            update(out, &merged[column * inner..], &join);
+                        }
+                        let divisor = self.divisor(row, width);
+                        out.iter_mut().for_each(|out| *out = finish(*out, divisor));
+                    }
+                },
+            );
+        });
+    }
+
+    /// Finds in each window the last NaN, or else the first element that equals its maximum.
+    fn locate<T: Number>(&self, indices: &mut [i64], maxima: &[T], x: &[T]) {
+        self.each_row(indices, |number, indices, _| {
+            let (row, maxima) = (self.row(number), &maxima[number * indices.len()..]);
+            let plane = &x[row.plane * self.input_lengths().1..];
+            indices.fill(-1);
+            self.with_inner(
+                #[inline(always)]
+                |inner| {
+                    for line in self.lines(row) {
+                        let pairs = indices.chunks_exact_mut(inner).zip(maxima.chunks_exact(inner));
+                        for ((indices, maxima), width) in pairs.zip(&self.spans[2]) {
+                            for at in width.taps().map(|column| line + column) {
+                                let values = maxima.iter().zip(&plane[at * inner..][..inner]);
+                                for (index, (&max, &x)) in indices.iter_mut().zip(values) {
+                                    let wins = x.is_unordered() | ((x == max) & (*index < 0));
+                                    *index = if wins { at as i64 } else { *index };
+                                }
+                            }
+                        }
+                    }
+                },
+            );
+            // A dilated window can miss every element.
+            indices.iter_mut().for_each(|index| *index = (*index).max(0));
+        });
+    }
+
+    /// Clears each plane of the input's gradient, and calls `body` with it and that of the result's.
+    fn each_plane<T: Number>(
+        &self,
+        (out, grad): (&mut [T], &[T]),
+        body: impl Fn(usize, &mut [T], &[T]) + Sync,
+    ) {
+        let (inputs, outputs) = (self.input_lengths().1, self.output_lengths().1);
+        parallel_chunks(out, inputs, GRAIN / (inputs + 4 * outputs), |plane, out| {
+            out.fill(T::default());
+            body(plane, out, &grad[plane * outputs..][..outputs]);
+        });
+    }
+
+    /// Adds each window's gradient, over its divisor, to its elements in one plane.
+    fn spread<T: Number>(&self, out: &mut [T], grad: &[T]) {
+        let mut merged = vec![T::default(); self.input_lengths().0];
+        self.with_inner(
+            #[inline(always)]
+            |inner| {
+                for (number, grad) in grad.chunks_exact(self.output_lengths().0).enumerate() {
+                    let row = self.row(number);
+                    merged.fill(T::default());
+                    for (grad, &width) in grad.chunks_exact(inner).zip(&self.spans[2]) {
+                        let divisor = self.divisor(row, width);
+                        for column in width.taps() {
+                            let sums = &mut merged[column * inner..][..inner];
+                            update(sums, grad, |sum, grad| sum.plus(grad.over(divisor)));
+                        }
+                    }
+                    for line in self.lines(row) {
+                        update(&mut out[line * inner..][..merged.len()], &merged, T::plus);
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// Joins each of `totals` with the term in its place.
+#[inline(always)]
+fn update<T: Copy>(totals: &mut [T], terms: &[T], join: impl Fn(T, T) -> T) {
+    let terms = &terms[..totals.len()];
+    totals.iter_mut().zip(terms).for_each(|(total, &term)| *total = join(*total, term));
+}
+
+pub(super) fn max(
+    op: Op,
+    windows: &Windows,
+    out: &Array,
+    indices: Option<&Array>,
+    x: &Array,
+) -> Result<()> {
+    let grid = Grid::new(windows);
+    dispatch!(op, x.dtype(), [Float, Double, Long], T => {
+        let greater = |a: T, b: T| if (b > a) | b.is_unordered() { b } else { a };
+        borrow(op, [out], [x], |[out], [x]| {
+            grid.fold((out.slice(), x.slice()), T::LOWEST, greater, |max, _| max);
+        })?;
+        let Some(indices) = indices else { return Ok(()) };
+        borrow(op, [indices], [out, x], |[indices], [out, x]| {
+            grid.locate::<T>(indices.slice(), out.slice(), x.slice());
+        })
+    })
+}
+
+pub(super) fn average(op: Op, windows: &Windows, out: &Array, x: &Array) -> Result<()> {
+    let grid = Grid::new(windows);
+    dispatch!(op, x.dtype(), [Float, Double, Long], T => borrow(op, [out], [x], |[out], [x]| {
+        grid.fold((out.slice(), x.slice()), T::default(), T::plus, T::over);
+    }))
+}
+
+pub(super) fn max_gradient(
+    op: Op,
+    windows: &Windows,
+    out: &Array,
+    grad: &Array,
+    indices: &Array,
+) -> Result<()> {
+    let (grid, inner) = (Grid::new(windows), windows.inner());
+    let positions = grid.input.iter().product::<usize>() as i64;
+    dispatch!(op, grad.dtype(), [Float, Double], T => {
+        borrow(op, [out], [grad, indices], |[out], [grad, indices]| {
+            grid.each_plane::<T>((out.slice(), grad.slice()), |plane, out, grad| {
+                let indices = &indices.slice::<i64>()[plane * grad.len()..];
+                for (grad, indices) in grad.chunks_exact(inner).zip(indices.chunks_exact(inner)) {
+                    for (channel, (grad, &index)) in grad.iter().zip(indices).enumerate() {
+                        if (0..positions).contains(&index) {
+                            out[index as usize * inner + channel] += grad;
+                        }
+                    }
+                }
+            });
+        })
+    })
+}
+
+pub(super) fn average_gradient(op: Op, windows: &Windows, out: &Array, grad: &Array) -> Result<()> {
+    let grid = Grid::new(windows);
+    dispatch!(op, grad.dtype(), [Float, Double], T => borrow(op, [out], [grad], |[out], [grad]| {
+        grid.each_plane::<T>((out.slice(), grad.slice()), |_, out, grad| grid.spread(out, grad));
+    }))
+}
