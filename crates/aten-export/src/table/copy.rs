@@ -1,11 +1,12 @@
 //! Copies, casts, fills, joins and rearrangements.
 
 use aten::{
-    Complex, CopyOptions, Device, MemoryFormat, Result, Scalar, ScalarType, Tensor, TensorOptions,
+    Complex, CopyOptions, Device, MemoryFormat, Result, Scalar, ScalarType, Slice, Tensor,
+    TensorOptions,
 };
 
 use super::Table;
-use super::view::unfit;
+use super::view::{refusal, unfit};
 
 pub(super) const TABLE: Table = &[
     overloads! {
@@ -53,18 +54,63 @@ pub(super) const TABLE: Table = &[
         "cat" "concat" "concatenate" (tensors: Vec<&Tensor>, dim: i64 = 0) =>
             aten::cat(&tensors, dim);
         "stack" (tensors: Vec<&Tensor>, dim: i64 = 0) => aten::stack(&tensors, dim);
+        "hstack" (tensors: Vec<&Tensor>) => aten::hstack(&tensors);
+        "vstack" "row_stack" (tensors: Vec<&Tensor>) => aten::vstack(&tensors);
+        "dstack" (tensors: Vec<&Tensor>) => aten::dstack(&tensors);
+        "column_stack" (tensors: Vec<&Tensor>) => aten::column_stack(&tensors);
+        "block_diag" (tensors: Vec<&Tensor>) => aten::block_diag(&tensors);
+        "cartesian_prod" (tensors: Vec<&Tensor>) => aten::cartesian_prod(&tensors);
+        "_chunk_cat" (tensors: Vec<&Tensor>, dim: i64, num_chunks: i64) =>
+            chunk_cat(&tensors, dim, num_chunks);
+
+        "slice_scatter" (
+            this: &Tensor, src: &Tensor, dim: i64 = 0, start: i64 = 0, end: i64 = i64::MAX,
+            step: i64 = 1,
+        ) => this.slice_scatter(src, dim, Slice::new(start, end).with_step(step));
+        "select_scatter" (this: &Tensor, src: &Tensor, dim: i64, index: i64) =>
+            this.select_scatter(src, dim, index);
+        "diagonal_scatter" (
+            this: &Tensor, src: &Tensor, offset: i64 = 0, dim1: i64 = 0, dim2: i64 = 1,
+        ) => this.diagonal_scatter(src, offset, dim1, dim2);
+        "as_strided_scatter" (
+            this: &Tensor, src: &Tensor, size: Vec<i64>, stride: Vec<i64>,
+            storage_offset: Option<i64>,
+        ) => {
+            let storage_offset = storage_offset.unwrap_or(this.storage_offset());
+            this.as_strided_scatter(src, size, stride, storage_offset)
+        };
 
         "repeat" (this: &Tensor, repeats: Vec<i64>) => this.repeat(repeats);
+        "tile" (this: &Tensor, dims: Vec<i64>) => this.tile(dims);
+        "rot90" (this: &Tensor, k: i64 = 1, dims: Vec<i64> = [0, 1]) => match dims[..] {
+            [from, to] => this.rot90(k, from, to),
+            _ => Err(refusal(format!("expected two dimensions, got {dims:?}"))),
+        };
         "flip" (this: &Tensor, dims: Vec<i64>) => this.flip(dims);
         "roll" (this: &Tensor, shifts: Vec<i64>, dims: Vec<i64> = []) => this.roll(shifts, dims);
         "constant_pad_nd" (this: &Tensor, pad: Vec<i64>, value: Scalar = 0) =>
             this.constant_pad_nd(pad, value);
+        "pixel_shuffle" (this: &Tensor, upscale_factor: i64) => this.pixel_shuffle(upscale_factor);
+        "pixel_unshuffle" (this: &Tensor, downscale_factor: i64) =>
+            this.pixel_unshuffle(downscale_factor);
+        "channel_shuffle" "native_channel_shuffle" (this: &Tensor, groups: i64) =>
+            this.channel_shuffle(groups);
 
         "diag_embed" (this: &Tensor, offset: i64 = 0, dim1: i64 = -2, dim2: i64 = -1) =>
             this.diag_embed(offset, dim1, dim2);
         "diagflat" (this: &Tensor, offset: i64 = 0) => this.diagflat(offset);
+        "fill_diagonal_" (this: &Tensor, fill_value: Scalar, wrap: bool = false) => match *this.sizes() {
+            // The diagonal starts again after each square and one more row.
+            [rows, columns] if wrap && (1..rows).contains(&columns) => {
+                let squares = this.unfold(0, columns, columns + 1)?;
+                squares.diagonal(0, 1, 2)?.fill_(fill_value)?;
+                let rest = this.slice(0, squares.size(0)?.saturating_mul(columns + 1)..)?;
+                rest.fill_diagonal_(fill_value).and(Ok(this))
+            }
+            _ => this.fill_diagonal_(fill_value),
+        };
     },
-    methods!(["default"] (): trace),
+    methods!(["default"] (): trace fliplr flipud),
     methods!(["default"] (diagonal: i64 = 0): diag tril tril_ triu triu_),
 ];
 
@@ -86,6 +132,31 @@ pub(super) fn scalar(tensor: &Tensor) -> Result<&Tensor> {
 
 pub(super) fn copy_in(tensor: &Tensor, format: MemoryFormat) -> Result<Tensor> {
     tensor.to_with(format, how(false, true))
+}
+
+/// What sharded training sends: row `i` has chunk `i` of each tensor, with zeros to make the chunks equal.
+fn chunk_cat(tensors: &[&Tensor], dim: i64, chunks: i64) -> Result<Tensor> {
+    let (Some(first), 1..) = (tensors.first(), chunks) else {
+        return Err(refusal(format!("cannot cut {} tensors into {chunks} chunks", tensors.len())));
+    };
+    first.size(dim)?;
+    let lead = dim.rem_euclid(first.dim());
+    let rows = |tensor: &&Tensor| {
+        if tensor.numel() == 0 || tensor.dtype() != first.dtype() {
+            return Err(unfit(&format!("some elements of {}", first.dtype()), tensor));
+        }
+        if dim < 0 && tensor.dim() != first.dim() {
+            return Err(unfit(&format!("rank {} for dimension {dim}", first.dim()), tensor));
+        }
+        let missing = (-tensor.size(dim)?).rem_euclid(chunks);
+        let entries = tensor.unsqueeze(-1)?.flatten(lead + 1, -1)?;
+        let padded = match missing {
+            0 => entries,
+            _ => entries.constant_pad_nd([0, 0, 0, missing], 0)?,
+        };
+        padded.flatten(lead, -1)?.unflatten(lead, [chunks, -1])
+    };
+    aten::cat(&tensors.iter().map(rows).collect::<Result<Vec<_>>>()?, -1)
 }
 
 /// A stand-in for a copy that is about to be overwritten. Only its history would outlast that.

@@ -1,6 +1,9 @@
 //! Factories.
 
-use aten::{ArangeOptions, EyeOptions, Result, Scalar, Tensor, TensorOptions};
+use aten::{
+    ArangeOptions, CombinationsOptions, EyeOptions, LogspaceOptions, Result, Scalar, Tensor,
+    TensorOptions,
+};
 
 use super::Table;
 use super::copy::{number, scalar};
@@ -10,6 +13,8 @@ pub(super) const TABLE: Table = &[overloads! {
     "empty.memory_format" (size: Vec<i64>, options: TensorOptions) => aten::empty(size, options);
     "empty_strided" (size: Vec<i64>, stride: Vec<i64>, options: TensorOptions) =>
         aten::empty_strided(size, stride, options);
+    "empty_permuted" (size: Vec<i64>, physical_layout: Vec<i64>, options: TensorOptions) =>
+        aten::empty_permuted(size, physical_layout, options);
     "zeros" (size: Vec<i64>, options: TensorOptions) => aten::zeros(size, options);
     "ones" (size: Vec<i64>, options: TensorOptions) => aten::ones(size, options);
     "full" (size: Vec<i64>, fill_value: Scalar, options: TensorOptions) =>
@@ -41,8 +46,21 @@ pub(super) const TABLE: Table = &[overloads! {
     "linspace" "linspace.Tensor_Tensor" "linspace.Tensor_Scalar" "linspace.Scalar_Tensor" (
         start: &Value, end: &Value, steps: i64, options: TensorOptions,
     ) => aten::linspace(bound(start, "start")?, bound(end, "end")?, steps, options);
+    "logspace" "logspace.Tensor_Tensor" "logspace.Tensor_Scalar" "logspace.Scalar_Tensor" (
+        start: &Value, end: &Value, steps: i64, base: f64 = 10, options: TensorOptions,
+    ) => {
+        let how = LogspaceOptions::new().with_base(base);
+        aten::logspace_with(bound(start, "start")?, bound(end, "end")?, steps, options, how)
+    };
     "eye" "eye.m" (n: i64, m: Option<i64>, options: TensorOptions) =>
         aten::eye_with(n, options, with!(EyeOptions::new(), with_columns(m)));
+
+    "tril_indices" (row: i64, col: i64, offset: i64 = 0, options: TensorOptions) =>
+        aten::tril_indices(row, col, offset, options);
+    "triu_indices" (row: i64, col: i64, offset: i64 = 0, options: TensorOptions) =>
+        aten::triu_indices(row, col, offset, options);
+    "combinations" (this: &Tensor, r: i64 = 2, with_replacement: bool = false) =>
+        this.combinations_with(r, CombinationsOptions::new().with_replacement(with_replacement));
     "one_hot" (this: &Tensor, num_classes: i64 = -1) =>
         this.one_hot((num_classes != -1).then_some(num_classes));
 }];

@@ -3,10 +3,16 @@
 //! Our tensors never change their sizes. So an op such as `squeeze_` leaves its argument as it is, and
 //! returns a new handle, which is what the rest of an exported graph refers to.
 
-use aten::{Error, ErrorKind, MemoryFormat, Result, ScalarType, Sections, Slice, Tensor};
+use std::fmt::Debug;
+
+use aten::{
+    Device, Error, ErrorKind, GridIndexing, Layout, MemoryFormat, Result, ScalarType, Sections,
+    Slice, Tensor,
+};
 
 use super::Table;
 use super::copy::copy_in;
+use crate::Value;
 
 /// Entries of the form `"name" "overload" (..) => view;`, each of which also gives `name_copy`.
 macro_rules! views {
@@ -99,6 +105,11 @@ pub(super) const TABLE: Table = &[
         "broadcast_to" (this: &Tensor, size: Vec<i64>) => this.expand(size);
         "expand_as" (this: &Tensor, other: &Tensor) => this.expand(other.sizes());
         "broadcast_tensors" (tensors: Vec<&Tensor>) => aten::broadcast_tensors(&tensors);
+        "meshgrid" "meshgrid.indexing" (tensors: Vec<&Tensor>, indexing: &str = "ij") => match indexing {
+            "ij" => aten::meshgrid(&tensors),
+            "xy" => aten::meshgrid_with(&tensors, GridIndexing::Xy),
+            _ => Err(refusal(format!("expected the indexing \"ij\" or \"xy\", got {indexing:?}"))),
+        };
         "sum_to_size" (this: &Tensor, size: Vec<i64>) => this.sum_to_size(size);
 
         "narrow.Tensor" (this: &Tensor, dim: i64, start: &Tensor, length: i64) =>
@@ -125,6 +136,38 @@ pub(super) const TABLE: Table = &[
         "sym_is_contiguous" (this: &Tensor, memory_format: MemoryFormat = MemoryFormat::Contiguous) =>
             Ok(this.is_contiguous_in(memory_format));
         "is_same_size" (this: &Tensor, other: &Tensor) => Ok(this.sizes() == other.sizes());
+
+        "resize_" (this: &Tensor, size: Vec<i64>, memory_format: Option<MemoryFormat>) =>
+            resize(this, &size, memory_format);
+        "resize_as_" (this: &Tensor, the_template: &Tensor, memory_format: Option<MemoryFormat>) => {
+            let format = memory_format.map(|format| match format {
+                MemoryFormat::Preserve => format_of(the_template),
+                format => format,
+            });
+            resize(this, the_template.sizes(), format)
+        };
+    },
+    // The checks that `torch.export` leaves in a graph.
+    overloads! {
+        "_assert_async" "_assert_async.msg" (
+            this: &Tensor, assert_msg: &str = "expected a value that is not zero",
+        ) => this.assert_async(assert_msg).map(|()| Value::None);
+        "_assert_scalar" (this: bool, assert_msg: &str) => require(this, || assert_msg.into());
+        "_assert_tensor_metadata" (
+            a: &Tensor, size: Option<Vec<i64>>, stride: Option<Vec<i64>>, dtype: Option<ScalarType>,
+            device: Option<Device>, layout: Option<Layout>,
+        ) => {
+            same("sizes", size.as_deref(), a.sizes())?;
+            same("strides", stride.as_deref(), a.strides())?;
+            same("dtype", dtype, a.dtype())?;
+            same("device", device.map(Device::device_type), a.device().device_type())?;
+            same("device's index", device.and_then(Device::index).map(Some), a.device().index())?;
+            same("layout", layout, a.layout())
+        };
+        "sym_constrain_range" (size: i64, min: i64 = i64::MIN, max: i64 = i64::MAX) =>
+            within(size, min, max);
+        "sym_constrain_range_for_size" (size: i64, min: i64 = 0, max: i64 = i64::MAX) =>
+            within(size, min, max);
     },
 ];
 
@@ -150,6 +193,47 @@ fn each(tensors: &[&Tensor], op: fn(&Tensor) -> Result<Tensor>) -> Result<Vec<Te
     tensors.iter().copied().map(op).collect()
 }
 
+/// The storage from the tensor's first element on, as a packed tensor of `sizes`. If there is too little
+/// of it, new storage takes over as far as the tensor's last element, and the rest is unspecified.
+fn resize(tensor: &Tensor, sizes: &[i64], format: Option<MemoryFormat>) -> Result<Tensor> {
+    if tensor.requires_grad() {
+        return Err(Error::new(ErrorKind::Autograd, "the tensor requires a gradient"));
+    }
+    if sizes == tensor.sizes() && format.is_none() {
+        return Ok(tensor.clone());
+    }
+    let new = aten::empty(sizes, tensor.options().merge_memory_format(format))?;
+    tensor.as_strided(sizes, new.strides(), tensor.storage_offset()).or_else(|_| {
+        let dims = tensor.sizes().iter().zip(tensor.strides());
+        let span = match tensor.numel() {
+            0 => 0,
+            _ => 1 + dims.map(|(size, stride)| (size - 1) * stride).sum::<i64>(),
+        };
+        let old = tensor.as_strided([span], [1], tensor.storage_offset())?;
+        new.as_strided([span], [1], 0)?.copy_(&old)?;
+        Ok(new.clone())
+    })
+}
+
+/// The format that a tensor is packed in, or else the contiguous one.
+fn format_of(tensor: &Tensor) -> MemoryFormat {
+    let all = [MemoryFormat::Contiguous, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
+    all.into_iter().find(|&format| tensor.is_contiguous_in(format)).unwrap_or(all[0])
+}
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<Value> {
+    if holds { Ok(Value::None) } else { Err(refusal(message())) }
+}
+
+fn same<T: PartialEq + Debug>(name: &str, expected: Option<T>, got: T) -> Result<Value> {
+    let expected = expected.as_ref().unwrap_or(&got);
+    require(*expected == got, || format!("expected the {name} {expected:?}, got {got:?}"))
+}
+
+fn within(size: i64, min: i64, max: i64) -> Result<Value> {
+    require((min..=max).contains(&size), || format!("{size} is not from {min} to {max}"))
+}
+
 fn index(tensor: &Tensor) -> Result<i64> {
     match tensor.dim() == 0 && tensor.dtype().is_integral() {
         true => tensor.item(),
@@ -168,6 +252,9 @@ fn sections(tensor: &Tensor) -> Result<Sections> {
 /// The error for a tensor that stands for plain numbers, and is not of the kind that can.
 pub(super) fn unfit(expected: &str, tensor: &Tensor) -> Error {
     let (dtype, sizes) = (tensor.dtype(), tensor.sizes());
-    let message = format!("expected {expected}, got {dtype} of sizes {sizes:?}");
+    refusal(format!("expected {expected}, got {dtype} of sizes {sizes:?}"))
+}
+
+pub(super) fn refusal(message: String) -> Error {
     Error::new(ErrorKind::InvalidArgument, message)
 }

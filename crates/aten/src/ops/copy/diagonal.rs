@@ -3,7 +3,7 @@
 use crate::base::op::{bail, composite, ensure};
 use crate::base::shape::Dims;
 use crate::tensor::Precision;
-use crate::{Result, Tensor};
+use crate::{Result, Scalar, Tensor};
 
 impl Tensor {
     /// Square matrices of zeros that have the last dimension on a diagonal. This is the reverse of
@@ -46,6 +46,20 @@ impl Tensor {
     #[track_caller]
     pub fn diagflat(&self, offset: i64) -> Result<Tensor> {
         composite("diagflat", |_| self.reshape([-1])?.diag_embed(offset, 0, 1))
+    }
+
+    /// Sets the elements whose indices are all equal to `value`. With more than two dimensions, the sizes
+    /// must be equal.
+    #[track_caller]
+    pub fn fill_diagonal_(&self, value: impl Into<Scalar>) -> Result<&Self> {
+        let (value, sizes) = (value.into(), self.sizes());
+        composite("fill_diagonal_", |op| {
+            let is_cube = sizes.len() > 2 && sizes.iter().all(|&size| size == sizes[0]);
+            let fits = sizes.len() == 2 || is_cube;
+            ensure!(op, fits, Shape, "expected a matrix or equal sizes, got sizes {sizes:?}");
+            let line = (1..sizes.len()).try_fold(self.clone(), |view, _| view.diagonal(0, 0, 1))?;
+            line.fill_(value).and(Ok(self))
+        })
     }
 
     /// The sum of the main diagonal of a matrix.

@@ -5,21 +5,61 @@ use crate::base::op::{Op, bail, composite, ensure};
 use crate::base::shape::{self, Dims};
 use crate::iter::Plan;
 use crate::tensor::{Derivatives, Primitive};
-use crate::{Result, Scalar, Tensor, TensorOptions};
+use crate::{CopyOptions, MemoryFormat, Result, Scalar, Tensor, TensorOptions};
 
 impl Tensor {
     /// Tiles the whole tensor `repeats[i]` times along each dimension. Extra entries add leading
     /// dimensions.
     #[track_caller]
-    #[doc(alias = "tile")]
     pub fn repeat(&self, repeats: impl AsRef<[i64]>) -> Result<Tensor> {
         Op::new("repeat").call(Repeat(repeats.as_ref()), self)
+    }
+
+    /// Like [`repeat`](Self::repeat), but `repeats` may leave out leading dimensions.
+    #[track_caller]
+    pub fn tile(&self, repeats: impl AsRef<[i64]>) -> Result<Tensor> {
+        let mut all = Dims::from_elem(1, self.rank().saturating_sub(repeats.as_ref().len()));
+        all.extend_from_slice(repeats.as_ref());
+        Op::new("tile").call(Repeat(&all), self)
     }
 
     /// A copy with the order reversed along each of `dims`.
     #[track_caller]
     pub fn flip(&self, dims: impl AsRef<[i64]>) -> Result<Tensor> {
         Op::new("flip").call(Flip(dims.as_ref()), self)
+    }
+
+    /// [`flip`](Self::flip) along dimension 1, which turns a matrix from left to right.
+    #[track_caller]
+    pub fn fliplr(&self) -> Result<Tensor> {
+        let (op, sizes) = (Op::new("fliplr"), self.sizes());
+        ensure!(op, sizes.len() > 1, Shape, "expected at least 2 dimensions, got sizes {sizes:?}");
+        op.call(Flip(&[1]), self)
+    }
+
+    /// [`flip`](Self::flip) along dimension 0, which turns a matrix upside down.
+    #[track_caller]
+    pub fn flipud(&self) -> Result<Tensor> {
+        let op = Op::new("flipud");
+        op.axis(0, self.rank())?;
+        op.call(Flip(&[0]), self)
+    }
+
+    /// A copy that is turned `turns` times by a right angle, from dimension `from` towards dimension `to`.
+    /// With 0 and 1, a matrix turns anticlockwise.
+    #[track_caller]
+    pub fn rot90(&self, turns: i64, from: i64, to: i64) -> Result<Tensor> {
+        composite("rot90", |op| {
+            let sizes = self.sizes();
+            let differ = op.wrap_dim(from, sizes.len())? != op.wrap_dim(to, sizes.len())?;
+            ensure!(op, differ, Index, "{from} and {to} are the same dimension of sizes {sizes:?}");
+            match turns.rem_euclid(4) {
+                0 => self.to_with(MemoryFormat::Contiguous, CopyOptions::new().with_copy(true)),
+                1 => self.flip([to])?.transpose(from, to),
+                2 => self.flip([from, to]),
+                _ => self.flip([from])?.transpose(from, to),
+            }
+        })
     }
 
     /// A copy with the elements moved on by `shifts[i]` along `dims[i]`, and the last ones coming

@@ -1,7 +1,8 @@
 //! Factories of tensors that are empty, or have one value everywhere.
 
 use crate::array::Array;
-use crate::base::op::{Op, ensure};
+use crate::base::op::{Op, composite, ensure};
+use crate::base::shape;
 use crate::iter::{Arg, result_type};
 use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Scalar, Tensor, TensorOptions};
@@ -34,6 +35,25 @@ pub fn empty_strided(
     ensure!(op, !options.has_memory_format(), InvalidArgument, "got strides and a memory format");
     let (sizes, strides) = (sizes.as_ref(), strides.as_ref());
     Tensor::made_with(op, options, |options| op.call(NewStrided { sizes, strides, options }, ()))
+}
+
+/// Like [`empty`], with the dimensions in memory in the given order, from the outermost. So
+/// `[0, 2, 3, 1]` is channels-last. The options must not have a memory format.
+#[track_caller]
+pub fn empty_permuted(
+    sizes: impl AsRef<[i64]>,
+    order: impl AsRef<[i64]>,
+    options: impl Into<TensorOptions>,
+) -> Result<Tensor> {
+    let (sizes, order, options) = (sizes.as_ref(), order.as_ref(), options.into());
+    composite("empty_permuted", |op| {
+        shape::checked_numel(op, sizes)?;
+        let rank = sizes.len();
+        let is_order = order.len() == rank && (0..rank as i64).all(|dim| order.contains(&dim));
+        ensure!(op, is_order, Shape, "{order:?} is not an order of the dimensions of {sizes:?}");
+        let strides = shape::packed_strides(sizes, order.iter().rev().map(|&dim| dim as usize));
+        empty_strided(sizes, strides, options)
+    })
 }
 
 /// A tensor of zeros.

@@ -1,20 +1,26 @@
 //! Factories: new tensors from sizes, from a rule, or from elements that are elsewhere.
 
+mod assert;
 mod blob;
 mod filled;
 mod host;
+mod indices;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod nested;
 mod one_hot;
 mod sequence;
+mod spaced;
 
 pub use self::blob::{BlobOptions, from_blob, from_blob_with};
 pub use self::filled::{
-    empty, empty_like, empty_strided, full, full_like, ones, ones_like, zeros, zeros_like,
+    empty, empty_like, empty_permuted, empty_strided, full, full_like, ones, ones_like, zeros,
+    zeros_like,
 };
+pub use self::indices::{CombinationsOptions, tril_indices, triu_indices};
 pub use self::nested::{Nested, tensor};
-pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with, linspace};
+pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with};
+pub use self::spaced::{LogspaceOptions, linspace, logspace, logspace_with};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&sequence::SEQUENCE];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&assert::ASSERT, &sequence::SEQUENCE];

@@ -98,17 +98,6 @@ pub fn arange_with(
     count_up(Op::new("arange"), how.start, end.into(), how.step, options.into())
 }
 
-/// `steps` evenly spaced numbers from `start` to `end`, both included.
-#[track_caller]
-pub fn linspace(
-    start: impl Into<Scalar>,
-    end: impl Into<Scalar>,
-    steps: i64,
-    options: impl Into<TensorOptions>,
-) -> Result<Tensor> {
-    spread(Op::new("linspace"), [start.into(), end.into()], steps, options.into())
-}
-
 /// The identity matrix of `rows` rows.
 #[track_caller]
 pub fn eye(rows: i64, options: impl Into<TensorOptions>) -> Result<Tensor> {
@@ -125,13 +114,13 @@ pub fn eye_with(
     let (columns, options) = (how.into().columns.unwrap_or(rows), options.into());
     composite("eye", |_| {
         let out = crate::zeros([rows, columns], options)?;
-        out.detach().as_strided([rows.min(columns)], [columns.saturating_add(1)], 0)?.fill_(1)?;
+        out.detach().diagonal(0, 0, 1)?.fill_(1)?;
         Ok(out)
     })
 }
 
 #[derive(Clone, Copy)]
-enum Sequence {
+pub(super) enum Sequence {
     /// `start + step * i`, wrapping around.
     Integers { start: i64, step: i64 },
     /// Positions from `halfway` on count back from `end`, so that both ends are exact. If it
@@ -182,27 +171,11 @@ fn count_up(
     Tensor::made_with(op, options.with_dtype(dtype), make)
 }
 
-/// As in ATen, the ends are first cast to the dtype, and 16-bit floats step in 16 bits.
-/// The work of `linspace`.
-fn spread(op: Op, ends: [Scalar; 2], steps: i64, options: TensorOptions) -> Result<Tensor> {
-    ensure!(op, steps >= 0, InvalidArgument, "cannot take {steps} steps");
-    let dtype = options.dtype();
-    ends.iter().try_for_each(|&end| op.check_fits(end, dtype))?;
-    let [start, end] = ends.map(|end| cast::rounded(end, dtype).cast::<f64>());
-    let rounds = dtype.is_reduced_floating_point();
-    let round = |x: f64| if rounds { cast::rounded(x.into(), dtype).cast() } else { x };
-    let step = if steps > 1 { round(round(end - start) / (steps - 1) as f64) } else { 0.0 };
-    let halfway = (steps / 2).max(1);
-    let sequence = Sequence::Reals { start, step, end, halfway, rounds };
-    let make = |options| op.call(Numbers { count: steps, sequence, options }, ());
-    Tensor::made_with(op, options.with_dtype(dtype), make)
-}
-
 /// The first `count` numbers of a sequence. The options have a dtype.
-struct Numbers {
-    count: i64,
-    sequence: Sequence,
-    options: TensorOptions,
+pub(super) struct Numbers {
+    pub(super) count: i64,
+    pub(super) sequence: Sequence,
+    pub(super) options: TensorOptions,
 }
 
 impl Primitive for Numbers {

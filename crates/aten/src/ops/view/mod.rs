@@ -3,6 +3,7 @@
 mod broadcast;
 mod diagonal;
 mod dtype;
+mod grid;
 mod permute;
 mod range;
 mod reshape;
@@ -11,6 +12,7 @@ mod slice;
 mod unfold;
 
 pub use self::broadcast::{broadcast_shapes, broadcast_tensors};
+pub use self::grid::{GridIndexing, meshgrid, meshgrid_with};
 pub use self::range::Slice;
 pub use self::sections::Sections;
 use crate::Result;
