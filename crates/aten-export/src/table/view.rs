@@ -149,9 +149,6 @@ pub(super) const TABLE: Table = &[
     },
     // The checks that `torch.export` leaves in a graph.
     overloads! {
-        "_assert_async" "_assert_async.msg" (
-            this: &Tensor, assert_msg: &str = "expected a value that is not zero",
-        ) => this.assert_async(assert_msg).map(|()| Value::None);
         "_assert_scalar" (this: bool, assert_msg: &str) => require(this, || assert_msg.into());
         "_assert_tensor_metadata" (
             a: &Tensor, size: Option<Vec<i64>>, stride: Option<Vec<i64>>, dtype: Option<ScalarType>,

@@ -6,7 +6,9 @@ mod table;
 use aten::ScalarType::{BFloat16, ComplexFloat, Double, Float, Int, Long};
 use aten::autograd::{GradcheckOptions, gradcheck_with};
 use aten::cuda::Graph;
-use aten::{CombinationsOptions, Complex, Device, ErrorKind, MemoryFormat, Result, Scalar, Tensor};
+use aten::{
+    CombinationsOptions, Complex, Device, ErrorKind, MemoryFormat, Result, Scalar, Slice, Tensor,
+};
 use aten_nn::{
     ChannelShuffle, Flatten, Identity, PixelShuffle, PixelUnshuffle, Sequential, Unflatten,
 };
@@ -153,16 +155,13 @@ fn ops_that_make_indices_can_be_captured() -> Result<()> {
 }
 
 #[test]
-fn a_captured_assertion_is_checked_at_each_replay() -> Result<()> {
-    let flag = aten::ones([], (Long, gpu()))?;
-    let (graph, ()) = Graph::capture(|| flag.assert_async("the mask is empty"))?;
-    for (value, holds) in [(1, true), (0, false), (2, true)] {
-        flag.fill_(value)?;
-        graph.replay()?;
-        match holds {
-            true => assert_eq!(flag.item::<i64>()?, value),
-            false => assert_refused(flag.item::<i64>(), ErrorKind::Fault, "the mask is empty"),
-        }
+fn windows_that_overlap_can_be_filled() -> Result<()> {
+    for device in devices() {
+        let x = aten::zeros([2, 8], (Float, device))?;
+        x.slice(1, Slice::from(1..).with_step(2))?.unfold(1, 2, 1)?.narrow(1, 0, 2)?.fill_(1)?;
+        assert_eq!(values(&x), [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0].repeat(2));
+        let tangled = x.as_strided([4, 3], [2, 3], 0)?;
+        assert_refused(tangled.zero_(), ErrorKind::Overlap, "may share memory");
     }
     Ok(())
 }

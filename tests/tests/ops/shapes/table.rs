@@ -86,12 +86,10 @@ fn a_diagonal_may_wrap_around() -> Result<()> {
 fn the_checks_of_an_exported_graph_pass_and_fail() -> Result<()> {
     let x = ramp(&[2], Device::CPU)?;
     call!("_assert_tensor_metadata", &x, [2], [1], Float; device = Device::CPU)?;
-    call!("_assert_async.msg", x.select(0, 1)?, "no")?;
     call!("_assert_scalar", true, "no")?;
     call!("sym_constrain_range_for_size", 0)?;
     let failures = [
         (call!("_assert_tensor_metadata", &x, [3]), "expected the sizes [3], got [2]"),
-        (call!("_assert_async.msg", x.select(0, 0)?, "it is zero"), "it is zero"),
         (call!("_assert_scalar", false, "u0 >= 1"), "u0 >= 1"),
         (call!("sym_constrain_range", 5; min = 0, max = 4), "5 is not from 0 to 4"),
     ];

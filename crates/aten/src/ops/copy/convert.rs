@@ -4,6 +4,7 @@ use crate::array::Array;
 #[cfg(feature = "cuda")]
 use crate::base::op::During;
 use crate::base::op::{Op, ensure};
+use crate::base::shape::{self, Dims};
 use crate::tensor::{Derivatives, Out, Primitive};
 use crate::{MemoryFormat, Result, Scalar, Tensor, TensorOptions};
 
@@ -214,10 +215,36 @@ impl Primitive for Fill {
 
     #[inline]
     fn run(&self, op: Op, Out(out): Self::Inputs<'_>) -> Result<()> {
-        op.fill(out, self.0)
+        match out.is_contiguous() {
+            true => op.fill(out, self.0),
+            false => op.fill(&without_repeats(out), self.0),
+        }
     }
 
     fn derive(&self, _: &mut Derivatives<'_>) {
         // The old elements play no part in the new ones.
     }
+}
+
+/// A view of the same places in which dimensions that slide along each other, as those of `unfold` do,
+/// have become one. Elements that coincide in other ways still do.
+fn without_repeats(array: &Array) -> Array {
+    if array.is_empty() || shape::has_distinct_elements(array.sizes(), array.strides()) {
+        return array.clone();
+    }
+    let (mut sizes, mut strides) = (Dims::new(), Dims::new());
+    for dim in shape::by_stride(array.strides()) {
+        let (size, stride) = (array.sizes()[dim], array.strides()[dim]);
+        match (sizes.last_mut(), strides.last()) {
+            _ if size == 1 || stride == 0 => {}
+            (Some(run), Some(&step)) if stride % step == 0 && stride / step <= *run => {
+                *run += (size - 1) * (stride / step);
+            }
+            _ => {
+                sizes.push(size);
+                strides.push(stride);
+            }
+        }
+    }
+    array.restride(sizes, strides, array.storage_offset())
 }

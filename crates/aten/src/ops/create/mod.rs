@@ -1,6 +1,5 @@
 //! Factories: new tensors from sizes, from a rule, or from elements that are elsewhere.
 
-mod assert;
 mod blob;
 mod filled;
 mod host;
@@ -23,4 +22,4 @@ pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, ey
 pub use self::spaced::{LogspaceOptions, linspace, logspace, logspace_with};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&assert::ASSERT, &sequence::SEQUENCE];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&sequence::SEQUENCE];
