@@ -1,22 +1,111 @@
 //! Products, contractions and distances.
 
-use aten::{AddmmOptions, LinearOptions, Scalar, Tensor};
+use aten::{
+    AddmmOptions, BilinearOptions, CdistMode, CdistOptions, CosineSimilarityOptions, Error,
+    ErrorKind, LinearOptions, PairwiseDistanceOptions, Result, Scalar, ScalarType, ScaledMmOptions,
+    Tensor, VanderOptions,
+};
 
 use super::Table;
+use crate::Value;
+
+/// The entries of an op that adds a product to a tensor, and of its in-place form.
+macro_rules! added {
+    ($($name:literal $in_place:literal $method:ident($a:ident, $b:ident);)+) => {
+        overloads! {$(
+            $name (this: &Tensor, $a: &Tensor, $b: &Tensor, beta: Scalar = 1, alpha: Scalar = 1) =>
+                this.$method($a, $b, factors(beta, alpha));
+            $in_place (this: &Tensor, $a: &Tensor, $b: &Tensor, beta: Scalar = 1, alpha: Scalar = 1) =>
+                this.$method($a, $b, factors(beta, alpha)).and_then(|sum| this.copy_(&sum));
+        )+}
+    };
+}
 
 pub(super) const TABLE: Table = &[
     methods!(["default"] (mat2: &Tensor): mm bmm),
+    methods!(["default"] (other: &Tensor): matmul vdot inner kron),
+    added! {
+        "addmm" "addmm_" addmm_with(mat1, mat2);
+        "addmv" "addmv_" addmv_with(mat, vec);
+        "addr" "addr_" addr_with(vec1, vec2);
+        "addbmm" "addbmm_" addbmm_with(batch1, batch2);
+        "baddbmm" "baddbmm_" baddbmm_with(batch1, batch2);
+    },
     overloads! {
-        "matmul" "linalg_matmul" (this: &Tensor, other: &Tensor) => this.matmul(other);
+        "linalg_matmul" (this: &Tensor, other: &Tensor) => this.matmul(other);
         "mv" (this: &Tensor, vec: &Tensor) => this.mv(vec);
         "dot" (this: &Tensor, tensor: &Tensor) => this.dot(tensor);
-        "addmm" (this: &Tensor, mat1: &Tensor, mat2: &Tensor, beta: Scalar = 1, alpha: Scalar = 1) =>
-            this.addmm_with(mat1, mat2, factors(beta, alpha));
+        "outer" "ger" (this: &Tensor, vec2: &Tensor) => this.outer(vec2);
         "linear" (input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) =>
             input.linear_with(weight, LinearOptions::new().with_bias(bias));
+        "bilinear" (input1: &Tensor, input2: &Tensor, weight: &Tensor, bias: Option<&Tensor>) =>
+            input1.bilinear_with(input2, weight, BilinearOptions::new().with_bias(bias));
+        "einsum" (equation: &str, tensors: Vec<&Tensor>, _path: &Value) =>
+            aten::einsum(equation, &tensors);
+        "tensordot" (this: &Tensor, other: &Tensor, dims_self: Vec<i64>, dims_other: Vec<i64>) =>
+            this.tensordot(other, dims_self, dims_other);
+        "linalg_multi_dot" (tensors: Vec<&Tensor>) => aten::multi_dot(&tensors);
+        "chain_matmul" (matrices: Vec<&Tensor>) => match matrices[..] {
+            _ if matrices.iter().any(|matrix| matrix.dim() != 2) => refuse("expected only matrices"),
+            [only] => only.deep_clone(),
+            _ => aten::multi_dot(&matrices),
+        };
+        "linalg_vecdot" (x: &Tensor, y: &Tensor, dim: i64 = -1) => x.vecdot(y, dim);
+        "linalg_cross" (this: &Tensor, other: &Tensor, dim: i64 = -1) => this.cross(other, dim);
+        "cross" (this: &Tensor, other: &Tensor, dim: Option<i64>) => {
+            let first = this.sizes().iter().position(|&size| size == 3);
+            this.cross(other, dim.unwrap_or(first.map_or(-1, |dim| dim as i64)))
+        };
+        "vander" (x: &Tensor, n: Option<i64>, increasing: bool = false) => match x.dim() {
+            1 => x.vander_with(with!(VanderOptions::new().with_increasing(increasing), with_columns(n))),
+            _ => refuse(format!("expected a vector, got sizes {:?}", x.sizes())),
+        };
+        "linalg_vander" (x: &Tensor, n: Option<i64>) => {
+            let x = if x.dim() == 0 { x.unsqueeze(0)? } else { x.clone() };
+            match n.unwrap_or(x.size(-1)?) {
+                n @ ..=1 => refuse(format!("expected more than one column, got {n}")),
+                n => x.vander_with(VanderOptions::new().with_columns(n).with_increasing(true)),
+            }
+        };
+        "_scaled_mm" (
+            this: &Tensor, mat2: &Tensor, scale_a: &Tensor, scale_b: &Tensor, bias: Option<&Tensor>,
+            scale_result: Option<&Tensor>, out_dtype: Option<ScalarType>, _use_fast_accum: &Value,
+        ) => match out_dtype.unwrap_or(this.dtype()) {
+            dtype if dtype.is_float8() && scale_result.is_some() =>
+                Err(Error::new(ErrorKind::Unsupported, "the result cannot have a scale")),
+            dtype => {
+                let options = ScaledMmOptions::from(dtype).with_bias(bias);
+                this.scaled_mm_with(mat2, scale_a, scale_b, options)
+            }
+        };
+
+        "cdist" "_cdist_forward" (x1: &Tensor, x2: &Tensor, p: f64 = 2, compute_mode: i64 = 0) => {
+            let mode = match compute_mode {
+                0 => CdistMode::Auto,
+                1 => CdistMode::Product,
+                2 => CdistMode::Direct,
+                _ => refuse(format!("there is no compute mode {compute_mode}"))?,
+            };
+            x1.cdist_with(x2, CdistOptions::from(p).with_mode(mode))
+        };
+        "_euclidean_dist" (x1: &Tensor, x2: &Tensor) =>
+            x1.cdist_with(x2, CdistOptions::new().with_mode(CdistMode::Product));
+        "pdist" "_pdist_forward" (this: &Tensor, p: f64 = 2) => this.pdist_with(p);
+        "pairwise_distance" (
+            x1: &Tensor, x2: &Tensor, p: f64 = 2, eps: f64 = 1e-6, keepdim: bool = false,
+        ) => {
+            let options = PairwiseDistanceOptions::new().with_p(p).with_eps(eps);
+            x1.pairwise_distance_with(x2, options.with_keepdim(keepdim))
+        };
+        "cosine_similarity" (x1: &Tensor, x2: &Tensor, dim: i64 = 1, eps: f64 = 1e-8) =>
+            x1.cosine_similarity_with(x2, CosineSimilarityOptions::from(dim).with_eps(eps));
     },
 ];
 
 fn factors(beta: Scalar, alpha: Scalar) -> AddmmOptions {
     AddmmOptions::new().with_beta(beta).with_alpha(alpha)
+}
+
+pub(super) fn refuse<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::new(ErrorKind::InvalidArgument, message.into()))
 }

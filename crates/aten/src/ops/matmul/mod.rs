@@ -1,24 +1,41 @@
-//! Matrix products.
+//! Matrix products, the contractions that are made of them, and distances between vectors.
 
 mod backward;
+mod cdist;
+mod chain;
+mod contract;
 mod cpu;
+mod distance;
+mod einsum;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod linear;
+mod order;
 #[cfg(feature = "cuda")]
 mod padded;
 mod product;
 mod ranked;
+mod scaled;
+mod tensordot;
+mod vectors;
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use self::cdist::{CdistMode, CdistOptions, PdistOptions};
+pub use self::chain::multi_dot;
+pub use self::distance::{CosineSimilarityOptions, PairwiseDistanceOptions};
+pub use self::einsum::einsum;
 #[cfg(feature = "cuda")]
 pub(super) use self::gpu::kernels;
 pub use self::linear::LinearOptions;
 use self::product::Multiply;
-use crate::base::op::{Op, ensure};
-use crate::tensor::Precision::Lower;
-use crate::{Result, Scalar, Tensor};
+pub use self::scaled::ScaledMmOptions;
+pub use self::tensordot::BilinearOptions;
+pub use self::vectors::VanderOptions;
+use crate::base::op::Op;
+use crate::tensor::Precision::{Full, Lower};
+use crate::{Result, Scalar, ScalarType, Tensor};
 
 static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
 
@@ -35,7 +52,7 @@ pub fn allow_tf32() -> bool {
     ALLOW_TF32.load(Ordering::Relaxed)
 }
 
-/// The optional arguments of [`Tensor::addmm_with`].
+/// The optional arguments of [`Tensor::addmm_with`], and of the other ops that add a product to a tensor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AddmmOptions {
     alpha: Option<Scalar>,
@@ -60,6 +77,20 @@ impl AddmmOptions {
     pub fn with_beta(mut self, beta: impl Into<Scalar>) -> Self {
         self.beta = Some(beta.into());
         self
+    }
+
+    /// The product with these factors, for tensors of `dtype`.
+    fn multiply(self, op: Op, dtype: ScalarType) -> Result<Multiply> {
+        let factor = |value: Option<Scalar>| {
+            let value = value.unwrap_or(Scalar::Int(1));
+            op.check_fits(value, dtype.op_math())?;
+            Result::<_>::Ok(match dtype {
+                _ if dtype.is_complex() => value,
+                _ if dtype.is_floating_point() => Scalar::Float(value.cast()),
+                _ => Scalar::Int(value.cast()),
+            })
+        };
+        Ok(Multiply { alpha: factor(self.alpha)?, beta: factor(self.beta)? })
     }
 }
 
@@ -131,17 +162,19 @@ fn addmm(
     [addend, a, b]: [&Tensor; 3],
     options: AddmmOptions,
 ) -> Result<Tensor> {
-    let (left, right) = (a.sizes(), b.sizes());
-    let matrices = left.len() == 2 && right.len() == 2;
-    ensure!(op, matrices, Shape, "expected two matrices, got sizes {left:?} and {right:?}");
-    let factor = |value: Option<Scalar>| {
-        let value = value.unwrap_or(Scalar::Int(1));
-        op.check_fits(value, a.dtype().op_math())?;
-        Result::<_>::Ok(match a.dtype().is_floating_point() {
-            true => Scalar::Float(value.cast()),
-            false => Scalar::Int(value.cast()),
-        })
-    };
-    let (alpha, beta) = (factor(options.alpha)?, factor(options.beta)?);
-    op.call_into(Multiply { alpha, beta }, out, (a, b, Some(addend)))
+    ranked::check_ranks(op, [a, b], [2, 2])?;
+    op.call_into(options.multiply(op, a.dtype())?, out, (a, b, Some(addend)))
+}
+
+/// One of several inputs, as autocast gives it to an op that it runs in the widest of their dtypes.
+fn widest<'a>(op: Op, tensor: &'a Tensor, all: &[&Tensor]) -> Result<Cow<'a, Tensor>> {
+    match tensor.is_cuda() && all.iter().any(|other| other.dtype() != tensor.dtype()) {
+        true => Full.cast(op, tensor),
+        false => Ok(Cow::Borrowed(tensor)),
+    }
+}
+
+/// The tensor in the dtype that it is computed in.
+fn widened(tensor: &Tensor) -> Result<Tensor> {
+    tensor.to(tensor.dtype().op_math())
 }
