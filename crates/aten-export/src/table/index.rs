@@ -1,9 +1,10 @@
 //! Indexing by tensors.
 
 use aten::{
-    EmbeddingOptions, Error, ErrorKind, IndexAddOptions, IndexPutOptions, Indices,
-    NonzeroStaticOptions, Operand, RepeatInterleaveOptions, Result, Scalar, ScalarType,
-    ScatterReduceOptions, ScatterReduction, Tensor,
+    BagMode, EmbeddingBagOptions, EmbeddingOptions, Error, ErrorKind, IndexAddOptions,
+    IndexPutOptions, Indices, NonzeroStaticOptions, Operand, RepeatInterleaveOptions, Result,
+    Scalar, ScalarType, ScatterReduceOptions, ScatterReduction, SegmentReduceOptions, Segments,
+    Tensor,
 };
 
 use super::Table;
@@ -111,6 +112,33 @@ pub(super) const TABLE: Table = &[
         };
         "embedding_renorm_" (this: &Tensor, indices: &Tensor, max_norm: f64, norm_type: f64) =>
             aten::embedding_renorm_(this, indices, max_norm, norm_type);
+        "_embedding_bag" "_embedding_bag_forward_only" (
+            weight: &Tensor, indices: &Tensor, offsets: &Tensor, scale_grad_by_freq: bool = false,
+            mode: i64 = 0, _sparse: bool = false, per_sample_weights: Option<&Tensor>,
+            include_last_offset: bool = false, padding_idx: i64 = -1,
+        ) => {
+            let lookup = looking_up(padding_idx, scale_grad_by_freq);
+            let options = bags(lookup, mode, offsets, per_sample_weights, include_last_offset)?;
+            aten::native_embedding_bag(weight, indices, options)
+        };
+        "embedding_bag" "embedding_bag.padding_idx" (
+            weight: &Tensor, indices: &Tensor, offsets: &Tensor, scale_grad_by_freq: bool = false,
+            mode: i64 = 0, _sparse: bool = false, per_sample_weights: Option<&Tensor>,
+            include_last_offset: bool = false, padding_idx: Option<i64>,
+        ) => {
+            let lookup = looking_up(-1, scale_grad_by_freq).with_padding_idx(padding_idx);
+            let options = bags(lookup, mode, offsets, per_sample_weights, include_last_offset)?;
+            aten::native_embedding_bag(weight, indices, options)
+        };
+
+        "segment_reduce" (
+            data: &Tensor, reduce: &str, lengths: Option<&Tensor>, indices: Option<&Tensor>,
+            offsets: Option<&Tensor>, axis: i64 = 0, r#unsafe: bool = false, initial: Option<f64>,
+        ) => {
+            let options = with!(SegmentReduceOptions::new(), with_initial(initial));
+            let segments = segments(data, axis, [lengths, indices, offsets])?;
+            data.segment_reduce_with(reduction(reduce)?, segments, options.with_unchecked(r#unsafe))
+        };
     },
 ];
 
@@ -163,6 +191,39 @@ fn reduction(name: &str) -> Result<ScatterReduction> {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
     })
+}
+
+fn bags<'a>(
+    lookup: EmbeddingOptions,
+    mode: i64,
+    offsets: &'a Tensor,
+    weights: Option<&'a Tensor>,
+    include_last_offset: bool,
+) -> Result<EmbeddingBagOptions<'a>> {
+    let mode = match mode {
+        0 => BagMode::Sum,
+        1 => BagMode::Mean,
+        2 => BagMode::Max,
+        _ => {
+            return Err(Error::new(ErrorKind::InvalidArgument, format!("there is no mode {mode}")));
+        }
+    };
+    let options = EmbeddingBagOptions::from(lookup).with_mode(mode).with_offsets(offsets);
+    Ok(options.with_per_sample_weights(weights).with_include_last_offset(include_last_offset))
+}
+
+/// From the lengths, the indices and the offsets, whose last dimension must be `axis`.
+fn segments<'a>(data: &Tensor, axis: i64, given: [Option<&'a Tensor>; 3]) -> Result<Segments<'a>> {
+    let refuse = |message: String| Err(Error::new(ErrorKind::InvalidArgument, message));
+    let (segments, last) = match given {
+        [_, None, Some(offsets)] => (Segments::Offsets(offsets), offsets.dim() - 1),
+        [Some(lengths), None, None] => (Segments::Lengths(lengths), lengths.dim() - 1),
+        _ => return refuse("expected lengths or offsets, and no indices".into()),
+    };
+    match axis == last || axis == last - data.dim() {
+        true => Ok(segments),
+        false => refuse(format!("the segments are for axis {last}, not {axis}")),
+    }
 }
 
 fn adding(accumulate: bool) -> IndexPutOptions {

@@ -82,6 +82,23 @@ pub(super) const TABLE: Table = &[
             this.multinomial_with(num_samples, MultinomialOptions::new().with_replacement(replacement));
 
         "dropout" (input: &Tensor, p: f64, train: bool) => input.dropout_with(p, training(train));
+        "dropout_" (this: &Tensor, p: f64, train: bool) => this.dropout_with_(p, training(train));
+        "feature_dropout" (input: &Tensor, p: f64, train: bool) =>
+            input.feature_dropout_with(p, training(train));
+        "feature_dropout_" (this: &Tensor, p: f64, train: bool) =>
+            this.feature_dropout_with_(p, training(train));
+        "alpha_dropout" (input: &Tensor, p: f64, train: bool) =>
+            input.alpha_dropout_with(p, training(train));
+        "alpha_dropout_" (this: &Tensor, p: f64, train: bool) =>
+            this.alpha_dropout_with_(p, training(train));
+        "feature_alpha_dropout" (input: &Tensor, p: f64, train: bool) =>
+            input.feature_alpha_dropout_with(p, training(train));
+        "feature_alpha_dropout_" (this: &Tensor, p: f64, train: bool) =>
+            this.feature_alpha_dropout_with_(p, training(train));
+        "native_dropout" (input: &Tensor, p: f64, train: bool = true) =>
+            input.native_dropout_with(p, training(train));
+        "native_dropout_backward" (grad_output: &Tensor, mask: &Tensor, scale: f64) =>
+            grad_output.mul(mask)?.mul(scale);
     },
 ];
 

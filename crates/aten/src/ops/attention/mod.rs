@@ -13,11 +13,13 @@ mod problem;
 mod steps;
 #[cfg(feature = "cuda")]
 mod tensor_cores;
+mod unfused;
 
 #[cfg(feature = "cuda")]
 pub(super) use self::gpu::KERNELS;
 pub use self::options::{AttentionOptions, Causal};
 use self::steps::{Steps, merge_heads};
+pub use self::unfused::{attention_logsumexp, scaled_dot_product_attention_math};
 use crate::array::Array;
 use crate::base::op::{Op, bail, ensure};
 use crate::base::shape::{self, Dims};
@@ -74,9 +76,8 @@ pub fn scaled_dot_product_attention_with<'a>(
     value: &Tensor,
     options: impl Into<AttentionOptions<'a>>,
 ) -> Result<Tensor> {
-    let AttentionOptions { mask, scale, causal, grouped_heads, dropout } = options.into();
-    let (op, how) =
-        (Op::new("scaled_dot_product_attention"), Attend { scale, causal, grouped_heads, dropout });
+    let options @ AttentionOptions { mask, dropout, .. } = options.into();
+    let (op, how) = (Op::new("scaled_dot_product_attention"), Attend::from(options));
     let [query, key, value] = [query, key, value].map(|input| Lower.cast(op, input));
     let (inputs, mask) = ([&*query?, &*key?, &*value?], Lower.cast_any(op, mask)?);
     let mask = mask.as_deref();
@@ -109,6 +110,13 @@ struct Attend {
     grouped_heads: bool,
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     dropout: f64,
+}
+
+impl From<AttentionOptions<'_>> for Attend {
+    fn from(options: AttentionOptions<'_>) -> Self {
+        let AttentionOptions { scale, causal, grouped_heads, dropout, .. } = options;
+        Self { scale, causal, grouped_heads, dropout }
+    }
 }
 
 /// Those three, and then a mask, and where the random numbers of a GPU's dropout start.

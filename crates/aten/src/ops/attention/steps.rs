@@ -11,7 +11,7 @@ use crate::{ReduceOptions, Result, ScalarType, Tensor, r#where};
 pub(super) struct Steps {
     query: Tensor,
     key: Tensor,
-    value: Tensor,
+    pub(super) value: Tensor,
     scale: f64,
     /// The softmax of the scores.
     pub(super) weights: Tensor,
@@ -24,32 +24,10 @@ impl Steps {
         inputs: [&Tensor; 3],
         mask: Option<&Tensor>,
     ) -> Result<Self> {
-        let [query, key, value] = inputs.map(|input| {
-            let mut input = input.to(input.dtype().op_math())?;
-            if let (Some(&heads), &[.., own @ (2..), _, _]) = (batch.last(), input.sizes()) {
-                input = if own < heads {
-                    input.repeat_interleave_with(heads / own, -3)?
-                } else {
-                    input
-                };
-            }
-            input.expand([batch, &input.sizes()[input.rank() - 2..]].concat())
-        });
+        let [query, key, value] = inputs.map(|input| widened(input, batch));
         let (query, key, value) = (query?, key?, value?);
-        let (queries, keys, scale) =
-            (query.size(-2)?, key.size(-2)?, how.scale_for(query.size(-1)?));
-
-        let mut scores = (query.matmul(&key.transpose(-1, -2)?)? * scale)?;
-        let mut seen = mask.filter(|mask| mask.dtype() == ScalarType::Bool).cloned();
-        if let Some(bias) = mask.filter(|_| seen.is_none()) {
-            (scores, seen) = ((scores + bias)?, Some(bias.ne(f64::NEG_INFINITY)?));
-        }
-        if let Some(causal) = how.causal {
-            let diagonal = if causal == Causal::UpperLeft { 0 } else { keys - queries };
-            let earlier =
-                crate::ones([queries, keys], (ScalarType::Bool, query.device()))?.tril(diagonal)?;
-            seen = Some(seen.map_or(Ok(earlier.clone()), |seen| seen & earlier)?);
-        }
+        let (scale, (scores, seen)) =
+            (how.scale_for(query.size(-1)?), scores(how, &query, &key, mask)?);
         let weights = match seen {
             None => scores.softmax(-1)?,
             // A query that sees no key gives zeros.
@@ -78,6 +56,39 @@ impl Steps {
             (scores.matmul(key)? * *scale, flip(&scores)?.matmul(query)? * *scale);
         Ok([of_query?, of_key?, flip(&used)?.matmul(&grad)?, scores])
     }
+}
+
+/// An input in the dtype of arithmetic, with the leading sizes `batch`.
+pub(super) fn widened(input: &Tensor, batch: &[i64]) -> Result<Tensor> {
+    let mut input = input.to(input.dtype().op_math())?;
+    if let (Some(&heads), &[.., own @ (2..), _, _]) = (batch.last(), input.sizes())
+        && own < heads
+    {
+        input = input.repeat_interleave_with(heads / own, -3)?;
+    }
+    input.expand([batch, &input.sizes()[input.rank() - 2..]].concat())
+}
+
+/// The scores of [`widened`] inputs, and which of them count, unless all do.
+pub(super) fn scores(
+    how: Attend,
+    query: &Tensor,
+    key: &Tensor,
+    mask: Option<&Tensor>,
+) -> Result<(Tensor, Option<Tensor>)> {
+    let (queries, keys, scale) = (query.size(-2)?, key.size(-2)?, how.scale_for(query.size(-1)?));
+    let mut scores = (query.matmul(&key.transpose(-1, -2)?)? * scale)?;
+    let mut seen = mask.filter(|mask| mask.dtype() == ScalarType::Bool).cloned();
+    if let Some(bias) = mask.filter(|_| seen.is_none()) {
+        (scores, seen) = ((scores + bias)?, Some(bias.ne(f64::NEG_INFINITY)?));
+    }
+    if let Some(causal) = how.causal {
+        let diagonal = if causal == Causal::UpperLeft { 0 } else { keys - queries };
+        let earlier =
+            crate::ones([queries, keys], (ScalarType::Bool, query.device()))?.tril(diagonal)?;
+        seen = Some(seen.map_or(Ok(earlier.clone()), |seen| seen & earlier)?);
+    }
+    Ok((scores, seen))
 }
 
 /// Sums a gradient over the query heads that share each head of `input`.

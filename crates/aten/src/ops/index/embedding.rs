@@ -15,7 +15,7 @@ pub struct EmbeddingOptions {
     padding_idx: Option<i64>,
     max_norm: Option<f64>,
     norm_type: Option<f64>,
-    scale_grad_by_freq: bool,
+    pub(super) scale_grad_by_freq: bool,
 }
 
 impl EmbeddingOptions {

@@ -4,6 +4,7 @@
 //! [`Selection`](selection::Selection), and reads or writes that.
 
 mod advanced;
+mod bag;
 mod cpu;
 mod embedding;
 mod entries;
@@ -15,11 +16,15 @@ mod nonzero;
 mod reduce;
 mod repeat;
 mod scatter;
+mod segments;
 mod selection;
 mod subscript;
 mod sums;
 mod take;
 
+pub use self::bag::{
+    BagMode, EmbeddingBagOptions, embedding_bag, embedding_bag_with, native_embedding_bag,
+};
 pub use self::embedding::{
     EmbeddingOptions, embedding, embedding_backward, embedding_renorm_, embedding_with,
 };
@@ -28,6 +33,7 @@ pub use self::indices::{Indices, IntoTensorIndex, TensorIndex};
 pub use self::masked::NonzeroStaticOptions;
 pub use self::reduce::{ScatterReduceOptions, ScatterReduction};
 pub use self::repeat::RepeatInterleaveOptions;
+pub use self::segments::{SegmentReduceOptions, Segments};
 pub use self::selection::{is_deterministic, set_deterministic};
 pub use self::subscript::IndexPutOptions;
 
@@ -40,6 +46,7 @@ pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
     &gpu::ADD_EXACTLY,
     &gpu::WRITE_LAST,
     &gpu::COMBINE,
+    &bag::gpu::BAGS,
     &nonzero::gpu::NONZERO,
     &repeat::OWNERS,
 ];

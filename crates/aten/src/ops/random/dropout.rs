@@ -14,11 +14,11 @@ use crate::{
     Generator, MemoryFormat, RandomOptions, Result, ScalarType, Tensor, TensorOptions, cpu,
 };
 
-/// The optional arguments of [`Tensor::dropout_with`]. A `&Generator` converts to it.
+/// The optional arguments of [`Tensor::dropout_with`] and the other dropouts. A `&Generator` converts to it.
 #[derive(Clone, Copy, Debug)]
 pub struct DropoutOptions<'a> {
-    train: bool,
-    random: RandomOptions<'a>,
+    pub(super) train: bool,
+    pub(super) random: RandomOptions<'a>,
 }
 
 impl<'a> DropoutOptions<'a> {
@@ -78,10 +78,56 @@ impl Tensor {
         let options = options.into();
         composite("dropout", |op| dropout(op, self, p, options))
     }
+
+    /// [`dropout`](Self::dropout), and the `Bool` tensor that is true for the elements that were kept.
+    /// The result is always a new tensor.
+    #[track_caller]
+    pub fn native_dropout(&self, p: f64) -> Result<(Tensor, Tensor)> {
+        self.native_dropout_with(p, DropoutOptions::new())
+    }
+
+    /// [`native_dropout`](Self::native_dropout) with optional arguments.
+    #[track_caller]
+    pub fn native_dropout_with<'a>(
+        &self,
+        p: f64,
+        options: impl Into<DropoutOptions<'a>>,
+    ) -> Result<(Tensor, Tensor)> {
+        let options = options.into();
+        composite("native_dropout", |op| native_dropout(op, self, p, options))
+    }
+}
+
+pub(super) fn check_chance(op: Op, p: f64) -> Result<()> {
+    ensure!(op, (0.0..=1.0).contains(&p), InvalidArgument, "p must be from 0 to 1, and is {p:?}");
+    Ok(())
+}
+
+/// Unlike [`dropout`], it draws where `p` is 0, and on the CPU also where it is 1.
+fn native_dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<(Tensor, Tensor)> {
+    check_chance(op, p)?;
+    drawing(op, x.device(), options.random, |source| {
+        if !options.train || x.is_empty() {
+            return Ok((x.deep_clone()?, crate::ones_like(x, ScalarType::Bool)?));
+        }
+        op.check_floating(x.dtype())?;
+        if source.is_cuda && p < 1.0 {
+            let (out, kept) = op.call(FusedDropout { p, source, keeps_mask: true }, x)?;
+            return Ok((out, kept.expect("the mask was asked for")));
+        }
+        let kept = crate::zeros_like(x, ScalarType::Bool)?;
+        if !source.is_cuda {
+            op.call(
+                Draw { distribution: Distribution::Bernoulli { p: 1.0 - p }, source },
+                Out(&kept),
+            )?;
+        }
+        Ok((masked_scale(&kept, x, if p < 1.0 { 1.0 / (1.0 - p) } else { 0.0 })?, kept))
+    })
 }
 
 fn dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<Tensor> {
-    ensure!(op, (0.0..=1.0).contains(&p), InvalidArgument, "p must be from 0 to 1, and is {p:?}");
+    check_chance(op, p)?;
     drawing(op, x.device(), options.random, |source| {
         if p == 0.0 || !options.train || x.is_empty() {
             return Ok(x.clone());
@@ -101,7 +147,7 @@ fn dropout(op: Op, x: &Tensor, p: f64, options: DropoutOptions) -> Result<Tensor
     })
 }
 
-/// Dropout by a GPU's rules, on either device, for a `p` that is neither 0 nor 1.
+/// Dropout by a GPU's rules, on either device, for a `p` that is less than 1.
 struct FusedDropout<'g> {
     p: f64,
     source: Source<'g>,

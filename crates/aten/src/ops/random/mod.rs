@@ -13,6 +13,7 @@ mod factories;
 mod fill;
 mod generators;
 mod multinomial;
+mod noise;
 mod normal;
 mod permutation;
 mod poisson;
