@@ -17,7 +17,7 @@ fn exactly<T: std::fmt::Debug>(count: usize, list: Vec<T>) -> Result<Vec<T>> {
     }
 }
 
-fn pad_mode(name: &str) -> Result<PadMode> {
+pub(super) fn pad_mode(name: &str) -> Result<PadMode> {
     match name {
         "constant" => Ok(PadMode::Constant),
         "reflect" => Ok(PadMode::Reflect),

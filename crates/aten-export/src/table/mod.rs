@@ -79,6 +79,7 @@ mod reduce;
 mod sort;
 mod special;
 mod view;
+mod window;
 
 use crate::Value;
 
@@ -115,6 +116,7 @@ const TABLES: &[Table] = &[
     sort::TABLE,
     special::TABLE,
     view::TABLE,
+    window::TABLE,
 ];
 
 pub(crate) fn entries() -> impl Iterator<Item = &'static Entry> {

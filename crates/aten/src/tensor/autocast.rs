@@ -91,6 +91,7 @@ pub fn autocast_dtype(device: Device) -> Option<ScalarType> {
 pub(crate) enum Precision {
     Lower,
     Full,
+    FullOnCpu,
     FullOnGpu,
 }
 
@@ -103,7 +104,8 @@ impl Precision {
         let wanted = match self {
             Self::Lower => lower,
             Self::FullOnGpu if tensor.is_cpu() => return None,
-            Self::Full | Self::FullOnGpu => ScalarType::Float,
+            Self::FullOnCpu if tensor.is_cuda() => return None,
+            Self::Full | Self::FullOnCpu | Self::FullOnGpu => ScalarType::Float,
         };
         let eligible = dtype.is_floating_point() && dtype != ScalarType::Double;
         (eligible && dtype != wanted && !Op::is_inside_composite()).then_some(wanted)

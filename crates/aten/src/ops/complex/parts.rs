@@ -3,7 +3,7 @@
 use crate::array::Array;
 use crate::base::op::{Op, bail, composite, ensure};
 use crate::base::shape::{self, Dims};
-use crate::tensor::{Derivatives, Primitive};
+use crate::tensor::{Derivatives, Precision, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 impl Tensor {
@@ -25,7 +25,8 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn view_as_complex(&self) -> Result<Tensor> {
-        Op::new("view_as_complex").call_view(ViewAsComplex, self)
+        let op = Op::new("view_as_complex");
+        op.call_view(ViewAsComplex, &*Precision::FullOnCpu.cast(op, self)?)
     }
 
     /// A view of the real parts. A tensor that is not complex is its own.

@@ -6,6 +6,7 @@ use super::parts::{complex, of_parts};
 use crate::base::op::{Op, composite, ensure};
 use crate::iter::{Function, Signature, complexes, floats};
 use crate::tensor::Elementwise;
+use crate::tensor::Precision::FullOnCpu;
 use crate::{Result, Tensor, r#where};
 
 pub(super) static CONJ: Elementwise = Function::new("conj", Signature::Arithmetic)
@@ -82,7 +83,9 @@ impl Tensor {
 /// The complex numbers with these magnitudes and angles, which broadcast and have one dtype.
 #[track_caller]
 pub fn polar(abs: &Tensor, angle: &Tensor) -> Result<Tensor> {
-    composite("polar", |op| {
+    let op = Op::new("polar");
+    let (abs, angle) = (&*FullOnCpu.cast(op, abs)?, &*FullOnCpu.cast(op, angle)?);
+    op.composite(|| {
         op.check_same_dtype(abs.array(), angle.array())?;
         of_parts(op, abs.dtype())?;
         complex(&(abs * angle.cos())?, &(abs * angle.sin())?)

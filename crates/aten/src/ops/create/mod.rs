@@ -10,6 +10,7 @@ mod nested;
 mod one_hot;
 mod sequence;
 mod spaced;
+mod window;
 
 pub use self::blob::{BlobOptions, from_blob, from_blob_with};
 pub use self::filled::{
@@ -20,6 +21,10 @@ pub use self::indices::{CombinationsOptions, tril_indices, triu_indices};
 pub use self::nested::{Nested, tensor};
 pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with};
 pub use self::spaced::{LogspaceOptions, linspace, logspace, logspace_with};
+pub use self::window::{
+    HammingOptions, WindowOptions, bartlett_window, bartlett_window_with, blackman_window,
+    blackman_window_with, hamming_window, hamming_window_with, hann_window, hann_window_with,
+};
 
 #[cfg(feature = "cuda")]
 pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&sequence::SEQUENCE];
