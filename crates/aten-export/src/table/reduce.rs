@@ -1,6 +1,9 @@
 //! Reductions and scans.
 
-use aten::{CloseOptions, NormOptions, ReduceOptions, ScalarType, ScanOptions, Tensor, VarOptions};
+use aten::{
+    CloseOptions, CovOptions, DiffOptions, DistOptions, Error, ErrorKind, GradientOptions,
+    NormOptions, ReduceOptions, ScalarType, ScanOptions, Tensor, TrapezoidOptions, VarOptions,
+};
 
 use super::Table;
 
@@ -26,6 +29,10 @@ fn running(dtype: Dtype) -> ScanOptions {
 
 fn close(rtol: f64, atol: f64, equal_nan: bool) -> CloseOptions {
     CloseOptions::new().with_rtol(rtol).with_atol(atol).with_equal_nan(equal_nan)
+}
+
+fn estimate(dim: Dims, edge_order: i64) -> GradientOptions {
+    with!(GradientOptions::new().with_edge_order(edge_order), with_dims(dim))
 }
 
 /// Entries for `"overload" ..: method;`, where the method takes `ReduceOptions`.
@@ -59,12 +66,17 @@ macro_rules! spreads {
 }
 
 pub(super) const TABLE: Table = &[
-    methods!(["default"] (): max min),
+    methods!(["default"] (): max min corrcoef),
+    methods!(["default"] (dim: i64): cummax cummin logcumsumexp),
+    methods!(["default"] (p: f64, dim: i64, maxnorm: f64): renorm renorm_),
     methods!(["default"] (other: &Tensor): equal),
     reductions! {
         "sum.dim_IntList": sum_with;
         "mean.dim": mean_with;
         "prod.dim_int": prod_with;
+        "nansum": nansum_with;
+        "nanmean": nanmean_with;
+        "aminmax": aminmax_with;
         "amax": amax_with;
         "amin": amin_with;
         "max.dim": max_dim;
@@ -80,6 +92,8 @@ pub(super) const TABLE: Table = &[
     spreads! {
         "var": var_with;
         "std": std_with;
+        "var_mean": var_mean_with;
+        "std_mean": std_mean_with;
     },
     overloads! {
         "sum" (this: &Tensor, dtype: Dtype) => this.sum_with(over(None, false, dtype));
@@ -92,10 +106,50 @@ pub(super) const TABLE: Table = &[
         "norm.ScalarOpt_dim" "norm.ScalarOpt_dim_dtype"
         (this: &Tensor, p: f64 = 2, dim: Dims, keepdim: bool = false, dtype: Dtype) =>
             norm(this, p, over(dim, keepdim, dtype));
+        "dist" (this: &Tensor, other: &Tensor, p: f64 = 2) =>
+            this.dist_with(other, DistOptions::new().with_ord(p));
+        "cov" (this: &Tensor, correction: f64 = 1, fweights: Option<&Tensor>, aweights: Option<&Tensor>) => {
+            let options = CovOptions::new().with_correction(correction);
+            this.cov_with(options.with_fweights(fweights).with_aweights(aweights))
+        };
+        "hash_tensor" (this: &Tensor, dim: Dims, keepdim: bool = false, mode: i64 = 0) => match mode {
+            0 => this.hash_tensor_with(over(dim, keepdim, None)),
+            _ => Err(Error::new(ErrorKind::InvalidArgument, format!("there is no mode {mode}"))),
+        };
 
         "cumsum" (this: &Tensor, dim: i64, dtype: Dtype) => this.cumsum_with(dim, running(dtype));
         "cumprod" (this: &Tensor, dim: i64, dtype: Dtype) => this.cumprod_with(dim, running(dtype));
+        "cumsum_" (this: &Tensor, dim: i64, dtype: Dtype) =>
+            this.cumsum_out(dim, dtype.unwrap_or(this.dtype()), this);
+        "cumprod_" (this: &Tensor, dim: i64, dtype: Dtype) =>
+            this.cumprod_out(dim, dtype.unwrap_or(this.dtype()), this);
 
+        "diff" (this: &Tensor, n: i64 = 1, dim: i64 = -1, prepend: Option<&Tensor>, append: Option<&Tensor>) => {
+            let options = DiffOptions::new().with_order(n).with_dim(dim);
+            this.diff_with(options.with_prepend(prepend).with_append(append))
+        };
+        "gradient.array" (this: &Tensor, dim: Dims, edge_order: i64 = 1) =>
+            this.gradient_with(estimate(dim, edge_order));
+        "gradient.scalarint" "gradient.scalararray"
+        (this: &Tensor, spacing: f64 = 1, dim: Dims, edge_order: i64 = 1) =>
+            this.gradient_with(estimate(dim, edge_order).with_spacing(spacing));
+        "gradient.scalarrayint" "gradient.scalarrayarray"
+        (this: &Tensor, spacing: Vec<f64>, dim: Dims, edge_order: i64 = 1) =>
+            this.gradient_with(estimate(dim, edge_order).with_spacings(spacing));
+        "gradient.tensorarrayint" "gradient.tensorarray"
+        (this: &Tensor, spacing: Vec<&Tensor>, dim: Dims, edge_order: i64 = 1) =>
+            this.gradient_with(estimate(dim, edge_order).with_coordinates(&spacing));
+        "trapezoid.x" "trapz.x" (y: &Tensor, x: &Tensor, dim: i64 = -1) =>
+            y.trapezoid_with(TrapezoidOptions::from(dim).with_x(x));
+        "trapezoid.dx" "trapz.dx" (y: &Tensor, dx: f64 = 1, dim: i64 = -1) =>
+            y.trapezoid_with(TrapezoidOptions::from(dim).with_dx(dx));
+        "cumulative_trapezoid.x" (y: &Tensor, x: &Tensor, dim: i64 = -1) =>
+            y.cumulative_trapezoid_with(TrapezoidOptions::from(dim).with_x(x));
+        "cumulative_trapezoid.dx" (y: &Tensor, dx: f64 = 1, dim: i64 = -1) =>
+            y.cumulative_trapezoid_with(TrapezoidOptions::from(dim).with_dx(dx));
+
+        "_assert_async" "_assert_async.msg" (this: &Tensor, assert_msg: &str = "an assertion failed") =>
+            this.assert_async(assert_msg).map(drop);
         "isclose" (this: &Tensor, other: &Tensor, rtol: f64 = 1e-5, atol: f64 = 1e-8, equal_nan: bool = false) =>
             this.isclose_with(other, close(rtol, atol, equal_nan));
         "allclose" (this: &Tensor, other: &Tensor, rtol: f64 = 1e-5, atol: f64 = 1e-8, equal_nan: bool = false) =>

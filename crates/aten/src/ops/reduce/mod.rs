@@ -11,15 +11,23 @@
 //! alone: never on timing, on the number of threads, or on the size of the GPU. So a result is the
 //! same from run to run. The CPU and the GPU have different orders, and may round differently.
 
+mod assert;
 mod close;
 mod count;
+mod covariance;
 mod cpu;
+mod difference;
 mod extreme;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod hash;
+mod integral;
+mod length;
 mod logsumexp;
+mod nan;
 mod norm;
 mod options;
+mod pairs;
 mod plan;
 mod position;
 mod prod;
@@ -30,13 +38,19 @@ mod sum;
 mod variance;
 
 pub use self::close::CloseOptions;
+pub use self::covariance::CovOptions;
+pub use self::difference::{DiffOptions, GradientOptions};
+pub use self::integral::TrapezoidOptions;
+pub use self::length::{DistOptions, NormalizeOptions};
 pub use self::options::{NormOptions, ReduceOptions, VarOptions};
 pub use self::scan::ScanOptions;
 
 /// Every GPU kernel of these ops.
 #[cfg(feature = "cuda")]
 pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
+    &assert::ASSERT,
     &count::GPU.kernels,
+    &hash::GPU.kernels,
     &logsumexp::GPU.kernels,
     &norm::GPU.kernels,
     &position::GPU.kernels,
@@ -45,3 +59,8 @@ pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
     &variance::GPU.kernels,
     &scan::gpu::SCAN,
 ];
+
+/// The dtype of a quotient of numbers of `dtype`.
+fn fractional(dtype: crate::ScalarType) -> crate::ScalarType {
+    if dtype.is_floating_point() || dtype.is_complex() { dtype } else { crate::default_dtype() }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::Order;
+use super::{Order, Placed};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
@@ -25,15 +25,16 @@ pub(super) fn sort_rows(
     input: &Array,
     [length, k]: [usize; 2],
     order: Order,
+    placed: Placed,
 ) -> Result<()> {
     dispatch!(op, input.dtype(), compute, T => {
         borrow(op, outputs, [input], |[values, indices], [input]| {
             let (bytes, indices) = (input.bytes(), indices.slice());
             match size_of::<T>() {
-                1 => argsort::<u8>(op, indices, bytes, [length, k], order),
-                2 => argsort::<u16>(op, indices, bytes, [length, k], order),
-                4 => argsort::<u32>(op, indices, bytes, [length, k], order),
-                _ => argsort::<u64>(op, indices, bytes, [length, k], order),
+                1 => argsort::<u8>(op, indices, bytes, [length, k], order, placed),
+                2 => argsort::<u16>(op, indices, bytes, [length, k], order, placed),
+                4 => argsort::<u32>(op, indices, bytes, [length, k], order, placed),
+                _ => argsort::<u64>(op, indices, bytes, [length, k], order, placed),
             }?;
             gather::<T>(values.slice(), input.slice(), indices, [length, k]);
             Ok(())
@@ -55,6 +56,7 @@ fn argsort<Bits: bytemuck::Pod + Into<u64> + Sync>(
     input: &[u8],
     [length, k]: [usize; 2],
     order: Order,
+    placed: Placed,
 ) -> Result<()> {
     let input: &[Bits] = bytemuck::cast_slice(input);
     let (rows, capacity) = (BATCH.div_ceil(length), length.min(2 * k + 64));
@@ -67,10 +69,12 @@ fn argsort<Bits: bytemuck::Pod + Into<u64> + Sync>(
         let input = input[batch * rows * length..].chunks_exact(length);
         for (indices, row) in indices.chunks_exact_mut(k).zip(input) {
             gather_candidates(&mut entries, row, [capacity, k], order);
-            if entries.len() > k {
+            if entries.len() > k || placed == Placed::Last {
                 keep_first(&mut entries, k);
             }
-            sort(&mut entries);
+            if placed == Placed::All {
+                sort(&mut entries);
+            }
             indices.iter_mut().zip(&entries).for_each(|(out, &(_, index))| *out = index as i64);
         }
     });

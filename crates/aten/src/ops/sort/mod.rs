@@ -1,4 +1,5 @@
-//! sort, argsort and topk.
+//! sort, argsort and topk, and the ops that rest on order: medians, searches, distinct elements and
+//! histograms.
 //!
 //! Note [Sorting by keys]
 //!
@@ -10,10 +11,20 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod histogram;
+mod quantile;
+mod search;
+mod select;
+mod unique;
 
 use bytemuck::NoUninit;
 use half::{bf16, f16};
 
+pub use self::histogram::{BincountOptions, Bins, HistogramOptions};
+pub use self::quantile::{QuantileInterpolation, QuantileOptions};
+pub use self::search::SearchOptions;
+pub use self::select::OrderOptions;
+pub use self::unique::UniqueOptions;
 use crate::array::Array;
 use crate::base::op::{Op, composite, ensure};
 use crate::base::shape::Dims;
@@ -21,7 +32,7 @@ use crate::tensor::{Derivatives, Keep, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&gpu::SORT];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&gpu::SORT, &search::SEARCH];
 
 /// The optional arguments of [`Tensor::sort_with`] and [`Tensor::argsort_with`].
 #[derive(Clone, Copy, Debug)]
@@ -115,6 +126,7 @@ impl Tensor {
     /// # Ok::<(), aten::Error>(())
     /// ```
     #[track_caller]
+    #[doc(alias = "msort")]
     pub fn sort(&self) -> Result<(Tensor, Tensor)> {
         self.sort_with(SortOptions::new())
     }
@@ -188,7 +200,7 @@ impl Primitive for Sort {
             InvalidArgument,
             "k = {k} is out of range for a dimension of size {size}"
         );
-        let (values, indices) = sort_rows(op, &rows, k, self.descending)?;
+        let (values, indices) = sort_rows(op, &rows, k, self.descending, Placed::All)?;
         let lay_out = |result: Array| {
             let result = result.swap_with_last(dim);
             if self.first.is_some() {
@@ -211,8 +223,22 @@ impl Primitive for Sort {
     }
 }
 
+/// Which of the first `k` elements of a row must be in their places.
+#[derive(Clone, Copy, PartialEq)]
+enum Placed {
+    All,
+    /// The CPU then needs only linear time.
+    Last,
+}
+
 /// The first `k` of each sorted row.
-fn sort_rows(op: Op, rows: &Array, k: i64, descending: bool) -> Result<(Array, Array)> {
+fn sort_rows(
+    op: Op,
+    rows: &Array,
+    k: i64,
+    descending: bool,
+    placed: Placed,
+) -> Result<(Array, Array)> {
     let order = Order::new(op, rows.dtype(), descending)?;
     let mut sizes = Dims::from_slice(rows.sizes());
     if let Some(last) = sizes.last_mut() {
@@ -224,7 +250,7 @@ fn sort_rows(op: Op, rows: &Array, k: i64, descending: bool) -> Result<(Array, A
         let (outputs, lengths) = ([&values, &indices], [rows.row_length(), values.row_length()]);
         let rows = op.contiguous(rows)?;
         if rows.is_cpu() {
-            cpu::sort_rows(op, outputs, &rows, lengths, order)
+            cpu::sort_rows(op, outputs, &rows, lengths, order, placed)
         } else {
             on_gpu!(op, gpu::sort_rows(op, outputs, &rows, lengths, order))
         }?;

@@ -6,7 +6,7 @@ use super::{Running, Scan};
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::cpu::{GRAIN, Shared, borrow, parallel_for};
-use crate::ops::reduce::cpu::Number;
+use crate::ops::reduce::cpu::{Number, Ordered};
 use crate::{Element, Result, ScalarType};
 
 /// The most neighbouring lines that advance together.
@@ -25,11 +25,23 @@ pub(super) fn run(op: Op, scan: &Scan<'_>) -> Result<()> {
     }
 }
 
-fn in_type<T: Element, A: Number>(op: Op, scan: &Scan<'_>) -> Result<()> {
-    borrow(op, [scan.out], [scan.input], |[out], [input]| match scan.running {
-        Running::Sum => lines::<T, A>(scan, out.slice(), input.slice(), A::default(), A::plus),
-        Running::Product => lines::<T, A>(scan, out.slice(), input.slice(), A::ONE, A::times),
+fn in_type<T: Element, A: Number + Ordered>(op: Op, scan: &Scan<'_>) -> Result<()> {
+    borrow(op, [scan.out], [scan.input], |[out], [input]| {
+        let (out, input) = (out.slice::<T>(), input.slice::<T>());
+        match scan.running {
+            Running::Sum => lines(scan, out, input, A::default(), A::plus),
+            Running::Product => lines(scan, out, input, A::ONE, A::times),
+            Running::Greatest => lines(scan, out, input, A::LEAST, A::better::<true>),
+            Running::Least => lines(scan, out, input, A::GREATEST, A::better::<false>),
+            Running::LogSumExp => lines(scan, out, input, f64::NEG_INFINITY, log_add_exp),
+        }
     })
+}
+
+fn log_add_exp(a: f64, b: f64) -> f64 {
+    let (high, low) = (a.better::<true>(b), a.better::<false>(b));
+    // An infinity is as good as itself.
+    high + f64::exp(if low == high { 0.0 } else { low - high }).ln_1p()
 }
 
 fn lines<T: Element, A: Number>(

@@ -19,7 +19,13 @@ pub(in crate::ops::reduce) static SCAN: Kernels =
     Kernels::new("scan.hip", include_str!("scan.hip"), &["part_totals", "scan"])
         .with_dtypes(COMPUTE)
         .with_constants(constants![BLOCK, ITEMS])
-        .with_variants(&[&[("PRODUCT", "0")], &[("PRODUCT", "1")]]);
+        .with_variants(&[
+            &[("RUNNING", "SUM")],
+            &[("RUNNING", "PRODUCT")],
+            &[("RUNNING", "GREATEST")],
+            &[("RUNNING", "LEAST")],
+            &[("RUNNING", "LOG_SUM_EXP")],
+        ]);
 
 /// The source's struct of this name.
 #[derive(Clone, Copy, NoUninit)]

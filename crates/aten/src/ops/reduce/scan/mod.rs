@@ -1,15 +1,16 @@
-//! Running sums and products.
+//! Running sums, products and extremes.
 
 mod cpu;
+mod derivative;
+mod extreme;
 #[cfg(feature = "cuda")]
 pub(super) mod gpu;
 
 use super::plan::total_dtype;
 use crate::array::Array;
 use crate::base::dispatch::COMPUTE;
-use crate::base::op::Op;
-use crate::tensor::Keep::In;
-use crate::tensor::{Derivatives, Out, Precision, Primitive, RESULT};
+use crate::base::op::{Op, composite};
+use crate::tensor::{Derivatives, Out, Precision, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::cumsum_with`] and [`Tensor::cumprod_with`].
@@ -102,15 +103,32 @@ impl Tensor {
         let scan = Cumulate { running: Running::Product, dim, options: options.into() };
         Op::new("cumprod_out").call_into(scan, Some(out), self).and(Ok(out))
     }
+
+    /// `log(cumsum(exp(x)))` along dimension `dim`, with no overflow on the way. The elements must be
+    /// floats.
+    #[track_caller]
+    pub fn logcumsumexp(&self, dim: i64) -> Result<Tensor> {
+        composite("logcumsumexp", |op| {
+            op.check_floating(self.dtype())?;
+            // The gradient takes exponentials of the result, which would magnify its rounding.
+            let wide = self.to(self.dtype().op_math())?;
+            let scan = Cumulate { running: Running::LogSumExp, dim, options: ScanOptions::new() };
+            op.call_into(scan, None, &wide)?.to(self.dtype())
+        })
+    }
 }
 
-#[derive(Clone, Copy)]
+/// In the order of the GPU kernel's variants.
+#[derive(Clone, Copy, PartialEq)]
 enum Running {
     Sum,
     Product,
+    Greatest,
+    Least,
+    LogSumExp,
 }
 
-/// The running sums or products along one dimension.
+/// The running totals along one dimension.
 struct Cumulate {
     running: Running,
     dim: i64,
@@ -123,49 +141,28 @@ impl Primitive for Cumulate {
 
     fn run(&self, op: Op, (out, input): Self::Inputs<'_>) -> Result<Option<Array>> {
         let dim = op.wrap_dim(self.dim, input.rank())?;
-        let dtype = self.options.dtype.unwrap_or(total_dtype(input.dtype()));
         let read_as = self.options.dtype.unwrap_or(input.dtype());
-        if dtype == ScalarType::Bool || !COMPUTE.contains(&read_as) {
+        let in_parts = read_as.is_complex() && self.running == Running::Sum;
+        let total = if in_parts { read_as } else { total_dtype(read_as) };
+        let dtype = self.options.dtype.unwrap_or(total);
+        if dtype == ScalarType::Bool || !(in_parts || COMPUTE.contains(&read_as)) {
             return Err(op.unsupported(read_as));
         }
         let input = &op.contiguous(&op.cast(input, read_as)?)?;
         let (sizes, device) = (input.sizes(), input.device());
         op.produce(out.map(|Out(out)| out), (sizes, dtype, device), [input], |out| {
-            if dtype == total_dtype(dtype) {
+            if dtype == total {
                 return scan(op, self.running, out, input, dim);
             }
-            let wide = op.empty(sizes, total_dtype(dtype), device)?;
+            let wide = op.empty(sizes, total, device)?;
             scan(op, self.running, &wide, input, dim)?;
             op.copy(out, &wide)
         })
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {
-        let dim = self.dim;
-        match self.running {
-            Running::Sum => d.of(0, [], move |grad, []| grad.flip([dim])?.cumsum(dim)?.flip([dim])),
-            Running::Product => d.of(0, [In(0), RESULT], move |grad, [x, y]| {
-                if x.numel() <= 1 {
-                    return Ok(grad.clone());
-                }
-                let [grad, x, y] = [grad, x, y].map(|tensor| tensor.transpose(dim, -1));
-                product_gradient(grad?, &x?, &y?)?.transpose(dim, -1)
-            }),
-        }
+        derivative::derive(d, self.running, self.dim);
     }
-}
-
-/// The gradient of `x`, whose running products along the last dimension are `y`. For element `i` it is
-/// `y[i - 1] * s[i]`, where `s[i] = grad[i] + x[i + 1] * s[i + 1]`. That takes no quotient, so it is right
-/// at a zero. Each step of the loop doubles the number of terms in `s`.
-fn product_gradient(grad: Tensor, x: &Tensor, y: &Tensor) -> Result<Tensor> {
-    let ahead = |tensor: &Tensor, by: i64| tensor.constant_pad_nd([-by, by], 0);
-    let (mut sums, mut factors, mut step) = (grad, ahead(&x.to(y.dtype())?, 1)?, 1);
-    while step < x.size(-1)? {
-        sums = sums.addcmul(&factors, &ahead(&sums, step)?)?;
-        (factors, step) = ((&factors * ahead(&factors, step))?, 2 * step);
-    }
-    sums * y.constant_pad_nd([1, -1], 1)
 }
 
 /// Checked work for a back end: contiguous tensors with elements, seen as `[outer, len, inner]`.
@@ -187,6 +184,14 @@ fn scan(op: Op, running: Running, out: &Array, input: &Array, dim: usize) -> Res
     let outer = sizes.iter().take(dim).product::<i64>() as usize;
     let len = sizes.get(dim).map_or(1, |&size| size as usize);
     let inner = sizes.iter().skip(dim + 1).product::<i64>() as usize;
-    let scan = Scan { running, out, input, outer, len, inner };
+    let parts;
+    let scan = if out.dtype().is_complex() {
+        // The real and the imaginary parts are lines side by side.
+        let real = |array| op.view(array, &[out.numel()]).map(|flat| flat.view_as_real());
+        parts = [real(out)?, real(input)?];
+        Scan { running, out: &parts[0], input: &parts[1], outer, len, inner: 2 * inner }
+    } else {
+        Scan { running, out, input, outer, len, inner }
+    };
     if out.is_cpu() { cpu::run(op, &scan) } else { on_gpu!(op, gpu::run(op, &scan)) }
 }

@@ -1,4 +1,4 @@
-// Running sums, or with PRODUCT products, along the middle of a contiguous [outer, length, inner].
+// The running totals that RUNNING names, along the middle of a contiguous [outer, length, inner].
 //
 // A group of threads moves along a line, a few elements each at a time. Where lines are too few to
 // fill the GPU, the grid's y axis cuts them into parts, and `part_totals` runs first. That reads the
@@ -7,10 +7,13 @@
 #include "aten/collective.h"
 
 using namespace aten;
-using Total = Conditional<is_floating<T>, OpMath<T>, uint64_t>;
-using Out = Conditional<is_floating<T>, T, int64_t>;
 
-constexpr Total IDENTITY = PRODUCT;
+enum Running { SUM, PRODUCT, GREATEST, LEAST, LOG_SUM_EXP };
+
+// Integers are unsigned where they must wrap.
+using Whole = Conditional<RUNNING == SUM || RUNNING == PRODUCT, uint64_t, int64_t>;
+using Total = Conditional<is_floating<T>, OpMath<T>, Whole>;
+using Out = Conditional<is_floating<T>, T, int64_t>;
 
 struct Job {
   Divider inner;
@@ -21,7 +24,20 @@ struct Job {
   int64_t sharing;
 };
 
-ATEN_INLINE Total combine(Total a, Total b) { return PRODUCT ? a * b : a + b; }
+ATEN_INLINE Total identity() {
+  if (RUNNING == SUM || RUNNING == PRODUCT) return RUNNING == PRODUCT;
+  return RUNNING == LEAST ? highest<Total>() : lowest<Total>();
+}
+
+ATEN_INLINE Total combine(Total a, Total b) {
+  if (RUNNING == SUM) return a + b;
+  if (RUNNING == PRODUCT) return a * b;
+  const Total high = Max{}(a, b), low = Min{}(a, b);
+  if (RUNNING != LOG_SUM_EXP) return RUNNING == GREATEST ? high : low;
+  using Real = Conditional<is_same<T, double>, double, float>;
+  // An infinity is as good as itself.
+  return high + ::log1p(::exp(Real(low == high ? 0 : low - high)));
+}
 
 struct Prefix {
   // Of the group's threads before this one, and of all of them.
@@ -30,21 +46,21 @@ struct Prefix {
 
 ATEN_INLINE Prefix scan_threads(Total value, int group) {
   __shared__ Total warps[BLOCK / 32];
-  if (group == 1) return {IDENTITY, value};
+  if (group == 1) return {identity(), value};
   const int width = group < warp_size() ? group : warp_size(), lane = threadIdx.x & (width - 1);
   for (int distance = 1; distance < width; distance *= 2) {
     const Total earlier = shuffle_up(value, distance, width);
     if (lane >= distance) value = combine(earlier, value);
   }
   const Total previous = shuffle_up(value, 1, width);
-  Prefix prefix = {lane ? previous : IDENTITY, shuffle(value, width - 1, width)};
+  Prefix prefix = {lane ? previous : identity(), shuffle(value, width - 1, width)};
   if (group == width) return prefix;
 
   const int warp = threadIdx.x / width, count = group / width, first = warp & -count;
   __syncthreads();
   if (lane == 0) warps[warp] = prefix.all;
   __syncthreads();
-  prefix.all = IDENTITY;
+  prefix.all = identity();
   for (int other = first; other < first + count; ++other) {
     if (other == warp) prefix.before = combine(prefix.all, prefix.before);
     prefix.all = combine(prefix.all, warps[other]);
@@ -81,7 +97,7 @@ struct Share {
     } else {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) {
-        items[i] = position + i < limit ? convert<Total>(first[i * stride]) : IDENTITY;
+        items[i] = position + i < limit ? convert<Total>(first[i * stride]) : identity();
       }
     }
 #pragma unroll
@@ -108,7 +124,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4)
 part_totals(Total* totals, const T* __restrict__ input, Job job) {
   FOR_EACH_TILE(tile) {
     const Share share(job, tile);
-    Total total = IDENTITY;
+    Total total = identity();
     for (int64_t round = share.start; round < share.end; round += share.group * ITEMS) {
       total = combine(total, share.read(input, round + share.lane * ITEMS)[ITEMS - 1]);
     }
@@ -121,7 +137,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4)
 scan(Out* __restrict__ out, const Total* totals, const T* __restrict__ input, Job job) {
   FOR_EACH_TILE(tile) {
     const Share share(job, tile);
-    Total carry = IDENTITY;
+    Total carry = identity();
     if (blockIdx.y > 0) {
       for (unsigned part = share.lane; part < blockIdx.y && share.limit; part += share.group) {
         carry = combine(carry, totals[part * job.lines + share.line]);
