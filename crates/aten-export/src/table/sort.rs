@@ -141,7 +141,10 @@ pub(super) const TABLE: Table = &[
             this.histogramdd_with((0..axes).map(|_| bins), counted(range, weight, density))
         };
         "histogramdd.TensorList_bins"
-        (this: &Tensor, bins: Vec<&Tensor>, _range: &Value, weight: Option<&Tensor>, density: bool = false) =>
-            this.histogramdd_with(bins, counted(None, weight, density));
+        (this: &Tensor, bins: Vec<&Tensor>, _range: &Value, weight: Option<&Tensor>, density: bool = false) => {
+            // ATen gives back the very edges that it was given.
+            let (counts, _) = this.histogramdd_with(bins.clone(), counted(None, weight, density))?;
+            Ok((counts, bins))
+        };
     },
 ];

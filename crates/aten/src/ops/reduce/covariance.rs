@@ -77,8 +77,15 @@ impl Tensor {
             if matrix.numel() == 1 {
                 return (&matrix / &matrix)?.squeeze_all().to(dtype);
             }
-            let deviations = matrix.diagonal(0, 0, 1)?.sqrt()?;
-            (matrix / deviations.unsqueeze(1) / deviations)?.clamp(-1, 1)?.to(dtype)
+            let deviations = matrix.diagonal(0, 0, 1)?.real()?.sqrt()?;
+            let ratios = (matrix / deviations.unsqueeze(1)? / deviations)?;
+            // Rounding can take them a little out of range.
+            match dtype.is_complex() {
+                true => {
+                    ratios.contiguous()?.view_as_real()?.clamp(-1, 1)?.view_as_complex()?.to(dtype)
+                }
+                false => ratios.clamp(-1, 1)?.to(dtype),
+            }
         })
     }
 }
@@ -87,7 +94,7 @@ impl Tensor {
 fn covariance(op: Op, x: &Tensor, options: CovOptions<'_>, dtype: ScalarType) -> Result<Tensor> {
     let CovOptions { correction, fweights, aweights } = options;
     ensure!(op, x.dim() <= 2, Shape, "expected at most 2 dimensions, got sizes {:?}", x.sizes());
-    if x.dtype() == ScalarType::Bool || x.dtype().is_complex() {
+    if x.dtype() == ScalarType::Bool {
         return Err(op.unsupported(x.dtype()));
     }
     let x = if x.dim() == 2 { x.to(dtype)? } else { x.reshape([1, x.numel()])?.to(dtype)? };
@@ -100,7 +107,7 @@ fn covariance(op: Op, x: &Tensor, options: CovOptions<'_>, dtype: ScalarType) ->
         ensure!(op, is_kind(given), Dtype, "expected {kind} {name}, got {given}");
         op.check_same_device(x.array(), weights.array())?;
         let valid = weights.ge(0)?.all()?.assert_async(&format!("{name} cannot be negative"))?;
-        r#where(&valid, weights.to(dtype), 0)
+        r#where(&valid, weights.to(dtype.to_real()), 0)
     };
     let fweights = fweights.map(|w| checked("fweights", w, "integer", ScalarType::is_integral));
     let aweights =
@@ -111,7 +118,7 @@ fn covariance(op: Op, x: &Tensor, options: CovOptions<'_>, dtype: ScalarType) ->
         (Some(only), None) | (None, Some(only)) => only.clone(),
         (None, None) => {
             let centred = (&x - x.mean_with(along_rows))?;
-            return centred.matmul(&centred.t()?)? / (count as f64 - correction).max(0.0);
+            return centred.matmul(&centred.adjoint()?)? / (count as f64 - correction).max(0.0);
         }
     };
 
@@ -122,5 +129,5 @@ fn covariance(op: Op, x: &Tensor, options: CovOptions<'_>, dtype: ScalarType) ->
         Some(importance) => &total - ((&weights * importance)?.sum()? * correction) / &total,
         None => &total - correction,
     }?;
-    centred.matmul(&(&centred * weights)?.t()?)? / r#where(&freedom.le(0)?, 0, freedom)
+    centred.matmul(&(&centred * weights)?.adjoint()?)? / r#where(&freedom.le(0)?, 0, freedom)
 }

@@ -12,6 +12,7 @@ use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
 use super::reduced::Reduced;
 use super::reduction::{Reduction, reduce};
+use super::sum::of_complex;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
@@ -30,7 +31,7 @@ impl Tensor {
     /// [`logsumexp`](Self::logsumexp) over some dimensions, or with other optional arguments.
     #[track_caller]
     pub fn logsumexp_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
-        reduce(Op::new("logsumexp"), &LogSumExp, self, &options.into(), None)
+        logsumexp(Op::new("logsumexp"), self, &options.into(), None)
     }
 
     /// [`logsumexp_with`](Self::logsumexp_with) into `out`, as for [`sum_out`](Self::sum_out).
@@ -40,8 +41,26 @@ impl Tensor {
         options: impl Into<ReduceOptions>,
         out: &'o Tensor,
     ) -> Result<&'o Tensor> {
-        reduce(Op::new("logsumexp_out"), &LogSumExp, self, &options.into(), Some(out)).and(Ok(out))
+        logsumexp(Op::new("logsumexp_out"), self, &options.into(), Some(out)).and(Ok(out))
     }
+}
+
+fn logsumexp(
+    op: Op,
+    input: &Tensor,
+    options: &ReduceOptions,
+    out: Option<&Tensor>,
+) -> Result<Tensor> {
+    if !options.dtype.unwrap_or(input.dtype()).is_complex() {
+        return reduce(op, &LogSumExp, input, options, out);
+    }
+    of_complex(op, input, options, out, &|z, options| {
+        // Any real shift gives the same result, and this one keeps the exponentials in range.
+        let shift = z.detach().real()?.logsumexp_with(options.clone().with_keepdim(true))?;
+        let shift = crate::r#where(&shift.isfinite()?, &shift, 0)?;
+        let sums = (z - &shift)?.exp()?.sum_with(options.clone())?;
+        sums.log()? + shift.reshape(sums.sizes())
+    })
 }
 
 struct LogSumExp;

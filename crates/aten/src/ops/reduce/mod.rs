@@ -62,5 +62,5 @@ pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
 
 /// The dtype of a quotient of numbers of `dtype`.
 fn fractional(dtype: crate::ScalarType) -> crate::ScalarType {
-    if dtype.is_floating_point() || dtype.is_complex() { dtype } else { crate::default_dtype() }
+    if crate::base::dispatch::is_continuous(dtype) { dtype } else { crate::default_dtype() }
 }

@@ -1,6 +1,7 @@
 //! Sums and means that leave out NaN.
 
 use super::ReduceOptions;
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{composite, ensure};
 use crate::{Result, Tensor, r#where};
 
@@ -15,7 +16,7 @@ impl Tensor {
     #[track_caller]
     pub fn nansum_with(&self, options: impl Into<ReduceOptions>) -> Result<Tensor> {
         let options = options.into();
-        composite("nansum", |_| match is_fractional(self.dtype()) {
+        composite("nansum", |_| match is_continuous(self.dtype()) {
             true => r#where(&self.isnan()?, 0, self)?.sum_with(options),
             false => self.sum_with(options),
         })
@@ -34,7 +35,7 @@ impl Tensor {
         composite("nanmean", |op| {
             let dtype = options.dtype.take().unwrap_or(self.dtype());
             for dtype in [self.dtype(), dtype] {
-                let fits = is_fractional(dtype);
+                let fits = is_continuous(dtype);
                 ensure!(op, fits, Dtype, "expected a floating-point dtype, got {dtype}");
             }
             let is_number = self.eq(self)?;
@@ -44,8 +45,4 @@ impl Tensor {
             (sum / count)?.to(dtype)
         })
     }
-}
-
-fn is_fractional(dtype: crate::ScalarType) -> bool {
-    super::fractional(dtype) == dtype
 }

@@ -87,9 +87,7 @@ impl Tensor {
     /// [`cumprod`](Self::cumprod) with optional arguments.
     #[track_caller]
     pub fn cumprod_with(&self, dim: i64, options: impl Into<ScanOptions>) -> Result<Tensor> {
-        let scan =
-            Cumulate { running: Running::Product, dim, options: options.into().autocast(self) };
-        Op::new("cumprod").call_into(scan, None, self)
+        products(Op::new("cumprod"), self, dim, options.into().autocast(self), None)
     }
 
     /// [`cumprod_with`](Self::cumprod_with) into `out`, as for [`sum_out`](Self::sum_out).
@@ -100,8 +98,7 @@ impl Tensor {
         options: impl Into<ScanOptions>,
         out: &'o Tensor,
     ) -> Result<&'o Tensor> {
-        let scan = Cumulate { running: Running::Product, dim, options: options.into() };
-        Op::new("cumprod_out").call_into(scan, Some(out), self).and(Ok(out))
+        products(Op::new("cumprod_out"), self, dim, options.into(), Some(out)).and(Ok(out))
     }
 
     /// `log(cumsum(exp(x)))` along dimension `dim`, with no overflow on the way. The elements must be
@@ -116,6 +113,31 @@ impl Tensor {
             op.call_into(scan, None, &wide)?.to(self.dtype())
         })
     }
+}
+
+fn products(
+    op: Op,
+    x: &Tensor,
+    dim: i64,
+    options: ScanOptions,
+    out: Option<&Tensor>,
+) -> Result<Tensor> {
+    let dtype = options.dtype.unwrap_or(x.dtype());
+    if !dtype.is_complex() {
+        return op.call_into(Cumulate { running: Running::Product, dim, options }, out, x);
+    }
+    // Complex numbers have no kernel. Each step doubles the number of factors in a product.
+    op.composite(|| {
+        let axis = op.wrap_dim(dim, x.rank())?;
+        let (mut y, mut step) = (x.to(dtype)?.deep_clone()?, 1);
+        while x.sizes().get(axis).is_some_and(|&size| step < size && !x.is_empty()) {
+            let later = (y.slice(dim, step..)? * y.slice(dim, ..-step))?;
+            (y, step) = (crate::cat(&[y.slice(dim, ..step)?, later], dim)?, 2 * step);
+        }
+        let Some(out) = out else { return Ok(y) };
+        op.check_result(out.array(), (y.sizes(), dtype, y.device()))?;
+        out.copy_(&y).cloned()
+    })
 }
 
 /// In the order of the GPU kernel's variants.
