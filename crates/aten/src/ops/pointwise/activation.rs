@@ -2,18 +2,17 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::map::write_to;
 use super::methods::methods;
+use super::options::{methods_with, options};
 use super::slopes::{
-    GELU_BACKWARD, GELU_TANH_BACKWARD, RELU_BACKWARD, SIGMOID_BACKWARD, SILU_BACKWARD,
-    SQRT_2_OVER_PI, softplus_backward,
+    GELU_BACKWARD, GELU_TANH_BACKWARD, MISH_BACKWARD, RELU_BACKWARD, SIGMOID_BACKWARD,
+    SILU_BACKWARD, SOFTPLUS_BACKWARD, SQRT_2_OVER_PI,
 };
-use crate::base::op::Op;
+use crate::base::op::{Op, composite, ensure};
 use crate::cpu::math::{erf, exp, log1p, tanh};
 use crate::iter::{Function, Signature, floats, integers};
 use crate::tensor::Keep::In;
-use crate::tensor::RESULT;
-use crate::tensor::{Elementwise, Input};
+use crate::tensor::{Elementwise, RESULT};
 use crate::{Result, Tensor};
 
 static RELU: Elementwise = Function::new("relu", Signature::Arithmetic)
@@ -47,7 +46,7 @@ static SOFTPLUS: Elementwise = Function::new("softplus", Signature::Arithmetic)
     )
     .with_derivatives(|d| {
         d.of(0, [In(0), In(1), In(2)], |grad, [x, beta, threshold]| {
-            softplus_backward([grad, x, beta, threshold])
+            SOFTPLUS_BACKWARD.of_with([grad, x], [beta, threshold])
         })
     })
     .in_float32();
@@ -66,9 +65,49 @@ static GELU_TANH: Elementwise = Function::new("gelu_tanh", Signature::Arithmetic
     )
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GELU_TANH_BACKWARD.of([grad, x])));
 
+static MISH: Elementwise = Function::new("mish", Signature::Arithmetic)
+    .on_cpu(floats!(|x: T| x * tanh(log1p(exp(x)))))
+    .on_gpu("(M x) { return x * ::tanh(::log1p(::exp(x))); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| MISH_BACKWARD.of([grad, x])));
+
+static LOG_SIGMOID: Elementwise = Function::new("log_sigmoid", Signature::Arithmetic)
+    .on_cpu(floats!(|x: T| x.min(0.0) - log1p(exp(-x.abs()))))
+    .on_gpu("(M x) { return ::fmin(x, M(0)) - ::log1p(::exp(-::fabs(x))); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GATE.of([grad, &x.neg()?])));
+
+static SOFTSIGN: Elementwise = Function::new("softsign", Signature::Floating)
+    .on_cpu(floats!(|x: T| x / (1.0 + x.abs())))
+    .on_gpu("(M x) { return x / (1 + ::fabs(x)); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.abs()? + 1)?.square()));
+
+static TANHSHRINK: Elementwise = Function::new("tanhshrink", Signature::Floating)
+    .on_cpu(floats!(|x: T| x - tanh(x)))
+    .on_gpu("(M x) { return x - ::tanh(x); }")
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.tanh()?.square()));
+
+/// `a * sigmoid(b)`.
+static GATE: Elementwise = Function::new("gate", Signature::Arithmetic)
+    .on_cpu(floats!(|a: T, b: T| a * (1.0 / (1.0 + exp(-b)))))
+    .on_gpu("(M a, M b) { return a * (1 / (1 + ::exp(-b))); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(1)], |grad, [b]| GATE.of([grad, b]));
+        d.of(1, [In(0), In(1)], |grad, [a, b]| grad * GATE.of([&GATE.of([a, b])?, &b.neg()?]));
+    });
+
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Elementwise] =
-    &[&RELU, &SIGMOID, &SILU, &SOFTPLUS, &GELU, &GELU_TANH];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[
+    &RELU,
+    &SIGMOID,
+    &SILU,
+    &SOFTPLUS,
+    &GELU,
+    &GELU_TANH,
+    &MISH,
+    &LOG_SIGMOID,
+    &SOFTSIGN,
+    &TANHSHRINK,
+    &GATE,
+];
 
 methods! {
     /// Each element, or zero if it is negative. NaN stays.
@@ -79,14 +118,32 @@ methods! {
     /// `self * sigmoid(self)`, for a floating-point tensor.
     #[doc(alias = "swish")]
     silu() [silu_] [silu_out] => SILU.call;
-    /// `log(1 + exp(self))`, for a floating-point tensor.
-    softplus() [softplus_] [softplus_out] => softplus;
-    /// The Gaussian error linear unit, x Φ(x), for a floating-point tensor.
-    gelu() [gelu_] [gelu_out] => GELU.call;
+    /// `self * tanh(softplus(self))`, for a floating-point tensor.
+    mish() [mish_] [mish_out] => MISH.call;
+    /// `log(sigmoid(self))`, for a floating-point tensor. It is accurate where the sigmoid vanishes.
+    #[doc(alias = "logsigmoid")]
+    log_sigmoid() [log_sigmoid_] [log_sigmoid_out] => LOG_SIGMOID.call;
+    /// `self / (1 + abs(self))`. Integers and bools give the default dtype.
+    softsign() [softsign_] [softsign_out] => SOFTSIGN.call;
+    /// `self - tanh(self)`. Integers and bools give the default dtype.
+    tanhshrink() [tanhshrink_] [tanhshrink_out] => TANHSHRINK.call;
 }
 
-fn softplus(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 1]) -> Result<Tensor> {
-    SoftplusOptions::new().apply(op, out, inputs)
+methods_with! {
+    /// `log(1 + exp(self))`, for a floating-point tensor.
+    softplus [softplus_] [softplus_out],
+    /// `log(1 + exp(beta * self)) / beta`.
+    softplus_with [softplus_with_] [softplus_with_out] => SoftplusOptions::apply;
+    /// The Gaussian error linear unit, x Φ(x), for a floating-point tensor.
+    gelu [gelu_] [gelu_out],
+    /// [`gelu`](Self::gelu) with optional arguments.
+    ///
+    /// ```
+    /// let y = aten::ones([], aten::ScalarType::Float)?.gelu_with(aten::GeluApproximation::Tanh)?;
+    /// assert!((y.item::<f32>()? - 0.841_192).abs() < 1e-6);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    gelu_with [gelu_with_] [gelu_with_out] => GeluOptions::apply;
 }
 
 /// A function that [`Tensor::linear_with`] applies to its result.
@@ -146,11 +203,12 @@ impl GeluOptions {
         self
     }
 
-    fn function(self) -> &'static Elementwise {
-        match self.approximate {
+    fn apply(self, op: Op, out: Option<&Tensor>, x: &Tensor) -> Result<Tensor> {
+        let function = match self.approximate {
             GeluApproximation::None => &GELU,
             GeluApproximation::Tanh => &GELU_TANH,
-        }
+        };
+        function.call(op, out, [x.input()])
     }
 }
 
@@ -160,100 +218,32 @@ impl From<GeluApproximation> for GeluOptions {
     }
 }
 
-/// The optional arguments of [`Tensor::softplus_with`].
-#[derive(Clone, Copy, Debug)]
-pub struct SoftplusOptions {
-    beta: f64,
-    threshold: f64,
+options! {
+    /// The optional arguments of [`Tensor::softplus_with`].
+    SoftplusOptions {
+        /// Sets how sharp the bend is, in place of 1.
+        with_beta(f64) => beta: f64 = 1.0,
+        /// Sets the value of `beta * x` above which the result is just `x`, in place of 20.
+        with_threshold(f64) => threshold: f64 = 20.0,
+    }
 }
 
 impl SoftplusOptions {
-    /// A `beta` of 1 and a threshold of 20.
-    pub fn new() -> Self {
-        Self { beta: 1.0, threshold: 20.0 }
-    }
-
-    /// Sets how sharp the bend is.
-    #[must_use]
-    pub fn with_beta(mut self, beta: f64) -> Self {
-        self.beta = beta;
-        self
-    }
-
-    /// Sets the value of `beta * x` above which the result is just `x`.
-    #[must_use]
-    pub fn with_threshold(mut self, threshold: f64) -> Self {
-        self.threshold = threshold;
-        self
-    }
-
-    fn apply(self, op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 1]) -> Result<Tensor> {
-        SOFTPLUS.call_with(op, out, inputs, &[self.beta.into(), self.threshold.into()])
-    }
-}
-
-impl Default for SoftplusOptions {
-    fn default() -> Self {
-        Self::new()
+    fn apply(self, op: Op, out: Option<&Tensor>, x: &Tensor) -> Result<Tensor> {
+        SOFTPLUS.call_with(op, out, [x.input()], &[self.beta.into(), self.threshold.into()])
     }
 }
 
 impl Tensor {
-    /// [`gelu`](Self::gelu) with optional arguments.
-    ///
-    /// ```
-    /// let y = aten::ones([], aten::ScalarType::Float)?.gelu_with(aten::GeluApproximation::Tanh)?;
-    /// assert!((y.item::<f32>()? - 0.841_192).abs() < 1e-6);
-    /// # Ok::<(), aten::Error>(())
-    /// ```
+    /// The gated linear unit: the first half of dimension `dim`, times the sigmoid of the second.
     #[track_caller]
-    pub fn gelu_with(&self, options: impl Into<GeluOptions>) -> Result<Tensor> {
-        let options = options.into();
-        options.function().call(Op::new("gelu"), None, [self.input()])
-    }
-
-    /// [`gelu_with`](Self::gelu_with) in place.
-    #[track_caller]
-    pub fn gelu_with_(&self, options: impl Into<GeluOptions>) -> Result<&Self> {
-        let options = options.into();
-        options.function().call(Op::new("gelu_"), Some(self), [self.input()]).and(Ok(self))
-    }
-
-    /// [`gelu_with`](Self::gelu_with) into `out`.
-    #[track_caller]
-    pub fn gelu_with_out<'o>(
-        &self,
-        options: impl Into<GeluOptions>,
-        out: &'o Self,
-    ) -> Result<&'o Self> {
-        write_to(Op::new("gelu_out"), out, [self.input()], |op, out, inputs| {
-            options.into().function().call(op, out, inputs)
-        })
-    }
-
-    /// `log(1 + exp(beta * self)) / beta`.
-    #[track_caller]
-    pub fn softplus_with(&self, options: impl Into<SoftplusOptions>) -> Result<Tensor> {
-        let options = options.into();
-        options.apply(Op::new("softplus"), None, [self.input()])
-    }
-
-    /// [`softplus_with`](Self::softplus_with) in place.
-    #[track_caller]
-    pub fn softplus_with_(&self, options: impl Into<SoftplusOptions>) -> Result<&Self> {
-        let options = options.into();
-        options.apply(Op::new("softplus_"), Some(self), [self.input()]).and(Ok(self))
-    }
-
-    /// [`softplus_with`](Self::softplus_with) into `out`.
-    #[track_caller]
-    pub fn softplus_with_out<'o>(
-        &self,
-        options: impl Into<SoftplusOptions>,
-        out: &'o Self,
-    ) -> Result<&'o Self> {
-        write_to(Op::new("softplus_out"), out, [self.input()], |op, out, inputs| {
-            options.into().apply(op, out, inputs)
+    pub fn glu(&self, dim: i64) -> Result<Tensor> {
+        composite("glu", |op| {
+            let sizes = self.sizes();
+            let size = sizes[op.axis(dim, self.rank())?];
+            ensure!(op, size % 2 == 0, Shape, "cannot halve dimension {dim} of sizes {sizes:?}");
+            let halves = self.split_with_sizes([size / 2; 2], dim)?;
+            GATE.of([&halves[0], &halves[1]])
         })
     }
 }

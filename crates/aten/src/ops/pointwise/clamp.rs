@@ -8,7 +8,7 @@ use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{Operand, Result, ScalarType, Tensor};
 
-static MAXIMUM: Elementwise = Function::new("maximum", Signature::Arithmetic)
+pub(super) static MAXIMUM: Elementwise = Function::new("maximum", Signature::Arithmetic)
     .on_cpu(every_type!(|a: T, b: T| maximum(a, b)))
     .with_gpu_helpers(GPU_HELPERS)
     .on_gpu("(M a, M b) { return greater(a, b); }")
@@ -26,7 +26,7 @@ static MINIMUM: Elementwise = Function::new("minimum", Signature::Arithmetic)
         d.of(1, [In(0), In(1)], |grad, [a, b]| share(grad, a, b));
     });
 
-static CLAMP: Elementwise = Function::new("clamp", Signature::Arithmetic)
+pub(super) static CLAMP: Elementwise = Function::new("clamp", Signature::Arithmetic)
     .on_cpu(integers!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
     .on_cpu(floats!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
     .with_gpu_helpers(GPU_HELPERS)
@@ -41,8 +41,24 @@ static CLAMP: Elementwise = Function::new("clamp", Signature::Arithmetic)
         });
     });
 
+static FMAX: Elementwise = Function::new("fmax", Signature::Arithmetic)
+    .on_cpu(floats!(|a: T, b: T| a.max(b)))
+    .on_gpu("(M a, M b) { return ::fmax(a, b); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [a, b]| only(grad, a.ge(b)? | b.isnan()));
+        d.of(1, [In(0), In(1)], |grad, [a, b]| only(grad, (a.ge(b)? | b.isnan())?.logical_not()));
+    });
+
+static FMIN: Elementwise = Function::new("fmin", Signature::Arithmetic)
+    .on_cpu(floats!(|a: T, b: T| a.min(b)))
+    .on_gpu("(M a, M b) { return ::fmin(a, b); }")
+    .with_derivatives(|d| {
+        d.of(0, [In(0), In(1)], |grad, [a, b]| only(grad, a.le(b)? | b.isnan()));
+        d.of(1, [In(0), In(1)], |grad, [a, b]| only(grad, (a.le(b)? | b.isnan())?.logical_not()));
+    });
+
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: &[&Elementwise] = &[&MAXIMUM, &MINIMUM, &CLAMP];
+pub(super) static FUNCTIONS: &[&Elementwise] = &[&MAXIMUM, &MINIMUM, &CLAMP, &FMAX, &FMIN];
 
 const GPU_HELPERS: &str = "
     FUNCTION M greater(M a, M b) { return a >= b || a != a ? a : b; }
@@ -64,6 +80,10 @@ methods! {
     maximum(other) [maximum_] [maximum_out] => MAXIMUM.call;
     /// The lesser of each two elements, or NaN if either is.
     minimum(other) [minimum_] [minimum_out] => MINIMUM.call;
+    /// The greater of each two elements. Where one is NaN, it is the other.
+    fmax(other) [fmax_] [fmax_out] => fmax;
+    /// The lesser of each two elements. Where one is NaN, it is the other.
+    fmin(other) [fmin_] [fmin_out] => fmin;
     /// Each element, raised to `min`.
     clamp_min(min) [clamp_min_] [clamp_min_out] => at_least;
     /// Each element, lowered to `max`.
@@ -154,6 +174,16 @@ fn clamp(
     }
 }
 
+fn fmax(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
+    let has_nan = result_type(op, inputs)?.is_floating_point();
+    (if has_nan { &FMAX } else { &MAXIMUM }).call(op, out, inputs)
+}
+
+fn fmin(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
+    let has_nan = result_type(op, inputs)?.is_floating_point();
+    (if has_nan { &FMIN } else { &MINIMUM }).call(op, out, inputs)
+}
+
 /// Unlike in `maximum`, an element that equals its limit gets the whole gradient.
 fn at_least(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tensor> {
     MAXIMUM.call_as(op, out, check_limits(op, inputs)?, |d| {
@@ -170,7 +200,10 @@ fn at_most(op: Op, out: Option<&Tensor>, inputs: [Input<'_>; 2]) -> Result<Tenso
 }
 
 /// A scalar must fit the result's dtype, which is not `Bool`.
-fn check_limits<const N: usize>(op: Op, inputs: [Input<'_>; N]) -> Result<[Input<'_>; N]> {
+pub(super) fn check_limits<const N: usize>(
+    op: Op,
+    inputs: [Input<'_>; N],
+) -> Result<[Input<'_>; N]> {
     let dtype = result_type(op, inputs)?;
     for input in inputs {
         match input {

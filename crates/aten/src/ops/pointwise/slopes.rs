@@ -4,11 +4,11 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::base::op::Op;
-use crate::cpu::math::{erf, exp, tanh};
+use crate::cpu::math::{erf, exp, log1p, tanh};
 use crate::iter::{Function, Signature, complexes, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise};
-use crate::{Element, Result, Tensor, r#where};
+use crate::{Element, Result, Scalar, Tensor, r#where};
 
 pub(super) const SQRT_2_OVER_PI: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 
@@ -109,25 +109,47 @@ pub(super) static GELU_TANH_BACKWARD: Elementwise = Function::new("gelu_tanh_bac
         });
     });
 
-static SOFTPLUS_BACKWARD: Elementwise = Function::new("softplus_backward", Signature::Arithmetic)
-    .on_cpu(floats!(|grad: T, x: T, [beta, threshold]: [T; 2]| {
-        if x * beta > threshold { grad } else { grad / (1.0 + exp(-x * beta)) }
-    }))
-    .on_gpu(
-        "(M grad, M x, M beta, M threshold) {
+pub(super) static MISH_BACKWARD: Elementwise =
+    Function::new("mish_backward", Signature::Arithmetic)
+        .on_cpu(floats!(|grad: T, x: T| {
+            let (t, gate) = (tanh(log1p(exp(x))), 1.0 / (1.0 + exp(-x)));
+            grad * (t + x * gate * (1.0 - t * t))
+        }))
+        .on_gpu(
+            "(M grad, M x) {
+            const M t = ::tanh(::log1p(::exp(x))), gate = 1 / (1 + ::exp(-x));
+            return grad * (t + x * gate * (1 - t * t));
+        }",
+        )
+        .with_derivatives(|d| {
+            derive(d, &MISH_BACKWARD, |x| {
+                // With s for the gate, this is s (1 - t²)(2 + x (1 - s - 2 s t)).
+                let (t, gate) = (x.softplus()?.tanh()?, x.sigmoid()?);
+                let inner = (1 - (&gate * ((&t * 2)? + 1))?)?;
+                TANH_BACKWARD.of([&(gate * ((x * inner)? + 2))?, &t])
+            });
+        });
+
+pub(super) static SOFTPLUS_BACKWARD: Elementwise =
+    Function::new("softplus_backward", Signature::Arithmetic)
+        .on_cpu(floats!(|grad: T, x: T, [beta, threshold]: [T; 2]| {
+            if x * beta > threshold { grad } else { grad / (1.0 + exp(-x * beta)) }
+        }))
+        .on_gpu(
+            "(M grad, M x, M beta, M threshold) {
             return x * beta > threshold ? grad : grad / (1 + ::exp(-x * beta));
         }",
-    )
-    .with_derivatives(|d| {
-        d.of(0, [In(1), In(2), In(3)], |grad, [x, beta, threshold]| {
-            softplus_backward([grad, x, beta, threshold])
+        )
+        .with_derivatives(|d| {
+            d.of(0, [In(1), In(2), In(3)], |grad, [x, beta, threshold]| {
+                SOFTPLUS_BACKWARD.of_with([grad, x], [beta, threshold])
+            });
+            d.of(1, [In(0), In(1), In(2), In(3)], |grad, [first, x, beta, threshold]| {
+                let scaled = (x * beta)?;
+                let bend = SIGMOID_BACKWARD.of([&(grad * first * beta)?, &scaled.sigmoid()?]);
+                r#where(&scaled.lt(threshold)?, bend, 0)
+            });
         });
-        d.of(1, [In(0), In(1), In(2), In(3)], |grad, [first, x, beta, threshold]| {
-            let scaled = (x * beta)?;
-            let bend = SIGMOID_BACKWARD.of([&(grad * first * beta)?, &scaled.sigmoid()?]);
-            r#where(&scaled.lt(threshold)?, bend, 0)
-        });
-    });
 
 #[cfg(feature = "cuda")]
 pub(super) static FUNCTIONS: &[&Elementwise] = &[
@@ -137,13 +159,28 @@ pub(super) static FUNCTIONS: &[&Elementwise] = &[
     &SILU_BACKWARD,
     &GELU_BACKWARD,
     &GELU_TANH_BACKWARD,
+    &MISH_BACKWARD,
     &SOFTPLUS_BACKWARD,
 ];
 
-/// The last two are the numbers that softplus was given.
-pub(super) fn softplus_backward([grad, x, beta, threshold]: [&Tensor; 4]) -> Result<Tensor> {
-    let parameters = [beta.item::<f64>()?.into(), threshold.item::<f64>()?.into()];
-    SOFTPLUS_BACKWARD.call_with(Op::new("backward"), None, [grad.input(), x.input()], &parameters)
+/// The number that a formula kept as a tensor.
+pub(super) fn number(kept: &Tensor) -> Result<Scalar> {
+    kept.item::<f64>().map(Scalar::from)
+}
+
+impl Elementwise {
+    /// [`of`](Self::of), with parameters that a formula kept as tensors.
+    pub(super) fn of_with<const N: usize, const P: usize>(
+        &self,
+        inputs: [&Tensor; N],
+        kept: [&Tensor; P],
+    ) -> Result<Tensor> {
+        let mut parameters = [Scalar::from(0); P];
+        for (parameter, kept) in parameters.iter_mut().zip(kept) {
+            *parameter = number(kept)?;
+        }
+        self.call_with(Op::new("backward"), None, inputs.map(Tensor::input), &parameters)
+    }
 }
 
 /// The derivatives of `op(grad, at) = grad * conj(slope(at))`, where `bend` is the slope's own.

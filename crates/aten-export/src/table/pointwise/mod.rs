@@ -1,8 +1,10 @@
 //! Arithmetic, comparisons and the elementary functions.
 
+mod activation;
+
 use aten::{
-    AddOptions, AddcOptions, DivOptions, Error, ErrorKind, GeluApproximation, Operand, Result,
-    RoundingMode, Scalar, ScalarType, SoftplusOptions, Tensor,
+    AddOptions, AddcOptions, DivOptions, Error, ErrorKind, NanToNumOptions, Operand, Result,
+    RoundingMode, Scalar, ScalarType, Tensor,
 };
 
 use super::Table;
@@ -13,23 +15,32 @@ pub(super) const TABLE: Table = &[
         square square_ relu relu_ silu silu_ exp exp_ exp2 exp2_ expm1 expm1_ log log_ log2 log2_
         log10 log10_ log1p log1p_ sqrt sqrt_ rsqrt rsqrt_ reciprocal reciprocal_ sin sin_ cos cos_
         tan tan_ tanh tanh_ erf erf_ sigmoid sigmoid_ isnan isinf isfinite logical_not logical_not_
-        bitwise_not bitwise_not_
+        bitwise_not bitwise_not_ asin asin_ acos acos_ atan atan_ sinh sinh_ cosh cosh_ asinh asinh_
+        acosh acosh_ atanh atanh_ sinc sinc_ deg2rad deg2rad_ rad2deg rad2deg_ signbit isposinf
+        isneginf selu selu_ relu6 relu6_ hardsigmoid hardsigmoid_ hardswish hardswish_ mish mish_
+        log_sigmoid
     ),
+    activation::ENTRIES,
+    methods!(["Tensor"] (): frexp),
+    methods!(["default"] (values: &Tensor): heaviside heaviside_),
     methods!(["default"] (other: Operand):
         atan2 atan2_ maximum minimum logical_and logical_and_ logical_or logical_or_ logical_xor
-        logical_xor_
+        logical_xor_ fmax fmin hypot hypot_ nextafter nextafter_ logaddexp logaddexp2 gcd gcd_ lcm
+        lcm_ ldexp_
     ),
     methods!(["Tensor", "Scalar"] (other: Operand):
         mul mul_ div div_ remainder remainder_ fmod fmod_ eq eq_ ne ne_ lt lt_ le le_ gt gt_ ge ge_
         bitwise_and bitwise_and_ bitwise_or bitwise_or_ bitwise_xor bitwise_xor_ floor_divide_
+        copysign copysign_
     ),
     methods!(["default", "Scalar"] (other: Operand): floor_divide),
     methods!(["Tensor", "Tensor_Scalar"] (other: Operand):
         bitwise_left_shift bitwise_left_shift_ bitwise_right_shift bitwise_right_shift_
     ),
     methods!(["Tensor", "Scalar"] (end: &Tensor, weight: Operand): lerp lerp_),
-    methods!(["Tensor_Tensor", "Tensor_Scalar"] (exponent: Operand): pow),
-    methods!(["Tensor", "Scalar"] (exponent: Operand): pow_),
+    methods!(["Tensor_Tensor", "Tensor_Scalar"] (exponent: Operand): pow float_power),
+    methods!(["Tensor", "Scalar"] (exponent: Operand): pow_ float_power_),
+    methods!(["Tensor"] (other: Operand): ldexp),
     methods!(["default", "Tensor"] (min: Operand): clamp_min clamp_min_),
     methods!(["default", "Tensor"] (max: Operand): clamp_max clamp_max_),
     methods!(["Scalar"] (mask: &Tensor, value: Scalar): masked_fill masked_fill_),
@@ -71,15 +82,16 @@ pub(super) const TABLE: Table = &[
             (condition: &Tensor, this: Operand, other: Operand) =>
             aten::r#where(condition, this, other);
         "masked_fill.Tensor" (this: &Tensor, mask: &Tensor, value: &Tensor) =>
-            masked_fill(this, mask, value)?.contiguous();
+            aten::r#where(mask, filler(this, value)?, this)?.contiguous();
         "masked_fill_.Tensor" (this: &Tensor, mask: &Tensor, value: &Tensor) =>
             aten::where_out(mask, filler(this, value)?, this, this);
-        "gelu" (this: &Tensor, approximate: &str = "none") =>
-            this.gelu_with(approximation(approximate)?);
-        "gelu_" (this: &Tensor, approximate: &str = "none") =>
-            this.gelu_with_(approximation(approximate)?);
-        "softplus" (this: &Tensor, beta: f64 = 1, threshold: f64 = 20) =>
-            this.softplus_with(SoftplusOptions::new().with_beta(beta).with_threshold(threshold));
+        "round.decimals" "special_round" (this: &Tensor, decimals: i64 = 0) =>
+            this.round_with(decimals);
+        "round_.decimals" (this: &Tensor, decimals: i64) => this.round_with_(decimals);
+        "nan_to_num" (this: &Tensor, nan: f64 = 0, posinf: Option<f64>, neginf: Option<f64>) =>
+            this.nan_to_num_with(replacements(nan, posinf, neginf));
+        "nan_to_num_" (this: &Tensor, nan: f64 = 0, posinf: Option<f64>, neginf: Option<f64>) =>
+            this.nan_to_num_with_(replacements(nan, posinf, neginf));
         "positive" (this: &Tensor) => match this.dtype() {
             ScalarType::Bool => Err(Error::new(ErrorKind::Dtype, "a bool has no sign")),
             _ => Ok(this),
@@ -88,6 +100,8 @@ pub(super) const TABLE: Table = &[
     // A number comes first.
     overloads! {
         "pow.Scalar" (this: Scalar, exponent: &Tensor) => aten::pow(this, exponent);
+        "float_power.Scalar" (this: Scalar, exponent: &Tensor) =>
+            aten::full([], this, this.dtype())?.float_power(exponent);
         "remainder.Scalar_Tensor" (this: Scalar, other: &Tensor) =>
             beside(this, other)?.remainder(other);
         "bitwise_and.Scalar_Tensor" (this: Scalar, other: &Tensor) => other.bitwise_and(this);
@@ -99,7 +113,8 @@ pub(super) const TABLE: Table = &[
             beside(this, other)?.bitwise_right_shift(other);
     },
     aliases!((): abs = "absolute"; abs_ = "absolute_"; neg = "negative"; neg_ = "negative_";
-        trunc = "fix"; trunc_ = "fix_";
+        trunc = "fix"; trunc_ = "fix_"; asin = "arcsin"; acos = "arccos"; atan = "arctan";
+        asinh = "arcsinh"; acosh = "arccosh"; atanh = "arctanh";
     ),
     aliases!((other: Operand):
         mul = "multiply.Tensor" "multiply.Scalar";
@@ -164,11 +179,14 @@ fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
         let message = format!("expected a value of rank 0, got one of sizes {:?}", value.sizes());
         return Err(Error::new(ErrorKind::Shape, message));
     }
+    // Reading a value on a GPU waits for it, so that is done only to see an imaginary part.
+    if value.is_cpu() || (value.dtype().is_complex() && !this.dtype().is_complex()) {
+        let (number, dtype) = (super::copy::number(value)?, this.dtype());
+        if !number.fits(dtype) {
+            return Err(aten::c10_core::Error::Overflow(number, dtype).into());
+        }
+    }
     if value.is_cpu() { value.to(this.dtype()) } else { value.to((this.device(), this.dtype())) }
-}
-
-fn masked_fill(this: &Tensor, mask: &Tensor, value: &Tensor) -> Result<Tensor> {
-    aten::r#where(mask, filler(this, value)?, this)
 }
 
 fn rounding(mode: Option<&str>) -> Result<DivOptions> {
@@ -180,12 +198,8 @@ fn rounding(mode: Option<&str>) -> Result<DivOptions> {
     }
 }
 
-fn approximation(name: &str) -> Result<GeluApproximation> {
-    match name {
-        "none" => Ok(GeluApproximation::None),
-        "tanh" => Ok(GeluApproximation::Tanh),
-        other => Err(unknown("approximate", other)),
-    }
+fn replacements(nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> NanToNumOptions {
+    with!(NanToNumOptions::from(nan), with_posinf(posinf), with_neginf(neginf))
 }
 
 fn unknown(parameter: &str, value: &str) -> Error {
