@@ -32,8 +32,6 @@ pub(super) const TABLE: Table = &[
             memory_format: Option<MemoryFormat>,
         ) => this.to_with(laid_out(other.options(), memory_format), how(non_blocking, copy));
         "type_as" (this: &Tensor, other: &Tensor) => this.to(other.options());
-        "chalf" (this: &Tensor, memory_format: Option<MemoryFormat>) =>
-            this.to(laid_out(ScalarType::ComplexHalf, memory_format));
         "pin_memory" "_pin_memory" (this: &Tensor, _device: Option<Device>) => this.pin_memory();
 
         "copy_" (this: &Tensor, src: &Tensor, non_blocking: bool = false) =>
@@ -134,7 +132,8 @@ pub(super) fn copy_in(tensor: &Tensor, format: MemoryFormat) -> Result<Tensor> {
     tensor.to_with(format, how(false, true))
 }
 
-/// What sharded training sends: row `i` has chunk `i` of each tensor, with zeros to make the chunks equal.
+/// What sharded training sends: row `i` has chunk `i` of each tensor, with zeros to make the chunks
+/// equal.
 fn chunk_cat(tensors: &[&Tensor], dim: i64, chunks: i64) -> Result<Tensor> {
     let (Some(first), 1..) = (tensors.first(), chunks) else {
         return Err(refusal(format!("cannot cut {} tensors into {chunks} chunks", tensors.len())));

@@ -45,8 +45,8 @@ impl Tensor {
         op.call(Flip(&[0]), self)
     }
 
-    /// A copy that is turned `turns` times by a right angle, from dimension `from` towards dimension `to`.
-    /// With 0 and 1, a matrix turns anticlockwise.
+    /// A copy that is turned `turns` times by a right angle, from dimension `from` towards dimension
+    /// `to`. With 0 and 1, a matrix turns anticlockwise.
     #[track_caller]
     pub fn rot90(&self, turns: i64, from: i64, to: i64) -> Result<Tensor> {
         composite("rot90", |op| {

@@ -6,7 +6,8 @@ use crate::{CopyOptions, MemoryFormat, Result, Tensor};
 
 impl Tensor {
     /// Spreads each run of `factor²` channels over a square of pixels, so that sizes
-    /// `[.., C * factor², H, W]` become `[.., C, H * factor, W * factor]`. A channels-last batch stays so.
+    /// `[.., C * factor², H, W]` become `[.., C, H * factor, W * factor]`. A channels-last batch
+    /// stays so.
     ///
     /// ```
     /// let x = aten::arange(8, aten::Device::CPU)?.view([4, 1, 2])?.pixel_shuffle(2)?;
