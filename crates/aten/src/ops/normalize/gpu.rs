@@ -32,7 +32,8 @@ static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"
     .with_constants(constants![SIDE_BY_SIDE, MOST_DOWN])
     .with_headers(HEADERS);
 
-pub(crate) static KERNELS: &[&Kernels] = &[&ROWS, &COLUMNS, &super::backward::gpu::KERNELS];
+pub(crate) static KERNELS: &[&Kernels] =
+    &[&ROWS, &COLUMNS, &super::backward::gpu::KERNELS, &super::batch::gpu::KERNELS];
 
 /// The pieces of a row, each as wide as a load, that a thread holds.
 const PIECES: usize = 4;

@@ -1,10 +1,10 @@
-//! softmax and log_softmax.
+//! softmax and its relatives.
 
 use super::rows::{Rows, Rule};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::tensor::{Derivatives, Precision, Primitive, RESULT};
-use crate::{Result, ScalarType, Tensor};
+use crate::{ReduceOptions, Result, ScalarType, Tensor};
 
 /// The optional arguments of [`Tensor::softmax_with`] and [`Tensor::log_softmax_with`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,6 +63,44 @@ impl Tensor {
     #[track_caller]
     pub fn log_softmax_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
         softmax(Op::new("log_softmax"), self, dim, options.into(), Rule::LogSoftmax)
+    }
+
+    /// The [`softmax`](Self::softmax) of the negated elements.
+    #[track_caller]
+    pub fn softmin(&self, dim: i64) -> Result<Tensor> {
+        self.softmin_with(dim, SoftmaxOptions::new())
+    }
+
+    /// [`softmin`](Self::softmin) with optional arguments.
+    #[track_caller]
+    pub fn softmin_with(&self, dim: i64, options: impl Into<SoftmaxOptions>) -> Result<Tensor> {
+        let (op, options) = (Op::new("softmin"), options.into());
+        let dtype = options.dtype.or_else(|| Precision::FullOnGpu.dtype_for(self));
+        op.composite(|| self.neg()?.softmax_with(dim, SoftmaxOptions { dtype }))
+    }
+
+    /// Like [`softmax`](Self::softmax), but a line of only minus infinity gives zeros, as a query that
+    /// may see no key needs.
+    #[track_caller]
+    #[doc(alias = "_safe_softmax")]
+    pub fn safe_softmax(&self, dim: i64) -> Result<Tensor> {
+        self.safe_softmax_with(dim, SoftmaxOptions::new())
+    }
+
+    /// [`safe_softmax`](Self::safe_softmax) with optional arguments.
+    #[track_caller]
+    pub fn safe_softmax_with(
+        &self,
+        dim: i64,
+        options: impl Into<SoftmaxOptions>,
+    ) -> Result<Tensor> {
+        let (op, options) = (Op::new("safe_softmax"), options.into());
+        op.composite(|| {
+            let along = ReduceOptions::from(dim).with_keepdim(true);
+            let is_hidden = self.eq(f64::NEG_INFINITY)?.all_with(along)?;
+            // Such a line is replaced first, so that its gradient is not NaN.
+            self.masked_fill(&is_hidden, 0)?.softmax_with(dim, options)?.masked_fill(&is_hidden, 0)
+        })
     }
 }
 
