@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::path::Path;
 
+use aten::MemoryFormat::{ChannelsLast, ChannelsLast3d, Preserve};
 use aten::safetensors::{self, SaveOptions};
 use aten::{Result, Tensor, TensorOptions, no_grad};
 
@@ -145,7 +146,8 @@ pub trait Module: Visit {
     }
 
     /// The module on another device, or with its floating-point tensors in another dtype. A tensor that
-    /// changes is a new one, so make the optimiser afterwards.
+    /// changes is a new one, so make the optimiser afterwards. A channels-last format applies only to the
+    /// tensors that can have it, such as the weights of convolutions.
     #[track_caller]
     fn to(mut self, options: impl Into<TensorOptions>) -> Result<Self>
     where
@@ -153,9 +155,18 @@ pub trait Module: Visit {
     {
         let options = options.into();
         call("to", || {
-            replace(&mut self, false, |tensor| match tensor.dtype() {
-                dtype if dtype.is_floating_point() => tensor.to(options),
-                dtype => tensor.to(options.with_dtype(dtype)),
+            replace(&mut self, false, |tensor| {
+                let options = match (options.memory_format_opt(), tensor.dim()) {
+                    (Some(ChannelsLast), 4) | (Some(ChannelsLast3d), 5) => options,
+                    (Some(ChannelsLast | ChannelsLast3d), _) => {
+                        options.with_memory_format(Preserve)
+                    }
+                    _ => options,
+                };
+                match tensor.dtype() {
+                    dtype if dtype.is_floating_point() => tensor.to(options),
+                    dtype => tensor.to(options.with_dtype(dtype)),
+                }
             })
         })?;
         Ok(self)
