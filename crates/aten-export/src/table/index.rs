@@ -65,16 +65,20 @@ pub(super) const TABLE: Table = &[
         "index_fill_.int_Tensor" (this: &Tensor, dim: i64, index: &Tensor, value: &Tensor) =>
             this.copy_(&filled(this, dim, index, value)?);
 
-        "scatter_reduce.two" "scatter.reduce" (
+        "scatter_reduce.two" (
             this: &Tensor, dim: i64, index: &Tensor, src: &Tensor, reduce: &str, include_self: bool = true,
         ) => this.scatter_reduce_with(dim, index, src, reduction(reduce)?, including(include_self));
-        "scatter_reduce_.two" "scatter_.reduce" (
+        "scatter_reduce_.two" (
             this: &Tensor, dim: i64, index: &Tensor, src: &Tensor, reduce: &str, include_self: bool = true,
         ) => this.scatter_reduce_with_(dim, index, src, reduction(reduce)?, including(include_self));
+        "scatter.reduce" (this: &Tensor, dim: i64, index: &Tensor, src: &Tensor, reduce: &str) =>
+            this.scatter_reduce(dim, index, src, operation(reduce)?);
+        "scatter_.reduce" (this: &Tensor, dim: i64, index: &Tensor, src: &Tensor, reduce: &str) =>
+            this.scatter_reduce_(dim, index, src, operation(reduce)?);
         "scatter.value_reduce" (this: &Tensor, dim: i64, index: &Tensor, value: Scalar, reduce: &str) =>
-            this.scatter_reduce(dim, index, &each(this, index, value)?, reduction(reduce)?);
+            this.scatter_reduce(dim, index, &each(this, index, value)?, operation(reduce)?);
         "scatter_.value_reduce" (this: &Tensor, dim: i64, index: &Tensor, value: Scalar, reduce: &str) =>
-            this.scatter_reduce_(dim, index, &each(this, index, value)?, reduction(reduce)?);
+            this.scatter_reduce_(dim, index, &each(this, index, value)?, operation(reduce)?);
         "index_reduce" (
             this: &Tensor, dim: i64, index: &Tensor, source: &Tensor, reduce: &str,
             include_self: bool = true,
@@ -179,10 +183,22 @@ fn each(tensor: &Tensor, index: &Tensor, value: Scalar) -> Result<Tensor> {
     aten::full([], value, tensor.options())?.expand(index.sizes())
 }
 
+/// `scatter` has names of its own for its reductions.
+fn operation(name: &str) -> Result<ScatterReduction> {
+    match name {
+        "add" => Ok(ScatterReduction::Sum),
+        "multiply" => Ok(ScatterReduction::Prod),
+        _ => {
+            let message = format!("expected add or multiply, got `{name}`");
+            Err(Error::new(ErrorKind::InvalidArgument, message))
+        }
+    }
+}
+
 fn reduction(name: &str) -> Result<ScatterReduction> {
     Ok(match name {
-        "sum" | "add" => ScatterReduction::Sum,
-        "prod" | "multiply" => ScatterReduction::Prod,
+        "sum" => ScatterReduction::Sum,
+        "prod" => ScatterReduction::Prod,
         "mean" => ScatterReduction::Mean,
         "amax" | "max" => ScatterReduction::Amax,
         "amin" | "min" => ScatterReduction::Amin,

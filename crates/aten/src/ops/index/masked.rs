@@ -112,7 +112,7 @@ fn spread(op: Op, like: &Tensor, mask: &Tensor, source: &Tensor) -> Result<Tenso
     // Where the mask repeats along the last dimensions, as one over tokens does, whole rows move.
     let (mut mask, mut width) = (mask.expand(to)?, 1);
     while let (Some(&size @ 1..), Some(0)) = (mask.sizes().last(), mask.strides().last()) {
-        (mask, width) = (mask.select(-1, 0)?, width * size);
+        (mask, width) = (mask.select(-1, 0)?, size.saturating_mul(width));
     }
     let (counts, given) = (flat(&mask)?.cumsum(0)?, source.numel());
     if counts.is_cpu() && !counts.is_empty() {

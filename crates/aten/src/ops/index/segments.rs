@@ -91,7 +91,7 @@ impl Tensor {
                 ScatterReduction::Amax => (reduce, f64::NEG_INFINITY),
                 ScatterReduction::Amin => (reduce, f64::INFINITY),
             };
-            sizes[axis as usize] = count + 2;
+            sizes[axis as usize] = count.saturating_add(2);
             let data = self.to(self.dtype().op_math())?;
             let all = crate::full([], identity, data.options())?.expand(sizes)?;
             let found = all.scatter_reduce(axis, &owners, &data, how)?.narrow(axis, 1, count)?;
