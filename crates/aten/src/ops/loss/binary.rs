@@ -1,10 +1,9 @@
 //! Cross-entropy for targets that are each one chance.
 
+use super::check::Rule;
 use super::{Reduction, elementwise};
-use crate::array::Array;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::broadcasts_to;
-use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, Tensor, r#where};
 
 /// The optional arguments of [`binary_cross_entropy_with`] and [`binary_cross_entropy_with_logits_with`].
@@ -76,8 +75,8 @@ pub fn binary_cross_entropy_with<'a>(
 ) -> Result<Tensor> {
     let (op, options) = (Op::new("binary_cross_entropy"), options.into());
     elementwise(op, [input, target], options.reduction, |chance, target| {
-        let strays = (chance.ge(0)? & chance.le(1))?.logical_not()?.count_nonzero()?;
-        let chance = op.call(InRange, (chance, &strays))?;
+        let strays = (chance.ge(0)? & chance.le(1))?.logical_not()?;
+        let chance = Rule::Chances.check(op, chance, &strays)?;
         // The slopes are those of logarithms whose arguments are at least 1e-12, as in PyTorch.
         let logarithm = |exact: Tensor, of: Tensor| {
             let smooth = (&of + (of.clamp_min(1e-12)? - &of)?.detach())?.log()?;
@@ -104,50 +103,36 @@ pub fn binary_cross_entropy_with_logits_with<'a>(
 ) -> Result<Tensor> {
     let (op, options) = (Op::new("binary_cross_entropy_with_logits"), options.into());
     elementwise(op, [input, target], options.reduction, |x, target| {
-        // One choice serves all three, so that the slopes are right at zero too.
-        let (is_negative, minus) = (x.lt(0)?, x.neg()?);
-        let rest = r#where(&is_negative, x, &minus)?.exp()?.log1p()?;
-        let (yes, no) = (r#where(&is_negative, x, 0)?, r#where(&is_negative, 0, minus)?);
-        options.losses(op, target, [(yes - &rest)?, (no - &rest)?])
+        options.losses(op, target, log_chances(x)?)
     })
 }
 
-/// A copy of some chances, which is an error unless the count of those that are out of range is zero.
-struct InRange;
+/// The logarithms of `sigmoid(x)` and of `1 - sigmoid(x)`.
+pub(super) fn log_chances(x: &Tensor) -> Result<[Tensor; 2]> {
+    // One choice serves all three, so that the slopes are right at zero too.
+    let (is_negative, minus) = (x.lt(0)?, x.neg()?);
+    let rest = r#where(&is_negative, x, &minus)?.exp()?.log1p()?;
+    let (yes, no) = (r#where(&is_negative, x, 0)?, r#where(&is_negative, 0, minus)?);
+    Ok([(yes - &rest)?, (no - &rest)?])
+}
 
-#[cfg(feature = "cuda")]
-pub(super) static CHECK: crate::gpu::Kernels = crate::gpu::Kernels::new(
-    "chances.hip",
-    r#"
-    #include "aten/common.h"
-    #include "c10/fault.h"
-    extern "C" __global__ void check(const int64_t* strays, c10::Fault* fault) {
-      if (*strays > 0) c10::report(fault, "{} inputs are not from 0 to 1", *strays);
-    }"#,
-    &["check"],
-);
+/// [`binary_cross_entropy_with_logits`] for rows that may each have several labels. The loss of a row is the
+/// mean along the last dimension.
+#[track_caller]
+pub fn multilabel_soft_margin_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    multilabel_soft_margin_loss_with(input, target, BinaryOptions::new())
+}
 
-impl Primitive for InRange {
-    type Inputs<'a> = (&'a Array, &'a Array);
-    type Output = Array;
-
-    fn run(&self, op: Op, (chances, strays): Self::Inputs<'_>) -> Result<Array> {
-        let out = op.deep_clone(chances, crate::MemoryFormat::Preserve)?;
-        if out.is_cpu() {
-            let strays = op.item(strays)?.cast::<i64>();
-            ensure!(op, strays == 0, InvalidArgument, "{strays} inputs are not from 0 to 1");
-            return Ok(out);
-        }
-        on_gpu!(op, {
-            let gpu = op.launcher(out.device())?;
-            let kernel = gpu.kernel(&CHECK, "check", strays.dtype())?;
-            // SAFETY: the kernel reads one int64.
-            unsafe { gpu.launch(kernel, 1, 1).reading(strays).also_writing(&out).fault().run()? };
-            Ok(out)
-        })
-    }
-
-    fn derive(&self, d: &mut Derivatives<'_>) {
-        d.same(0);
-    }
+/// [`multilabel_soft_margin_loss`] with optional arguments.
+#[track_caller]
+pub fn multilabel_soft_margin_loss_with<'a>(
+    input: &Tensor,
+    target: &Tensor,
+    options: impl Into<BinaryOptions<'a>>,
+) -> Result<Tensor> {
+    let (op, options) = (Op::new("multilabel_soft_margin_loss"), options.into());
+    op.axis(-1, input.rank())?;
+    elementwise(op, [input, target], options.reduction, |x, target| {
+        options.losses(op, target, log_chances(x)?)?.mean_with(-1)
+    })
 }

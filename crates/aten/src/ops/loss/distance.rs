@@ -1,11 +1,12 @@
 //! Losses that measure how far a prediction is from its target.
 
+use super::options::options;
 use super::{Reduction, elementwise};
 use crate::base::op::{Op, ensure};
 use crate::{Result, Tensor, r#where};
 
 /// The mean of `(input - target)²`. Unlike in PyTorch, tensors of different sizes are an error here and
-/// in the other losses, since broadcasting them is nearly always a mistake.
+/// in the losses like it, since broadcasting them is nearly always a mistake.
 #[track_caller]
 pub fn mse_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
     mse_loss_with(input, target, Reduction::Mean)
@@ -63,9 +64,8 @@ impl From<Reduction> for HuberOptions {
 }
 
 /// The mean of half the squared distance where that distance is under `delta`, and of a straight line
-/// beyond. Divided by `delta`, it is PyTorch's `smooth_l1_loss`.
+/// beyond. Divided by `delta`, it is [`smooth_l1_loss`].
 #[track_caller]
-#[doc(alias = "smooth_l1_loss")]
 pub fn huber_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
     huber_loss_with(input, target, HuberOptions::new())
 }
@@ -83,6 +83,39 @@ pub fn huber_loss_with(
         let gap = (x - y)?;
         let distance = gap.abs()?;
         r#where(&distance.lt(delta)?, gap.square()? * 0.5, (distance - 0.5 * delta)? * delta)
+    })
+}
+
+options! {
+    /// The optional arguments of [`smooth_l1_loss_with`].
+    SmoothL1Options {
+        /// Sets the distance from which the loss is linear, which is 1 otherwise.
+        with_beta => beta: f64 = 1.0,
+    }
+}
+
+/// The mean of `|input - target| - beta / 2`, with a parabola in its place where the distance is under `beta`.
+#[track_caller]
+pub fn smooth_l1_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
+    smooth_l1_loss_with(input, target, SmoothL1Options::new())
+}
+
+/// [`smooth_l1_loss`] with optional arguments.
+#[track_caller]
+pub fn smooth_l1_loss_with(
+    input: &Tensor,
+    target: &Tensor,
+    options: impl Into<SmoothL1Options>,
+) -> Result<Tensor> {
+    let (op, SmoothL1Options { reduction, beta }) = (Op::new("smooth_l1_loss"), options.into());
+    ensure!(op, beta >= 0.0, InvalidArgument, "beta must be at least 0, and is {beta}");
+    elementwise(op, [input, target], reduction, |x, y| {
+        let gap = (x - y)?;
+        let distance = gap.abs()?;
+        if beta == 0.0 {
+            return Ok(distance);
+        }
+        r#where(&distance.lt(beta)?, gap.square()? * (0.5 / beta), distance - 0.5 * beta)
     })
 }
 

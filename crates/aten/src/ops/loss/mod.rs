@@ -15,27 +15,46 @@
 //! ```
 
 mod binary;
+mod check;
 mod class;
+mod ctc;
 mod distance;
 mod fused;
+mod likelihood;
+mod margin;
+mod options;
 
 use std::borrow::Cow;
 
 pub use self::binary::{
     BinaryOptions, binary_cross_entropy, binary_cross_entropy_with,
     binary_cross_entropy_with_logits, binary_cross_entropy_with_logits_with,
+    multilabel_soft_margin_loss, multilabel_soft_margin_loss_with,
 };
 pub use self::class::{ClassOptions, cross_entropy, cross_entropy_with, nll_loss, nll_loss_with};
+pub use self::ctc::{CtcOptions, ctc_loss, ctc_loss_with};
 pub use self::distance::{
-    HuberOptions, KlOptions, huber_loss, huber_loss_with, kl_div, kl_div_with, l1_loss,
-    l1_loss_with, mse_loss, mse_loss_with,
+    HuberOptions, KlOptions, SmoothL1Options, huber_loss, huber_loss_with, kl_div, kl_div_with,
+    l1_loss, l1_loss_with, mse_loss, mse_loss_with, smooth_l1_loss, smooth_l1_loss_with,
+};
+pub use self::likelihood::{
+    GaussianOptions, PoissonOptions, gaussian_nll_loss, gaussian_nll_loss_with, poisson_nll_loss,
+    poisson_nll_loss_with,
+};
+pub use self::margin::{
+    MarginOptions, MultiMarginOptions, TripletOptions, cosine_embedding_loss,
+    cosine_embedding_loss_with, hinge_embedding_loss, hinge_embedding_loss_with,
+    margin_ranking_loss, margin_ranking_loss_with, multi_margin_loss, multi_margin_loss_with,
+    multilabel_margin_loss, multilabel_margin_loss_with, soft_margin_loss, soft_margin_loss_with,
+    triplet_margin_loss, triplet_margin_loss_with, triplet_margin_with_distance_loss,
 };
 use crate::base::op::{Op, ensure};
 use crate::tensor::Precision;
-use crate::{Result, Tensor};
+use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&fused::gpu::KERNELS, &binary::CHECK];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] =
+    &[&fused::gpu::KERNELS, &check::KERNELS, &ctc::KERNELS];
 
 /// How the losses of the elements become the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -83,5 +102,25 @@ fn elementwise(
         let dtype = crate::promote_types(input.dtype(), target.dtype())?;
         let wide = |tensor: Cow<'_, Tensor>| tensor.to(dtype.op_math());
         reduction.apply(losses(&wide(input.clone())?, &wide(target.clone())?)?)?.to(dtype)
+    })
+}
+
+/// Runs a loss of tensors with any sizes and dtypes. The result has their common dtype, or the default one
+/// if none is floating-point, and `losses` gets them in its dtype of arithmetic.
+fn promoted<const N: usize>(
+    op: Op,
+    tensors: [&Tensor; N],
+    reduction: Reduction,
+    losses: impl FnOnce([&Tensor; N]) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let dtypes = tensors.map(|tensor| Precision::Full.dtype_for(tensor).unwrap_or(tensor.dtype()));
+    op.composite(|| {
+        let common = dtypes.into_iter().try_fold(ScalarType::Bool, crate::promote_types)?;
+        let is_exact = common.is_integral() || common == ScalarType::Bool;
+        let dtype = if is_exact { crate::default_dtype() } else { common };
+        op.check_floating(dtype)?;
+        let wide =
+            tensors.iter().map(|tensor| tensor.to(dtype.op_math())).collect::<Result<Vec<_>>>()?;
+        reduction.apply(losses(std::array::from_fn(|at| &wide[at]))?)?.to(dtype)
     })
 }
