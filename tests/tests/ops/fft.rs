@@ -154,7 +154,8 @@ fn bad_input_is_refused() -> Result<()> {
 
 #[test]
 fn a_short_window_can_start_at_the_first_sample() -> Result<()> {
-    let frames = StftOptions::new().with_center(false).with_align_to_window(true).with_hop_length(2);
+    let frames =
+        StftOptions::new().with_center(false).with_align_to_window(true).with_hop_length(2);
     let spectra = fft::stft_with(&aten::arange(9, Double)?, 6, frames.with_win_length(3))?;
     assert_close(&spectra.select(0, 0)?.real()?, &[3.0, 9.0, 15.0, 21.0], 1.0, "the sums");
     Ok(())
@@ -168,6 +169,7 @@ fn windows_have_pytorchs_values() -> Result<()> {
         ("hamming_window.periodic", [0.08, 0.77, 0.54]),
         ("bartlett_window.periodic", [0.0, 2.0 / 3.0, 0.5]),
         ("blackman_window.periodic", [0.0, 0.63, 0.34]),
+        ("kaiser_window.periodic", [5.277_344e-5, 0.518_844_72, 0.215_672_74]),
     ] {
         let window = |length: i64, periodic: bool| call(name, [length.into(), periodic.into()]);
         assert_close(&window(4, false)?, &[end, inner, inner, end], 1.0, name);

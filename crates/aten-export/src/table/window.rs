@@ -1,6 +1,6 @@
 //! Windows. Each overload has one more parameter than the last, so one entry serves them all.
 
-use aten::{HammingOptions, TensorOptions, WindowOptions};
+use aten::{HammingOptions, KaiserOptions, TensorOptions, WindowOptions};
 
 use super::Table;
 
@@ -25,5 +25,11 @@ pub(super) const TABLE: Table = &[overloads! {
     ) => {
         let how = with!(HammingOptions::from(window(periodic)), with_alpha(alpha), with_beta(beta));
         aten::hamming_window_with(window_length, options, how)
+    };
+    "kaiser_window" "kaiser_window.periodic" "kaiser_window.beta" (
+        window_length: i64, periodic: bool = true, beta: Option<f64>, options: TensorOptions,
+    ) => {
+        let how = with!(KaiserOptions::from(window(periodic)), with_beta(beta));
+        aten::kaiser_window_with(window_length, options, how)
     };
 }];

@@ -131,6 +131,46 @@ pub(crate) fn tan(z: Number) -> Number {
     over_i(tanh(times_i(z)))
 }
 
+pub(crate) fn sinc(z: Number) -> Number {
+    let angle = z * std::f64::consts::PI;
+    if z == Number::ZERO { Number::ONE } else { div(sin(angle), angle) }
+}
+
+// These follow Kahan's "Branch cuts for complex elementary functions". Products of two roots neither
+// cancel nor overflow, and they put the cuts in the right places.
+
+/// The roots of `1 - z` and `1 + z`.
+fn roots(z: Number) -> [Number; 2] {
+    [-z, z].map(|z| sqrt(Number::new(1.0 + z.re, z.im)))
+}
+
+pub(crate) fn asin(z: Number) -> Number {
+    let [a, b] = roots(z);
+    Number::new(z.re.atan2((a * b).re), libm::asinh((a.conj() * b).im))
+}
+
+pub(crate) fn acos(z: Number) -> Number {
+    let [a, b] = roots(z);
+    Number::new(2.0 * a.re.atan2(b.re), libm::asinh((b.conj() * a).im))
+}
+
+pub(crate) fn atan(z: Number) -> Number {
+    over_i(atanh(times_i(z)))
+}
+
+pub(crate) fn asinh(z: Number) -> Number {
+    over_i(asin(times_i(z)))
+}
+
+pub(crate) fn acosh(z: Number) -> Number {
+    let angle = acos(z);
+    Number::new(angle.im.abs(), angle.re.copysign(z.im))
+}
+
+pub(crate) fn atanh(z: Number) -> Number {
+    (log1p(z) - log1p(-z)) / 2.0
+}
+
 pub(crate) fn sigmoid(z: Number) -> Number {
     reciprocal(exp(-z) + 1.0)
 }

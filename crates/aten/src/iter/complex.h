@@ -94,5 +94,22 @@ OVERLOAD sin(NUMBER z) { return ::sinh(z.times_i()).over_i(); }
 OVERLOAD cos(NUMBER z) { return ::cosh(z.times_i()); }
 OVERLOAD tan(NUMBER z) { return ::tanh(z.times_i()).over_i(); }
 
+// These follow Kahan's "Branch cuts for complex elementary functions".
+OVERLOAD asin(NUMBER z) {
+  const NUMBER a = ::sqrt(NUMBER(1 - z.re, -z.im)), b = ::sqrt(NUMBER(1 + z.re, z.im));
+  return {::atan2(z.re, (a * b).re), ::asinh((a.conj() * b).im)};
+}
+OVERLOAD acos(NUMBER z) {
+  const NUMBER a = ::sqrt(NUMBER(1 - z.re, -z.im)), b = ::sqrt(NUMBER(1 + z.re, z.im));
+  return {2 * ::atan2(a.re, b.re), ::asinh((b.conj() * a).im)};
+}
+OVERLOAD asinh(NUMBER z) { return ::asin(z.times_i()).over_i(); }
+OVERLOAD acosh(NUMBER z) {
+  const NUMBER angle = ::acos(z);
+  return {::fabs(angle.im), ::copysign(angle.re, z.im)};
+}
+OVERLOAD atanh(NUMBER z) { return (::log1p(z) - ::log1p(-z)).times(R(0.5)); }
+OVERLOAD atan(NUMBER z) { return ::atanh(z.times_i()).over_i(); }
+
 #undef OVERLOAD
 #undef NUMBER

@@ -22,8 +22,9 @@ pub use self::nested::{Nested, tensor};
 pub use self::sequence::{ArangeOptions, EyeOptions, arange, arange_with, eye, eye_with};
 pub use self::spaced::{LogspaceOptions, linspace, logspace, logspace_with};
 pub use self::window::{
-    HammingOptions, WindowOptions, bartlett_window, bartlett_window_with, blackman_window,
-    blackman_window_with, hamming_window, hamming_window_with, hann_window, hann_window_with,
+    HammingOptions, KaiserOptions, WindowOptions, bartlett_window, bartlett_window_with,
+    blackman_window, blackman_window_with, hamming_window, hamming_window_with, hann_window,
+    hann_window_with, kaiser_window, kaiser_window_with,
 };
 
 #[cfg(feature = "cuda")]

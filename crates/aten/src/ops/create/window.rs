@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::base::op::{Op, ensure};
+use crate::special::i0e;
 use crate::{Result, Tensor, TensorOptions};
 
 /// The optional arguments of a window, such as [`hann_window_with`].
@@ -176,5 +177,60 @@ pub fn blackman_window_with(
     how.into().make(Op::new("blackman_window"), length, options.into(), &|n, span| {
         let angle = n.mul_(2.0 * PI / span)?;
         (angle * 2)?.cos_()?.mul_(0.08)?.sub_(angle.cos()? * 0.5)?.add_(0.42).cloned()
+    })
+}
+
+/// The optional arguments of [`kaiser_window_with`]. It converts from [`WindowOptions`].
+#[derive(Clone, Copy, Debug)]
+pub struct KaiserOptions {
+    window: WindowOptions,
+    beta: f64,
+}
+
+impl KaiserOptions {
+    /// A periodic window with a `beta` of 12.
+    pub fn new() -> Self {
+        WindowOptions::new().into()
+    }
+
+    /// Sets how narrow the window is. With 0 it is flat.
+    #[must_use]
+    pub fn with_beta(mut self, beta: f64) -> Self {
+        self.beta = beta;
+        self
+    }
+}
+
+impl Default for KaiserOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<WindowOptions> for KaiserOptions {
+    fn from(window: WindowOptions) -> Self {
+        Self { window, beta: 12.0 }
+    }
+}
+
+/// The window `I₀(beta √(1 - x²)) / I₀(beta)`, for `x` from -1 to 1.
+#[track_caller]
+pub fn kaiser_window(length: i64, options: impl Into<TensorOptions>) -> Result<Tensor> {
+    kaiser_window_with(length, options, KaiserOptions::new())
+}
+
+/// [`kaiser_window`] with optional arguments.
+#[track_caller]
+pub fn kaiser_window_with(
+    length: i64,
+    options: impl Into<TensorOptions>,
+    how: impl Into<KaiserOptions>,
+) -> Result<Tensor> {
+    let KaiserOptions { window, beta } = how.into();
+    window.make(Op::new("kaiser_window"), length, options.into(), &|n, span| {
+        // The scaled Bessel function does not overflow, whatever `beta` is.
+        let peak = crate::full([], beta.abs(), n.options())?;
+        let height = ((span - &n)?.mul_(&n)?.sqrt_()? * (2.0 * beta.abs() / span))?;
+        i0e(&height)? / i0e(&peak) * (&height - &peak)?.exp()?
     })
 }

@@ -1,26 +1,30 @@
 //! Logical and bitwise ops.
 
 use super::methods::methods;
-use crate::iter::{Function, Signature, bools, every_type, integers};
+use crate::iter::{Function, Signature, bools, complexes, every_type, integers};
 use crate::tensor::Elementwise;
 
 static LOGICAL_NOT: Elementwise = Function::new("logical_not", Signature::Predicate)
     .on_cpu(every_type!(|x: T| !truth(x)))
+    .on_cpu(complexes!(|x: T| !truth(x)))
     .on_gpu("(M x) { return x == 0; }")
     .with_no_gradient();
 
 static LOGICAL_AND: Elementwise = Function::new("logical_and", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) & truth(b)))
+    .on_cpu(complexes!(|a: T, b: T| truth(a) & truth(b)))
     .on_gpu("(M a, M b) { return a != 0 && b != 0; }")
     .with_no_gradient();
 
 static LOGICAL_OR: Elementwise = Function::new("logical_or", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) | truth(b)))
+    .on_cpu(complexes!(|a: T, b: T| truth(a) | truth(b)))
     .on_gpu("(M a, M b) { return a != 0 || b != 0; }")
     .with_no_gradient();
 
 static LOGICAL_XOR: Elementwise = Function::new("logical_xor", Signature::Predicate)
     .on_cpu(every_type!(|a: T, b: T| truth(a) ^ truth(b)))
+    .on_cpu(complexes!(|a: T, b: T| truth(a) ^ truth(b)))
     .on_gpu("(M a, M b) { return (a != 0) != (b != 0); }")
     .with_no_gradient();
 

@@ -8,55 +8,71 @@ use super::arithmetic::MUL;
 use super::methods::methods;
 use crate::base::op::Op;
 use crate::cpu::math::sin;
-use crate::iter::{Function, Signature, floats};
+use crate::iter::{Function, Signature, analytic, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input, RESULT};
 use crate::{Result, ScalarType, Tensor, r#where};
 
 static ASIN: Elementwise = Function::new("asin", Signature::Floating)
     .on_cpu(floats!(|x: T| x.asin()))
+    .on_cpu(analytic!(asin))
     .on_gpu("(M x) { return ::asin(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (1 - x.square()?)?.rsqrt()))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (1 - x.square()?)?.rsqrt()?.conj()))
     .in_float32();
 
 static ACOS: Elementwise = Function::new("acos", Signature::Floating)
     .on_cpu(floats!(|x: T| x.acos()))
+    .on_cpu(analytic!(acos))
     .on_gpu("(M x) { return ::acos(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| -grad * (1 - x.square()?)?.rsqrt()?))
+    .with_derivatives(|d| {
+        d.of(0, [In(0)], |grad, [x]| -grad * (1 - x.square()?)?.rsqrt()?.conj()?)
+    })
     .in_float32();
 
 static ATAN: Elementwise = Function::new("atan", Signature::Floating)
     .on_cpu(floats!(|x: T| x.atan()))
+    .on_cpu(analytic!(atan))
     .on_gpu("(M x) { return ::atan(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.square()? + 1)));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.conj()?.square()? + 1)));
 
 static SINH: Elementwise = Function::new("sinh", Signature::Floating)
     .on_cpu(floats!(|x: T| x.sinh()))
+    .on_cpu(analytic!(sinh))
     .on_gpu("(M x) { return ::sinh(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cosh()))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cosh()?.conj()))
     .in_float32();
 
 static COSH: Elementwise = Function::new("cosh", Signature::Floating)
     .on_cpu(floats!(|x: T| x.cosh()))
+    .on_cpu(analytic!(cosh))
     .on_gpu("(M x) { return ::cosh(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sinh()))
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sinh()?.conj()))
     .in_float32();
 
 // The standard library's inverse hyperbolic functions lose accuracy at the ends of their domains.
 static ASINH: Elementwise = Function::new("asinh", Signature::Floating)
     .on_cpu(floats!(|x: T| Libm::<T>::asinh(x)))
+    .on_cpu(analytic!(asinh))
     .on_gpu("(M x) { return ::asinh(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? + 1)?.rsqrt()));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? + 1)?.rsqrt()?.conj()));
 
 static ACOSH: Elementwise = Function::new("acosh", Signature::Floating)
     .on_cpu(floats!(|x: T| if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }))
+    .on_cpu(analytic!(acosh))
     .on_gpu("(M x) { return ::acosh(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? - 1)?.rsqrt()));
+    .with_derivatives(|d| {
+        d.of(0, [In(0)], |grad, [x]| match x.dtype().is_complex() {
+            // One root of the product would have the wrong sign in the left half of the plane.
+            true => grad * ((x + 1)?.rsqrt()? * (x - 1)?.rsqrt())?.conj(),
+            false => grad * (x.square()? - 1)?.rsqrt(),
+        });
+    });
 
 static ATANH: Elementwise = Function::new("atanh", Signature::Floating)
     .on_cpu(floats!(|x: T| Libm::<T>::atanh(x)))
+    .on_cpu(analytic!(atanh))
     .on_gpu("(M x) { return ::atanh(x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (1 - x.square()?)));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (1 - x.conj()?.square()?)));
 
 static HYPOT: Elementwise = Function::new("hypot", Signature::Arithmetic)
     .on_cpu(floats!(|a: T, b: T| a.hypot(b)))
@@ -68,8 +84,9 @@ static HYPOT: Elementwise = Function::new("hypot", Signature::Arithmetic)
 
 static SINC: Elementwise = Function::new("sinc", Signature::Floating)
     .on_cpu(floats!(|x: T| if x == 0.0 { 1.0 } else { sin(PI as T * x) / (PI as T * x) }))
+    .on_cpu(analytic!(sinc))
     .on_gpu("(M x) { return x == 0 ? 1 : ::sin(M(M_PI) * x) / (M(M_PI) * x); }")
-    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * sinc_slope(x)));
+    .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * sinc_slope(x)?.conj()));
 
 #[cfg(feature = "cuda")]
 pub(super) static FUNCTIONS: &[&Elementwise] =
@@ -125,7 +142,8 @@ fn scale_angle(op: Op, out: Option<&Tensor>, x: Input<'_>, factor: f64) -> Resul
 
 /// The two terms cancel near zero, so this takes float64, and the series where even that is short.
 fn sinc_slope(x: &Tensor) -> Result<Tensor> {
-    let x = x.to(ScalarType::Double)?;
+    let x =
+        x.to(if x.dtype().is_complex() { ScalarType::ComplexDouble } else { ScalarType::Double })?;
     let is_near = x.abs()?.lt(1e-5)?;
     let far = r#where(&is_near, 1, &x)?;
     let slope = ((&far * PI)?.cos()? - far.sinc()) / &far;
