@@ -15,7 +15,7 @@ def zeroed(sample: Any, result: Any) -> Any:
 
 
 def is_tied(values: torch.Tensor, x: torch.Tensor, dim: int) -> torch.Tensor:
-    """Whether each value occurs more than once in its line of `x`. The recording holds the answer."""
+    """Whether each value occurs more than once in its line of `x`. The answer is an input."""
     with _disable_current_modes():  # type: ignore[no-untyped-call]
         return (values.unsqueeze(dim + 1) == x.unsqueeze(dim)).sum(dim + 1) > 1
 

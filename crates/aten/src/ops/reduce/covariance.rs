@@ -75,7 +75,7 @@ impl Tensor {
             let dtype = fractional(self.dtype());
             let matrix = covariance(op, self, CovOptions::new(), dtype.op_math())?;
             if matrix.numel() == 1 {
-                return (&matrix / &matrix)?.squeeze_all().to(dtype);
+                return matrix.div(&matrix)?.squeeze_all().to(dtype);
             }
             let deviations = matrix.diagonal(0, 0, 1)?.real()?.sqrt()?;
             let ratios = (matrix / deviations.unsqueeze(1)? / deviations)?;
