@@ -156,7 +156,7 @@ fn derivatives_agree_with_finite_differences_to_the_third_order() -> Result<()> 
         |x| x.sigmoid()?.logit_with(0.3),
         |x| special::log_ndtr(&(x * 20)?),
         |x| special::zeta(2.5, x.exp()),
-        |x| x.detach().exp()?.igammac(x.exp()),
+        |x| aten::full([], 2.5, Double)?.igammac(x.exp()),
         |x| special::i1e(x)? + special::i1(x),
     ];
     let x = vector(&[-1.3, -0.4, 0.6, 2.1], Double, CPU).with_requires_grad(true)?;

@@ -19,7 +19,12 @@ static ERFC: Elementwise = Function::new("erfc", Signature::Floating)
 static ERFINV: Elementwise = Function::new("erfinv", Signature::Floating)
     .on_cpu(doubles!(|y| invert(y.abs(), 1.0 - y.abs()).copysign(y)))
     .on_gpu("(M y) { return ::erfinv(y); }")
-    .with_derivatives(|d| d.of(0, [RESULT], |grad, [x]| grad * (bell(x, 1.0)? / FRAC_2_SQRT_PI)))
+    .with_derivatives(|d| {
+        // The slope would magnify the rounding of a 16-bit result.
+        d.of(0, [In(0)], |grad, [y]| {
+            grad * (bell(&y.to(y.dtype().op_math())?.erfinv()?, 1.0)? / FRAC_2_SQRT_PI)
+        });
+    })
     .in_float32();
 
 pub(super) static ERFCX: Elementwise = Function::new("erfcx", Signature::Floating)
