@@ -1,5 +1,7 @@
 //! Element-wise functions, special functions and activations.
 
+use std::f64::consts::FRAC_PI_2;
+
 use aten::ErrorKind::{Autograd, Dtype, InvalidArgument, Shape};
 use aten::ScalarType::{BFloat16, Byte, Char, Double, Float, Half, Short};
 use aten::autograd::{GradcheckOptions, gradcheck_with};
@@ -205,6 +207,7 @@ fn other_forms_and_overloads_give_the_same_values() -> Result<()> {
         (call("remainder.Scalar_Tensor", [5.into(), copy()?]), [-1.0, 0.0, 2.0]),
         (call("rsub.Scalar", [copy()?, 1.into(), 2.into()]), [5.0, 0.0, -5.0]),
         (call("add.Scalar", [copy()?, 1.into(), 2.into()]), [0.0, 2.5, 5.0]),
+        (call("sub.Scalar", [copy()?, 1.into(), 2.into()]), [-4.0, -1.5, 1.0]),
         (call("sub_.Scalar", [copy()?, 1.into()]), [-3.0, -0.5, 2.0]),
         (call("div.Scalar_mode", [copy()?, 2.into(), "floor".into()]), [-1.0, 0.0, 1.0]),
         (call("clamp", [copy()?, Value::None, 1.into()]), [-2.0, 0.5, 1.0]),
@@ -214,6 +217,9 @@ fn other_forms_and_overloads_give_the_same_values() -> Result<()> {
     for (at, (got, expected)) in cases.iter().enumerate() {
         assert_eq!(values(got), expected, "case {at}");
     }
+
+    call("atan2.out", [x.clamp_min(0)?.into(), aten::zeros([], Double)?.into(), (&out).into()]);
+    assert_eq!(values(&out), [0.0, FRAC_PI_2, FRAC_PI_2]);
 
     let n = Tensor::from_slice(&[1_i64, 2, 7], [3])?;
     for (name, expected) in [

@@ -95,29 +95,11 @@ activations! {
     Glu = glu(dim: i64);
     #[doc(alias = "Softmax2d")]
     Softmax = softmax(dim: i64);
+    Softmin = softmin(dim: i64);
     LogSoftmax = log_softmax(dim: i64);
 }
 
-forward!(Softmin, Prelu, Rrelu);
-
-/// [`Softmax`] of the negated input.
-#[derive(Clone, Debug, Module)]
-pub struct Softmin {
-    dim: i64,
-}
-
-impl Softmin {
-    /// The layer whose results add up to 1 along `dim`.
-    pub fn new(dim: i64) -> Self {
-        Self { dim }
-    }
-
-    /// Applies the function to `x`.
-    #[track_caller]
-    pub fn forward(&self, x: impl Input) -> Result<Tensor> {
-        x.into_tensor()?.neg()?.softmax(self.dim)
-    }
-}
+forward!(Prelu, Rrelu);
 
 config! {
     /// The optional arguments of [`Prelu::new_with`].

@@ -92,6 +92,7 @@ pub(super) const TABLE: Table = &[
             this.nan_to_num_with(replacements(nan, posinf, neginf));
         "nan_to_num_" (this: &Tensor, nan: f64 = 0, posinf: Option<f64>, neginf: Option<f64>) =>
             this.nan_to_num_with_(replacements(nan, posinf, neginf));
+        "atan2.out" (this: &Tensor, other: &Tensor, out: &Tensor) => this.atan2_out(other, out);
         "positive" (this: &Tensor) => match this.dtype() {
             ScalarType::Bool => Err(Error::new(ErrorKind::Dtype, "a bool has no sign")),
             _ => Ok(this),
