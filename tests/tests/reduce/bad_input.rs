@@ -35,7 +35,7 @@ fn reductions_check_their_arguments() -> Result<()> {
         refused(bools.argmax(), Dtype, "argmax", "bool");
         refused(x.cumsum_with(0, ScanOptions::new().with_dtype(Bool)), Dtype, "cumsum", "bool");
         refused(complex.amax(), Dtype, "amax", "complex64");
-        refused(complex.cumprod(0), Dtype, "cumprod", "complex64");
+        refused(complex.cummax(0), Dtype, "cummax", "complex64");
         refused(x.allclose(&ints), Dtype, "allclose", "float32 and int64");
         refused(x.isclose(&x.t()?), Shape, "isclose", "[2, 3] and [3, 2]");
         let negative = CloseOptions::new().with_atol(-1.0);
