@@ -194,6 +194,37 @@ impl<T: Number> Matrix<T> for Interleaved<'_, T> {
     }
 }
 
+/// Shows each of some pixels of the batch in turn, as the taps that meet the input with the pixel there.
+#[inline(always)]
+pub(super) fn for_each_pixel(
+    geometry: &Geometry,
+    pixels: Range<usize>,
+    mut visit: impl FnMut(usize, &[[usize; 2]]),
+) {
+    let [deep, down, across] = geometry.axes;
+    let sizes = [geometry.batch, deep.output, down.output, across.output];
+    let (mut position, mut meetings) = (digits(pixels.start, sizes), Vec::new());
+    for pixel in pixels {
+        let [sample, z, y, x] = position;
+        meetings.clear();
+        for layer in 0..deep.kernel {
+            for line in 0..down.kernel {
+                let Some(row) = row([deep, down], [z, y], [layer, line]) else { continue };
+                let first_tap = (layer * down.kernel + line) * across.kernel;
+                let first = (sample * deep.input * down.input + row) * across.input;
+                for tap in 0..across.kernel {
+                    let column = across.meets(x, tap);
+                    if (0..across.input).contains(&column) {
+                        meetings.push([(first_tap + tap) as usize, (first + column) as usize]);
+                    }
+                }
+            }
+        }
+        visit(pixel, &meetings);
+        advance(&mut position, sizes, 1);
+    }
+}
+
 /// The row of a sample's input that a row of its output meets through a tap, unless that is padding.
 #[inline]
 fn row([deep, down]: [Axis; 2], position: [i64; 2], tap: [i64; 2]) -> Option<i64> {

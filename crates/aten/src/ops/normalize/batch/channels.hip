@@ -83,11 +83,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       shared[i][rank] = sums;
     }
     // A thread writes only its own cells, and the last round leaves none that another still reads.
-    for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
+    for (unsigned rows = blockDim.y / 2; rows > 0; rows /= 2) {
       __syncthreads();
-      if (threadIdx.y < half) {
+      if (threadIdx.y < rows) {
 #pragma unroll
-        for (int i = 0; i < N; ++i) shared[i][rank] = shared[i][rank] + shared[i][rank + half * blockDim.x];
+        for (int i = 0; i < N; ++i) shared[i][rank] = shared[i][rank] + shared[i][rank + rows * blockDim.x];
       }
     }
     __syncthreads();
