@@ -74,19 +74,21 @@ fn sum(op: Op, channels: Channels, [u, v]: [(&Array, &[f64]); 2]) -> Result<Vec<
     }))
 }
 
+/// Takes a batch of `u` and of `v`.
+type Add<'a, A> = &'a mut dyn FnMut([&[A]; 2]);
+
 fn sum_channels<T: Float>(
     channels: Channels,
     [u, v]: [&[T]; 2],
     centers: [&[f64]; 2],
 ) -> Vec<[f64; 2]> {
     let Channels { outer, count, inner } = channels;
-    let in_batches =
-        |first: usize, end: usize, len: usize, add: &mut dyn FnMut([&[T::Wide]; 2])| {
-            let [mut wide_u, mut wide_v] = Default::default();
-            for (u, v) in u[first..end].chunks(len).zip(v[first..end].chunks(len)) {
-                add([T::widen_all(u, &mut wide_u), T::widen_all(v, &mut wide_v)]);
-            }
-        };
+    let in_batches = |first: usize, end: usize, len: usize, add: Add<'_, T::Wide>| {
+        let [mut wide_u, mut wide_v] = Default::default();
+        for (u, v) in u[first..end].chunks(len).zip(v[first..end].chunks(len)) {
+            add([T::widen_all(u, &mut wide_u), T::widen_all(v, &mut wide_v)]);
+        }
+    };
     let mut totals = vec![[0.0; 2]; count];
     if inner > 1 {
         parallel_chunks(&mut totals, 1, GRAIN / 4 / channels.size(), |channel, total| {
