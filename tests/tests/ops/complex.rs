@@ -158,6 +158,7 @@ fn bad_input_is_refused() -> Result<()> {
     assert_refused(x.imag(), Dtype, "float32");
     assert_refused(aten::complex(&x.to(Long)?, &x.to(Long)?), Dtype, "int64");
     assert_refused(x.mul_(&z), Dtype, "cannot store a complex64 result");
+    assert_refused(leaf(&[], 1).exp()?.backward(), Dtype, "a complex gradient");
     assert_refused(z.adjoint(), Shape, "[3]");
     for result in [z.lt(&z), z.floor(), z.relu(), z.sign(), z.amax(), z.abs_().cloned()] {
         assert_refused(result, Dtype, "complex64");

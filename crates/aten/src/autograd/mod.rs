@@ -226,8 +226,15 @@ fn pass(
     let root = |(index, output): (usize, &&Tensor)| {
         let name = if count == 1 { "the tensor".into() } else { format!("output {index}") };
         let (edge, sizes) = (output.needed_edge(op, &name)?, output.sizes());
-        let gradient = op.composite(|| match options.gradients.get(index) {
-            Some(given) => given.to(output.dtype()),
+        let (dtype, given) = (output.dtype(), options.gradients.get(index));
+        ensure!(
+            op,
+            dtype.is_complex() == given.is_some_and(|given| given.dtype().is_complex()),
+            Dtype,
+            "{name} is {dtype}; a complex output, and no other, needs to be given a complex gradient"
+        );
+        let gradient = op.composite(|| match given {
+            Some(given) => given.to(dtype),
             None if output.numel() == 1 => crate::ones(sizes, output.options()),
             None => bail!(
                 op,
