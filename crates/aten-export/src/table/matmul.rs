@@ -1,5 +1,6 @@
-//! Products, contractions and distances.
+//! Products, contractions and distances, and the linear algebra that needs no feature.
 
+use aten::linalg::{self, NormOptions, Order};
 use aten::{
     AddmmOptions, BilinearOptions, CdistMode, CdistOptions, CosineSimilarityOptions, Error,
     ErrorKind, LinearOptions, PairwiseDistanceOptions, Result, Scalar, ScalarType, ScaledMmOptions,
@@ -8,6 +9,7 @@ use aten::{
 
 use super::Table;
 use crate::Value;
+use crate::argument::Argument;
 
 /// The entries of an op that adds a product to a tensor, and of its in-place form.
 macro_rules! added {
@@ -100,7 +102,50 @@ pub(super) const TABLE: Table = &[
         "cosine_similarity" (x1: &Tensor, x2: &Tensor, dim: i64 = 1, eps: f64 = 1e-8) =>
             x1.cosine_similarity_with(x2, CosineSimilarityOptions::from(dim).with_eps(eps));
     },
+    overloads! {
+        "matrix_power" "linalg_matrix_power" (this: &Tensor, n: i64) => linalg::matrix_power(this, n);
+        "matrix_exp" "linalg_matrix_exp" (this: &Tensor) => linalg::matrix_exp(this);
+        "linalg_norm" "linalg_norm.ord_str" (
+            this: &Tensor, ord: Option<Order>, dim: Option<Vec<i64>>, keepdim: bool = false,
+            dtype: Option<ScalarType>,
+        ) => linalg::norm_with(this, norm(ord, dim, keepdim, dtype));
+        "linalg_matrix_norm" "linalg_matrix_norm.str_ord" (
+            this: &Tensor, ord: Option<Order>, dim: Option<Vec<i64>>, keepdim: bool = false,
+            dtype: Option<ScalarType>,
+        ) => linalg::matrix_norm_with(this, norm(ord, dim, keepdim, dtype));
+        "frobenius_norm.dim" (this: &Tensor, dim: Vec<i64>, keepdim: bool = false) =>
+            linalg::norm_with(this, norm(None, Some(dim).filter(|dim| !dim.is_empty()), keepdim, None));
+        "nuclear_norm" (this: &Tensor, keepdim: bool = false) =>
+            linalg::norm_with(this, norm(Some(Order::Nuclear), None, keepdim, None));
+        "nuclear_norm.dim" (this: &Tensor, dim: Vec<i64>, keepdim: bool = false) =>
+            linalg::norm_with(this, norm(Some(Order::Nuclear), Some(dim), keepdim, None));
+    },
 ];
+
+impl<'a> Argument<'a> for Order {
+    fn read(value: &'a Value) -> Result<Self, &'a Value> {
+        match value {
+            Value::Text(name) if name == "fro" => Ok(Self::Frobenius),
+            Value::Text(name) if name == "nuc" => Ok(Self::Nuclear),
+            Value::Scalar(p) if !p.is_complex() => Ok(Self::P(p.cast())),
+            _ => Err(value),
+        }
+    }
+}
+
+fn norm(
+    ord: Option<Order>,
+    dims: Option<Vec<i64>>,
+    keepdim: bool,
+    dtype: Option<ScalarType>,
+) -> NormOptions {
+    with!(
+        NormOptions::new().with_keepdim(keepdim),
+        with_ord(ord),
+        with_dims(dims),
+        with_dtype(dtype)
+    )
+}
 
 fn factors(beta: Scalar, alpha: Scalar) -> AddmmOptions {
     AddmmOptions::new().with_beta(beta).with_alpha(alpha)
