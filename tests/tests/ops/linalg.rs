@@ -165,9 +165,11 @@ fn numbers_that_are_not_finite_give_errors_or_nan() -> Result<()> {
         }
         assert_refused(linalg::cholesky(&a), InvalidArgument, "not positive definite");
         let (q, ldl) = (linalg::qr(&a)?.0, linalg::ldl_factor_ex(&a)?.0);
-        for result in [linalg::det(&a)?, linalg::inv_ex(&a)?.0, linalg::matrix_exp(&a)?, q, ldl] {
-            assert!(!result.isfinite()?.all()?.item::<bool>()?);
+        for result in [linalg::det(&a)?, linalg::matrix_exp(&a)?, q, ldl] {
+            assert!(!result.isfinite()?.all()?.item::<bool>()?, "{bad} gave {result}");
         }
+        // Division by an infinite pivot gives zeros.
+        assert_eq!(linalg::inv_ex(&a)?.0.isnan()?.any()?.item::<bool>()?, bad.is_nan());
     }
     Ok(())
 }
@@ -216,6 +218,15 @@ fn a_capture_takes_only_what_stays_on_the_device() -> Result<()> {
 
 #[test]
 fn indefinite_matrices_take_blocks_of_two() -> Result<()> {
+    // The expected factors are PyTorch's.
+    let rows = |rows: [[f64; 4]; 4]| matrix(rows.as_flattened(), &[4, 4]);
+    let a = rows([[0.0; 4], [1.0, 0.0, 0.0, 0.0], [2.0, 4.0, 0.0, 0.0], [3.0, 5.0, 7.0, 0.0]]);
+    let (factors, pivots) = linalg::ldl_factor(&a)?;
+    let last = [5.0 / 3.0, 1.0 / 3.0, 5.0 / 28.0, -85.0 / 28.0];
+    let third = [7.0 / 3.0, 2.0 / 3.0, -28.0 / 3.0, 0.0];
+    assert_near(Ok(factors), &rows([[0.0; 4], [3.0, 0.0, 0.0, 0.0], third, last]))?;
+    assert_eq!(pivots.to_vec::<i32>()?, [-4, -4, 3, 4]);
+
     for (dtype, hermitian) in [(Double, false), (ComplexDouble, false), (ComplexDouble, true)] {
         let (half, b) = (noise(&[3, 9, 9], 1, dtype)?.tril(-1)?, noise(&[9, 2], 2, dtype)?);
         let a = (&half + if hermitian { half.adjoint() } else { half.mt() })?;

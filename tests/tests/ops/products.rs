@@ -110,10 +110,11 @@ fn bad_contractions_are_refused() {
 }
 
 #[test]
-fn narrow_integers_keep_their_dtype() -> Result<()> {
+fn narrow_integers_widen_only_in_a_plain_sum() -> Result<()> {
     for device in devices() {
         let x = tensor(&[1.0, 2.0, 3.0, 4.0], &[2, 2], Int, device);
-        assert_eq!(einsum("ij,jk->k", &[&x, &x])?.to_vec::<i32>()?, [22, 32]);
+        assert_eq!(einsum("ij,jk", &[&x, &x])?.to_vec::<i32>()?, [7, 10, 15, 22]);
+        assert_eq!(einsum("ij,jk->k", &[&x, &x])?.to_vec::<i64>()?, [22, 32]);
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 
 use super::order::{LABELS, Label, Labels, Network, set_of};
+use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::base::shape::Dims;
-use crate::{ReduceOptions, Result, Tensor};
+use crate::{Result, ScalarType, Tensor};
 
 pub(super) type LabelList = SmallVec<[Label; 16]>;
 
@@ -16,7 +17,8 @@ pub(super) struct Term {
 }
 
 /// The product of at least one term, summed over the labels that `output` lacks. Each of its labels is
-/// in some term, and in it once. Where a term has a size of 1, it is broadcast.
+/// in some term, and in it once. Where a term has a size of 1, it is broadcast. Integers give int64
+/// if a term is summed alone, as they do in `sum`.
 pub(super) fn contract(op: Op, terms: Vec<Term>, output: &[Label]) -> Result<Tensor> {
     let mut terms = terms.into_iter().map(|term| term.diagonals(op)).collect::<Result<Vec<_>>>()?;
     let (mut sizes, wanted) = ([1; LABELS], set_of(output));
@@ -33,7 +35,7 @@ pub(super) fn contract(op: Op, terms: Vec<Term>, output: &[Label]) -> Result<Ten
         }
     }
     if let [term] = &terms[..] {
-        return term.summed(wanted, ReduceOptions::new())?.permuted(output);
+        return term.summed(wanted)?.permuted(output);
     }
 
     let (mut once, mut twice) = (wanted, 0);
@@ -42,8 +44,13 @@ pub(super) fn contract(op: Op, terms: Vec<Term>, output: &[Label]) -> Result<Ten
         twice |= once & term.set();
         once |= term.set();
     }
+    let is_exact = |term: &Term| !is_continuous(term.tensor.dtype());
+    let widens = terms.iter().any(|term| is_exact(term) && term.set() & !twice != 0);
     for term in &mut terms {
-        *term = term.summed(twice, ReduceOptions::new().with_dtype(term.tensor.dtype()))?;
+        *term = term.summed(twice)?;
+        if widens && is_exact(term) {
+            term.tensor = term.tensor.to(ScalarType::Long)?;
+        }
     }
     let operands = Vec::from_iter(terms.iter().map(Term::set));
     let mut terms = Vec::from_iter(terms.into_iter().map(Some));
@@ -109,10 +116,10 @@ impl Term {
         Ok(())
     }
 
-    fn summed(&self, kept: Labels, options: ReduceOptions) -> Result<Self> {
+    fn summed(&self, kept: Labels) -> Result<Self> {
         let tensor = match self.dims(&self.among(!kept)) {
             dims if dims.is_empty() => self.tensor.clone(),
-            dims => self.tensor.sum_with(options.with_dims(dims))?,
+            dims => self.tensor.sum_with(&dims[..])?,
         };
         Ok(Self { tensor, labels: self.among(kept) })
     }

@@ -118,7 +118,8 @@ fn tensordot(op: Op, inputs: [&Tensor; 2], [dims, other_dims]: [&[i64]; 2]) -> R
         ensure!(op, output.len() + 2 == before, InvalidArgument, "{}", unpaired());
         right[other_dim] = pair[0];
     }
-    op.composite(|| contract(op, vec![Term::new(&a, 0..split), Term::new(&b, right)], &output))
+    let terms = vec![Term::new(&a, 0..split), Term::new(&b, right)];
+    op.composite(|| contract(op, terms, &output)?.to(a.dtype()))
 }
 
 fn bilinear(op: Op, inputs: [&Tensor; 3], bias: Option<&Tensor>) -> Result<Tensor> {
