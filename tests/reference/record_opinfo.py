@@ -1,7 +1,7 @@
 """Records PyTorch's own op tests, `op_db`, for `cargo xtask conform`. It needs `expecttest`.
 
-The first line names the recording. Each further line is one sample of one entry, as
-`opinfo/case.py` describes.
+The first line names the recording, and lists the overloads of Core ATen. Each further line is one
+sample of one entry, as `opinfo/case.py` describes.
 """
 
 import argparse
@@ -14,6 +14,13 @@ import torch
 from opinfo.case import Settings
 from opinfo.samples import record_entry
 from torch.testing._internal.common_methods_invocations import op_db
+
+
+def core_overloads() -> list[str]:
+    names = [name.partition("::") for name in torch._C._dispatch_get_all_op_names()]
+    parts = [name.partition(".") for space, _, name in names if space == "aten"]
+    ops = [getattr(getattr(torch.ops.aten, name), form or "default") for name, _, form in parts]
+    return sorted(op.__name__ for op in ops if torch.Tag.core in op.tags)
 
 
 def main() -> None:
@@ -35,7 +42,7 @@ def main() -> None:
     header = {"recording": "opinfo", "torch": torch.__version__, "seed": args.seed}
     count = 0
     with args.out.open("w") as out:
-        print(json.dumps(header), file=out)
+        print(json.dumps(header | {"core": core_overloads()}), file=out)
         for entry in entries:
             lines = record_entry(entry, settings)
             print(*lines, sep="\n", file=out)

@@ -59,7 +59,7 @@ def describe_program(program: Program) -> Json:
         like, first = each.like, storages.index(id(each.storage))
         layout = {"sizes": like.shape, "strides": like.stride(), "offset": like.storage_offset()}
         is_first = first == len(inputs)
-        data = {"data": raw(each.storage).hex()} if is_first else {"data": "", "storage_of": first}
+        data = {"data": raw(each.data).hex()} if is_first else {"data": "", "storage_of": first}
         flags = {} if like.requires_grad else {"constant": True}
         inputs.append({"dtype": encode(like.dtype)["dtype"], **layout, **data, **flags})
     calls = []

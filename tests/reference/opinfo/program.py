@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from ops.sampler import picked
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+# A storage with more elements than `LONG` is refilled from its first `POOL`, so only those are stored.
+LONG, POOL = 1 << 16, 1 << 12
 WIDE = {
     **dict.fromkeys([torch.float16, torch.bfloat16, torch.float32], torch.float64),
     **dict.fromkeys([torch.complex32, torch.complex64], torch.complex128),
@@ -36,6 +39,8 @@ class Input:
     """Gives the layout, and whether a gradient is wanted."""
     storage: torch.Tensor
     """A copy of the whole storage. Inputs that overlap have the same object."""
+    data: torch.Tensor
+    """The part of it that is recorded."""
 
 
 @dataclass
@@ -93,7 +98,7 @@ class Trace(TorchDispatchMode):
         self.seed, self.results = seed, 0
         # Both keep their tensors alive, so that no address is used twice.
         self.slots: dict[int, tuple[torch.Tensor, Slot]] = {}
-        self.storages: dict[tuple[int, torch.dtype], torch.Tensor] = {}
+        self.storages: dict[tuple[int, torch.dtype], tuple[torch.Tensor, torch.Tensor]] = {}
 
     def of(self, function: Callable[[], Any]) -> Any:
         with torch.inference_mode(), self:
@@ -109,10 +114,10 @@ class Trace(TorchDispatchMode):
                 like = value.detach().resolve_conj().resolve_neg()
                 storage = whole_storage(like)
                 key = storage.data_ptr(), storage.dtype
-                copy = self.storages.setdefault(key, storage.clone())
+                copies = self.storages[key] = self.storages.get(key) or snapshot(storage)
                 # An op may resize its input, so the layout is kept apart.
                 like = storage.as_strided(like.shape, like.stride(), like.storage_offset())
-                self.program.inputs.append(Input(like.requires_grad_(value.requires_grad), copy))
+                self.program.inputs.append(Input(like.requires_grad_(value.requires_grad), *copies))
         return self.slots[id(value)][1]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -133,6 +138,15 @@ class Trace(TorchDispatchMode):
                 self.slots[id(leaf)] = leaf, Slot("result", self.results)
             self.results += 1
         return result
+
+
+def snapshot(storage: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Copies of the whole storage, and of the part of it to record."""
+    pool = storage[: POOL if len(storage) > LONG else None].clone()
+    if len(pool) < len(storage):
+        with torch.inference_mode():
+            storage.copy_(picked(pool, len(storage)))
+    return storage.clone(), pool
 
 
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:

@@ -21,8 +21,6 @@ from .tolerance import Tolerances
 INVARIANTS = factorisations.INVARIANTS | unspecified.INVARIANTS
 # How many samples show that an op has no kernel for a dtype.
 REFUSALS_OF_A_DTYPE = 2
-# In elements. One of `multinomial` would take 268 MB.
-LARGEST_BAD_INPUT = 1 << 20
 
 
 def record_entry(entry: Any, settings: Settings) -> list[str]:
@@ -137,5 +135,4 @@ def has_elements(value: Any) -> bool:
 def refusal(trace: Trace, error: Exception) -> Json | None:
     """Nothing, if it was Python code that refused, and not an ATen call."""
     message = str(error).partition("\n")[0][:160]
-    fits = all(each.storage.numel() <= LARGEST_BAD_INPUT for each in trace.program.inputs)
-    return describe_program(trace.program) | {"error": message} if trace.refused and fits else None
+    return describe_program(trace.program) | {"error": message} if trace.refused else None

@@ -46,10 +46,15 @@ class Input:
     def build(self, dtype: torch.dtype) -> torch.Tensor:
         storage = self.data.to(dtype, copy=True)
         if self.storage_len() > len(storage):
-            mixed = torch.arange(self.storage_len()) * 2_654_435_761 % 2**31
-            rows = storage.view(torch.uint8).view(len(storage), -1)
-            storage = rows[(mixed * mixed >> 24) % len(storage)].view(-1).view(dtype)
+            storage = picked(storage, self.storage_len())
         return storage.as_strided(self.sizes, self.strides, self.offset)
+
+
+def picked(pool: torch.Tensor, count: int) -> torch.Tensor:
+    """A long storage, whose elements a hash of their position picks from a short one."""
+    mixed = torch.arange(count) * 2_654_435_761 % 2**31
+    rows = pool.view(torch.uint8).view(len(pool), -1)
+    return rows[(mixed * mixed >> 24) % len(pool)].view(-1).view(pool.dtype)
 
 
 class Call:

@@ -18,6 +18,12 @@ use self::case::Case;
 use super::compare::Match;
 use super::{Tally, replay};
 
+#[derive(serde::Deserialize)]
+struct Header {
+    #[serde(default)]
+    core: Vec<String>,
+}
+
 enum Outcome {
     Right(Match),
     /// What is lacking.
@@ -52,6 +58,9 @@ pub fn run(text: &str, device: Option<DeviceType>) -> Result<Tally> {
     for (entry, (_, lacks)) in entries.into_iter().filter(|(_, (_, lacks))| !lacks.is_empty()) {
         tally.missing.push((entry.to_owned(), Vec::from_iter(lacks).join(", ")));
     }
+    let Header { mut core } = serde_json::from_str(text.lines().next().unwrap_or_default())?;
+    core.retain(|name| Overload::find(name).is_none());
+    tally.missing.extend((!core.is_empty()).then(|| ("Core ATen".to_owned(), core.join(", "))));
     Ok(tally)
 }
 
