@@ -13,7 +13,7 @@ from ops.sampler import picked
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-# A storage with more elements than `LONG` is refilled from its first `POOL`, so only those are stored.
+# A storage of more than `LONG` elements is refilled from its first `POOL`, and only those are kept.
 LONG, POOL = 1 << 16, 1 << 12
 WIDE = {
     **dict.fromkeys([torch.float16, torch.bfloat16, torch.float32], torch.float64),

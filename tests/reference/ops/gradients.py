@@ -18,7 +18,7 @@ Gradients = list[torch.Tensor | None]
 
 
 def seed(like: torch.Tensor) -> torch.Tensor:
-    """Eighths from -5/8 to 5/8, by the row-major position. An imaginary part is 1/4 less half that."""
+    """Eighths from -5/8 to 5/8, by the row-major position. An imaginary part follows from them."""
     eighths = ((torch.arange(like.numel()) * 7 + 2) % 11 - 5).div(8).view(like.shape)
     return (eighths + (0.25 - eighths / 2) * 1j if like.is_complex() else eighths).to(like.dtype)
 
