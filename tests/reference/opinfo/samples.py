@@ -21,8 +21,9 @@ from .tolerance import Tolerances
 INVARIANTS = factorisations.INVARIANTS | unspecified.INVARIANTS
 # How many samples show that an op has no kernel for a dtype.
 REFUSALS_OF_A_DTYPE = 2
-# PyTorch's gradients of these disagree with finite differences, as its own tests expect them to.
-WRONG_GRADIENTS = {"as_strided_scatter"}
+# PyTorch's gradients of these are wrong. That of the first keeps what was overwritten. The second
+# shares only a positive gradient among equal extremes, and only bfloat16 samples have such ties.
+WRONG_GRADIENTS = {("as_strided_scatter", None), ("_segment_reduce", torch.bfloat16)}
 
 
 def record_entry(entry: Any, settings: Settings) -> list[str]:
@@ -61,7 +62,7 @@ def few(lines: list[str], budget: int, seed: int) -> list[str]:
 def draw(entry: Any, dtype: torch.dtype, seed: int) -> Iterator[Any]:
     """The entry's samples. They are made one at a time, since some share their tensors."""
     differentiable = entry.supports_autograd and dtype in entry.supported_backward_dtypes("cpu")
-    differentiable &= entry.name not in WRONG_GRADIENTS
+    differentiable &= WRONG_GRADIENTS.isdisjoint({(entry.name, None), (entry.name, dtype)})
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
