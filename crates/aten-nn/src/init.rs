@@ -16,7 +16,7 @@
 //! ```
 
 use std::cell::Cell;
-use std::f64::consts::{FRAC_2_SQRT_PI, PI, SQRT_2};
+use std::f64::consts::SQRT_2;
 
 use aten::{Result, ScalarType, Tensor, TensorOptions};
 
@@ -128,20 +128,8 @@ pub fn trunc_normal_(tensor: &Tensor, mean: f64, std: f64, low: f64, high: f64) 
     let level = |x: f64| 2.0 * ((1.0 + libm::erf((x - mean) / std / SQRT_2)) / 2.0) - 1.0;
     draw("trunc_normal_", tensor, |tensor| {
         let levels = tensor.uniform_(level(low), level(high))?.to(ScalarType::Double)?;
-        tensor.copy_(&inverse_erf(&levels)?)?.mul_(std * SQRT_2)?.add_(mean)?.clamp_(low, high)
+        tensor.copy_(&levels.erfinv()?)?.mul_(std * SQRT_2)?.add_(mean)?.clamp_(low, high)
     })
-}
-
-/// Newton's method, from Winitzki's approximation.
-fn inverse_erf(y: &Tensor) -> Result<Tensor> {
-    const A: f64 = 0.147;
-    let logarithm = y.square()?.neg()?.log1p()?;
-    let middle = ((&logarithm / 2)? + 2.0 / (PI * A))?;
-    let first =
-        (((middle.square()? - (logarithm / A))?.sqrt()? - middle)?.clamp_min(0)?.sqrt()?
-            * y.sign())?;
-    let step = |x: Tensor, _| &x - (x.erf()? - y) * (x.square()?.exp()? / FRAC_2_SQRT_PI)?;
-    aten::r#where(&y.abs()?.lt(1)?, (0..4).try_fold(first, step), y * f64::INFINITY)
 }
 
 /// What follows a layer, which decides the spread of its initial weights.

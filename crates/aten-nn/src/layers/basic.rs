@@ -68,6 +68,12 @@ config! {
     EmbeddingConfig {
         /// Names a row that starts as zeros and is not trained.
         with_padding_idx => padding_idx: Option<i64> = None,
+        /// Shrinks each row that is looked up to this norm, in place.
+        with_max_norm => max_norm: Option<f64> = None,
+        /// Sets the order of that norm, in place of 2.
+        with_norm_type => norm_type: f64 = 2.0,
+        /// Divides each row's gradient by the number of ids that name it.
+        with_scale_grad_by_freq => scale_grad_by_freq: bool = false,
     }
 }
 
@@ -77,7 +83,8 @@ config! {
 pub struct Embedding {
     /// Of sizes `[ids, width]`.
     pub weight: Tensor,
-    padding_idx: Option<i64>,
+    #[module(skip)]
+    options: EmbeddingOptions,
 }
 
 impl Embedding {
@@ -95,21 +102,25 @@ impl Embedding {
             let padding = padding_idx.map(|row| weight.select(0, row)).transpose()?;
             init::normal_(&weight, 0.0, 1.0)?;
             padding.iter().try_for_each(init::zeros_)?;
-            Ok(Self { weight, padding_idx })
+            let options = EmbeddingOptions::new()
+                .with_padding_idx(padding_idx)
+                .with_max_norm(config.max_norm)
+                .with_norm_type(config.norm_type)
+                .with_scale_grad_by_freq(config.scale_grad_by_freq);
+            Ok(Self { weight, options })
         })
     }
 
     /// A table with this very tensor.
     #[doc(alias = "from_pretrained")]
     pub fn from_parts(weight: Tensor) -> Self {
-        Self { weight, padding_idx: None }
+        Self { weight, options: EmbeddingOptions::new() }
     }
 
     /// The vector of each id, as one more dimension.
     #[track_caller]
     pub fn forward(&self, ids: impl Input) -> Result<Tensor> {
-        let options = EmbeddingOptions::new().with_padding_idx(self.padding_idx);
-        aten::embedding_with(&self.weight, &ids.into_tensor()?, options)
+        aten::embedding_with(&self.weight, &ids.into_tensor()?, self.options)
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod dims;
 pub(crate) mod dispatch;
 pub(crate) mod error;
 pub(crate) mod op;
+pub(crate) mod options;
 pub(crate) mod parallel;
 pub(crate) mod pool;
 pub(crate) mod shape;

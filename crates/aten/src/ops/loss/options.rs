@@ -6,42 +6,20 @@ macro_rules! options {
     ($(#[$doc:meta])+ $name:ident $(<$life:lifetime>)? {
         $($(#[$about:meta])+ $setter:ident => $field:ident: $type:ty $(= $default:expr)?,)+
     }) => {
-        $(#[$doc])+
-        ///
-        /// It converts from a [`Reduction`].
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name $(<$life>)? {
-            reduction: Reduction,
-            $($field: $type,)+
-        }
-
-        impl $(<$life>)? $name $(<$life>)? {
-            /// The mean, with PyTorch's defaults.
-            pub fn new() -> Self {
-                Reduction::Mean.into()
+        $crate::base::options::options! {
+            $(#[$doc])+
+            ///
+            /// It converts from a [`Reduction`].
+            $name $(<$life>)? {
+                /// Sets how the losses of the elements are combined, in place of their mean.
+                with_reduction(Reduction) => reduction: Reduction = Reduction::Mean,
+                $(
+                    $(#[$about])+
+                    $setter(options!(@argument $type $(, $default)?)) => $field: $type =
+                        options!(@default $($default)?),
+                )+
             }
-
-            $(
-                $(#[$about])+
-                #[must_use]
-                #[allow(clippy::useless_conversion, reason = "only an option is converted")]
-                pub fn $setter(mut self, $field: options!(@argument $type $(, $default)?)) -> Self {
-                    self.$field = $field.into();
-                    self
-                }
-            )+
-        }
-
-        impl $(<$life>)? Default for $name $(<$life>)? {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-
-        impl $(<$life>)? From<Reduction> for $name $(<$life>)? {
-            fn from(reduction: Reduction) -> Self {
-                Self { reduction, $($field: options!(@default $($default)?),)+ }
-            }
+            from Reduction => with_reduction
         }
     };
     (@argument $type:ty) => { impl Into<$type> };

@@ -3,7 +3,8 @@
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::methods::methods;
-use super::options::{methods_with, options};
+use super::options::methods_with;
+use crate::base::options::options;
 use super::slopes::{
     GELU_BACKWARD, GELU_TANH_BACKWARD, MISH_BACKWARD, RELU_BACKWARD, SIGMOID_BACKWARD,
     SILU_BACKWARD, SOFTPLUS_BACKWARD, SQRT_2_OVER_PI,

@@ -1,47 +1,4 @@
-//! The structs of optional arguments that element-wise ops have, and the methods that take them.
-
-/// Defines a struct of optional arguments, from entries `setter(Argument) => field: Type = default`.
-/// After it, `from Argument => setter` lets one number stand for the struct.
-macro_rules! options {
-    ($(#[$doc:meta])+ $name:ident {$(
-        $(#[$about:meta])+ $setter:ident($argument:ty) => $field:ident: $type:ty = $default:expr,
-    )+} $(from $number:ty => $first:ident)?) => {
-        $(#[$doc])+
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name {
-            $($field: $type,)+
-        }
-
-        impl $name {
-            /// PyTorch's defaults.
-            pub fn new() -> Self {
-                Self { $($field: $default,)+ }
-            }
-
-            $(
-                $(#[$about])+
-                #[must_use]
-                #[allow(clippy::useless_conversion, reason = "only an option is converted")]
-                pub fn $setter(mut self, $field: $argument) -> Self {
-                    self.$field = $field.into();
-                    self
-                }
-            )+
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-
-        $(impl From<$number> for $name {
-            fn from(number: $number) -> Self {
-                Self::new().$first(number)
-            }
-        })?
-    };
-}
+//! The methods of the element-wise ops that have optional arguments.
 
 /// Defines the six methods of an op of one tensor that has options, from entries such as this:
 ///
@@ -113,4 +70,4 @@ macro_rules! methods_with {
     )+};
 }
 
-pub(super) use {methods_with, options};
+pub(super) use methods_with;

@@ -2,7 +2,8 @@
 
 use super::clamp::{CLAMP, check_limits};
 use super::methods::methods;
-use super::options::{methods_with, options};
+use super::options::methods_with;
+use crate::base::options::options;
 use crate::base::op::{During, Op, ensure};
 use crate::cpu::cast;
 use crate::iter::{Function, Signature, bools, floats, integers};

@@ -1,7 +1,8 @@
 //! The rectifiers that let something of a negative element through.
 
 use super::methods::methods;
-use super::options::{methods_with, options};
+use super::options::methods_with;
+use crate::base::options::options;
 use super::slopes::number;
 use crate::base::op::{Op, composite, ensure};
 use crate::cpu::math::{exp, expm1};
