@@ -9,6 +9,7 @@ mod conform;
 mod gpu;
 mod install;
 mod kernels;
+mod op_list;
 mod release;
 mod tidy;
 
@@ -45,6 +46,8 @@ enum Command {
         #[arg(long, default_value_t = 1000)]
         programs: usize,
     },
+    /// Write the manual's list of ops
+    ListOps(op_list::Args),
     /// Check the layers of the crates, and the other rules that the compiler cannot
     Tidy,
     /// Print the back ends, libraries and devices found, and why one is missing
@@ -68,6 +71,7 @@ fn main() -> Result<()> {
             println!("{report}");
             exit_unless(report.failed == 0)
         }
+        Command::ListOps(args) => op_list::run(args),
         Command::Tidy => tidy::run(),
         Command::Doctor => {
             print!("{}", hip_rt::diagnose());

@@ -80,14 +80,82 @@ pub use crate::io::npy;
 #[cfg(feature = "pt")]
 pub use crate::io::pt;
 pub use crate::io::safetensors;
+pub use crate::ops::attention::{
+    AttentionOptions, Causal, attention_logsumexp, scaled_dot_product_attention,
+    scaled_dot_product_attention_math, scaled_dot_product_attention_with,
+};
+pub use crate::ops::complex::{complex, polar};
+pub use crate::ops::conv::{ConvOptions, convolution_backward};
+pub use crate::ops::copy::{
+    CopyOptions, block_diag, cartesian_prod, cat, column_stack, dstack, hstack, stack, vstack,
+};
+pub use crate::ops::create::{
+    ArangeOptions, BlobOptions, CombinationsOptions, EyeOptions, HammingOptions, KaiserOptions,
+    LogspaceOptions, Nested, WindowOptions, arange, arange_with, bartlett_window,
+    bartlett_window_with, blackman_window, blackman_window_with, empty, empty_like, empty_permuted,
+    empty_strided, eye, eye_with, from_blob, from_blob_with, full, full_like, hamming_window,
+    hamming_window_with, hann_window, hann_window_with, kaiser_window, kaiser_window_with,
+    linspace, logspace, logspace_with, ones, ones_like, tensor, tril_indices, triu_indices, zeros,
+    zeros_like,
+};
 #[cfg(feature = "fft")]
 pub use crate::ops::fft;
-#[allow(unused_imports, unreachable_pub)]
-pub use crate::ops::{
-    attention::*, complex::*, conv::*, copy::*, create::*, image::*, index::*, linalg, loss,
-    matmul::*, normalize::*, pointwise::*, pool::*, random::*, recurrent::*, reduce::*, sort::*,
-    view::*,
+pub use crate::ops::image::{
+    GridPadding, GridSampleOptions, InterpolateOptions, Interpolation, PadMode, PadOptions,
+    PatchOptions, Resize, affine_grid, interpolate_backward,
 };
+pub use crate::ops::index::{
+    BagMode, EmbeddingBagOptions, EmbeddingOptions, IndexAddOptions, IndexPutOptions, Indices,
+    IntoTensorIndex, NonzeroStaticOptions, RepeatInterleaveOptions, ScatterReduceOptions,
+    ScatterReduction, SegmentReduceOptions, Segments, TensorIndex, embedding, embedding_backward,
+    embedding_bag, embedding_bag_with, embedding_renorm_, embedding_with, is_deterministic,
+    native_embedding_bag, set_deterministic,
+};
+pub use crate::ops::matmul::{
+    AddmmOptions, BilinearOptions, CdistMode, CdistOptions, CosineSimilarityOptions, LinearOptions,
+    PairwiseDistanceOptions, PdistOptions, ScaledMmOptions, VanderOptions, allow_tf32, einsum,
+    multi_dot, set_allow_tf32,
+};
+pub use crate::ops::normalize::{
+    BatchNormOptions, GroupNormOptions, LayerNormOptions, LocalResponseNormOptions, RmsNormOptions,
+    SoftmaxOptions,
+};
+pub use crate::ops::pointwise::{
+    Activation, AddOptions, AddcOptions, CeluOptions, DivOptions, EluOptions, GeluApproximation,
+    GeluOptions, HardtanhOptions, LeakyReluOptions, Limit, LogitOptions, NanToNumOptions,
+    RoundOptions, RoundingMode, RreluOptions, ShrinkOptions, SoftplusOptions, pow, special,
+    r#where, where_out,
+};
+pub use crate::ops::pool::{
+    FractionalPoolOptions, PoolOptions, adaptive_avg_pool2d_backward, avg_pool2d_backward,
+    max_pool2d_with_indices_backward,
+};
+#[cfg(feature = "cuda")]
+pub use crate::ops::random::PhiloxReservation;
+pub use crate::ops::random::{
+    DropoutOptions, Generator, GpuSize, MultinomialOptions, RandomOptions, create_generator,
+    default_generator, fork_rng, manual_seed, normal, normal_with, rand, rand_like, rand_like_with,
+    rand_with, randint, randint_like, randint_like_with, randint_with, randn, randn_like,
+    randn_like_with, randn_with, randperm, randperm_with,
+};
+pub use crate::ops::recurrent::{
+    PackOptions, PackedSequence, RnnOptions, RnnWeights, gru, gru_cell, gru_with, lstm, lstm_cell,
+    lstm_with, pack_padded_sequence, pack_padded_sequence_with, pad_packed_sequence,
+    pad_packed_sequence_with, rnn_relu, rnn_relu_cell, rnn_relu_with, rnn_tanh, rnn_tanh_cell,
+    rnn_tanh_with,
+};
+pub use crate::ops::reduce::{
+    CloseOptions, CovOptions, DiffOptions, DistOptions, GradientOptions, NormOptions,
+    NormalizeOptions, ReduceOptions, ScanOptions, TrapezoidOptions, VarOptions,
+};
+pub use crate::ops::sort::{
+    BincountOptions, Bins, HistogramOptions, OrderOptions, QuantileInterpolation, QuantileOptions,
+    SearchOptions, SortOptions, TopkOptions, UniqueOptions,
+};
+pub use crate::ops::view::{
+    GridIndexing, Sections, Slice, broadcast_shapes, broadcast_tensors, meshgrid, meshgrid_with,
+};
+pub use crate::ops::{linalg, loss};
 pub use crate::tensor::{
     AutocastOptions, Elements, ElementsMut, IntoOperand, Operand, Tensor, autocast, autocast_dtype,
     detect_anomaly, enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,

@@ -52,7 +52,7 @@ pub use c10_core::{Device, DeviceType, ScalarType};
 pub use rand_core;
 
 #[doc(hidden)]
-pub use crate::simd::vectorize;
+pub use crate::simd::{vector_bytes, vectorize};
 #[cfg(feature = "std")]
 pub use crate::{
     cuda::size::GpuSize,

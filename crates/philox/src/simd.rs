@@ -22,6 +22,17 @@ pub fn vectorize<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+/// The width of the vectors that [`vectorize`] uses: 64 with AVX-512, 32 with AVX2 and FMA, or else 16.
+pub fn vector_bytes() -> usize {
+    #[cfg(all(feature = "std", target_arch = "x86_64"))]
+    match *x86::LEVEL {
+        x86::Level::Avx512 => return 64,
+        x86::Level::Avx2 => return 32,
+        x86::Level::Portable => {}
+    }
+    16
+}
+
 /// Proof that [`vectorize`] uses AVX-512, for the rare loop that needs an intrinsic.
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
 #[inline(always)]

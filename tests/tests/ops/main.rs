@@ -3,15 +3,14 @@
 
 mod complex;
 mod conv;
-#[cfg(feature = "fft")]
 mod fft;
 mod functions;
 mod image;
-#[cfg(feature = "linalg")]
 mod linalg;
 mod losses;
 mod pool;
 mod products;
+mod recorded;
 mod recurrent;
 mod sampling;
 mod shapes;

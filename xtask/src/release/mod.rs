@@ -28,6 +28,9 @@ const RELEASES: &[Release] = &[Release {
         "pt::what_cannot_be_read_is_refused",
         // It expects `requires_grad` to be refused.
         "factories::every_option_takes_effect_or_is_refused",
+        // These expect arithmetic on complex numbers to be refused.
+        "bad_input::dtypes_and_values",
+        "bad_input::reductions_check_their_arguments",
         // These expect a message to end with its cause, where the caller's line follows.
         "allocator::at_the_limit_the_cache_is_released_and_any_block_will_do",
         "allocator::small_tensors_do_not_pin_a_huge_cached_block",

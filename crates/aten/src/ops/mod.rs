@@ -31,18 +31,14 @@ pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
     kernels.extend(conv::KERNELS);
     kernels.extend(copy::KERNELS);
     kernels.extend(create::KERNELS);
-    #[cfg(feature = "fft")]
-    kernels.extend(fft::KERNELS);
     kernels.extend(image::KERNELS);
     kernels.extend(index::KERNELS);
-    kernels.extend(linalg::KERNELS);
     kernels.extend(loss::KERNELS);
     kernels.extend(matmul::kernels());
     kernels.extend(normalize::KERNELS);
     kernels.extend(pointwise::kernels());
     kernels.extend(pool::KERNELS);
     kernels.extend(random::kernels());
-    kernels.extend(recurrent::KERNELS);
     kernels.extend(reduce::KERNELS);
     kernels.extend(sort::KERNELS);
     kernels

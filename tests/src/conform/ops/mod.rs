@@ -1,7 +1,7 @@
 //! Replays the calls that `tests/reference/record_ops.py` recorded from PyTorch.
 //!
 //! A case is exact when its values match bit for bit, and close when they are within the default
-//! tolerances of `torch.testing.assert_close`, or one of the two looser rules in `docs/ops.md`.
+//! tolerances of `torch.testing.assert_close`, or one of the looser rules in `docs/conformance.md`.
 //! Dtypes, sizes, strides, aliasing and refusals must match either way.
 
 mod call;

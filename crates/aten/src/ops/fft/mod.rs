@@ -39,9 +39,6 @@ use crate::base::op::Op;
 use crate::{Result, Tensor};
 use rustfft::FftDirection::{Forward, Inverse};
 
-#[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[];
-
 /// Defines a transform over one dimension, over two and over any number, each with its `_with` twin.
 macro_rules! transforms {
     ($($(#[$doc:meta])+ $kind:ident $direction:ident:

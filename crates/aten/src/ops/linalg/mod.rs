@@ -14,55 +14,29 @@
 //! For products, see [`einsum`](crate::einsum), [`multi_dot`](crate::multi_dot) and the methods of
 //! [`Tensor`], such as `vecdot`, `cross`, `vander` and `vector_norm`.
 
-/// A struct of optional arguments: `Name { setter(field: Type) = default; .. }`.
-macro_rules! options {
-    ($(#[$doc:meta])+ $name:ident {
-        $($(#[$about:meta])+ $setter:ident($field:ident: $type:ty) = $default:expr;)+
-    }) => {
-        $(#[$doc])+
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name {
-            $($field: $type,)+
-        }
-
-        impl $name {
-            /// PyTorch's defaults.
-            pub fn new() -> Self {
-                Self { $($field: $default,)+ }
-            }
-
-            $(
-                $(#[$about])+
-                #[must_use]
-                pub fn $setter(mut self, $field: impl Into<$type>) -> Self {
-                    self.$field = $field.into();
-                    self
-                }
-            )+
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-    };
-}
-
 #[cfg(feature = "linalg")]
 mod factor;
 mod norm;
 mod power;
 
 #[cfg(feature = "linalg")]
-pub use self::factor::*;
+pub use self::factor::{
+    CholeskyOptions, CondOptions, EighOptions, LdlOptions, LstsqDriver, LstsqOptions, LuOptions,
+    LuSolveOptions, OrmqrOptions, QrMode, QrOptions, RankOptions, SolveOptions,
+    SolveTriangularOptions, SvdOptions, TensorsolveOptions, check_info, cholesky, cholesky_ex,
+    cholesky_ex_with, cholesky_inverse, cholesky_inverse_with, cholesky_solve, cholesky_solve_with,
+    cholesky_with, cond, cond_with, det, eig, eigh, eigh_with, eigvals, eigvalsh, eigvalsh_with,
+    geqrf, householder_product, inv, inv_ex, ldl_factor, ldl_factor_ex, ldl_factor_ex_with,
+    ldl_factor_with, ldl_solve, ldl_solve_with, logdet, lstsq, lstsq_with, lu, lu_factor,
+    lu_factor_ex, lu_factor_ex_with, lu_factor_with, lu_solve, lu_solve_with, lu_unpack, lu_with,
+    matrix_rank, matrix_rank_with, ormqr, ormqr_with, pinv, pinv_with, qr, qr_with, slogdet, solve,
+    solve_ex, solve_ex_with, solve_triangular, solve_triangular_with, solve_with, svd, svd_with,
+    svdvals, tensorinv, tensorsolve, tensorsolve_with,
+};
 pub use self::norm::{NormOptions, Order, matrix_norm, matrix_norm_with, norm, norm_with};
 pub use self::power::{matrix_exp, matrix_power};
 use crate::base::op::{Op, bail, ensure};
 use crate::{EyeOptions, Result, Tensor};
-
-#[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[];
 
 /// The sizes of the batch, and the numbers of rows and columns.
 fn matrices(op: Op, tensor: &Tensor) -> Result<(&[i64], i64, i64)> {

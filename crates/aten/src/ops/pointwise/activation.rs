@@ -4,12 +4,12 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::methods::methods;
 use super::options::methods_with;
-use crate::base::options::options;
 use super::slopes::{
     GELU_BACKWARD, GELU_TANH_BACKWARD, MISH_BACKWARD, RELU_BACKWARD, SIGMOID_BACKWARD,
     SILU_BACKWARD, SOFTPLUS_BACKWARD, SQRT_2_OVER_PI,
 };
 use crate::base::op::{Op, composite, ensure};
+use crate::base::options::options;
 use crate::cpu::math::{erf, exp, log1p, tanh};
 use crate::iter::{Function, Signature, floats, integers};
 use crate::tensor::Keep::In;

@@ -4,8 +4,8 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use super::methods::methods;
 use super::options::methods_with;
-use crate::base::options::options;
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::cpu::math::{exp, log, log1p};
 use crate::iter::{Function, Signature, floats};
 use crate::tensor::Keep::In;

@@ -3,8 +3,8 @@
 use super::clamp::{CLAMP, check_limits};
 use super::methods::methods;
 use super::options::methods_with;
-use crate::base::options::options;
 use crate::base::op::{During, Op, ensure};
+use crate::base::options::options;
 use crate::cpu::cast;
 use crate::iter::{Function, Signature, bools, floats, integers};
 use crate::tensor::Keep::In;

@@ -2,9 +2,9 @@
 
 use super::methods::methods;
 use super::options::methods_with;
-use crate::base::options::options;
 use super::slopes::number;
 use crate::base::op::{Op, composite, ensure};
+use crate::base::options::options;
 use crate::cpu::math::{exp, expm1};
 use crate::iter::{Function, Signature, floats};
 use crate::tensor::Keep::In;

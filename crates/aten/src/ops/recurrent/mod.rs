@@ -13,6 +13,3 @@ pub use self::packed::{
 pub use self::sequence::{
     RnnOptions, gru, gru_with, lstm, lstm_with, rnn_relu, rnn_relu_with, rnn_tanh, rnn_tanh_with,
 };
-
-#[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[];

@@ -58,7 +58,7 @@ impl Number for f32 {
 
     #[cfg(target_arch = "x86_64")]
     fn kernel() -> Kernel<Self> {
-        *x86::KERNEL
+        x86::best()
     }
 
     #[cfg(target_arch = "x86_64")]
@@ -186,22 +186,16 @@ unsafe fn multiply<T: Number, V: Vector<T>, const R: usize, const N: usize, cons
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
-    use std::sync::LazyLock;
 
     use super::{Kernel, ROWS, Tile, Vector, multiply};
 
-    /// The best kernel, unless `ATEN_CPU_CAPABILITY` asks for less.
-    pub(super) static KERNEL: LazyLock<Kernel<f32>> = LazyLock::new(|| {
-        let limit = std::env::var("ATEN_CPU_CAPABILITY").unwrap_or_default();
-        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        if limit == "default" || !has_avx2 {
-            Kernel::PORTABLE
-        } else if limit == "avx2" || !is_x86_feature_detected!("avx512f") {
-            Kernel { lanes: 8, columns: 16, multiply: avx2 }
-        } else {
-            Kernel { lanes: 16, columns: 64, multiply: avx512 }
+    pub(super) fn best() -> Kernel<f32> {
+        match philox::vector_bytes() {
+            64 => Kernel { lanes: 16, columns: 64, multiply: avx512 },
+            32 => Kernel { lanes: 8, columns: 16, multiply: avx2 },
+            _ => Kernel::PORTABLE,
         }
-    });
+    }
 
     macro_rules! kernel {
         ($name:ident $features:literal $type:ty: $splat:ident $add:ident $fma:ident,

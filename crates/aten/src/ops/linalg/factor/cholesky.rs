@@ -6,6 +6,7 @@ use super::site::{hosted, only};
 use super::triangle::{Triangle, system};
 use super::{identity, plus_adjoint, square};
 use crate::base::op::Op;
+use crate::base::options::options;
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::{Result, Tensor, no_grad};
@@ -14,7 +15,7 @@ options! {
     /// The optional arguments of [`cholesky_with`] and its relatives.
     CholeskyOptions {
         /// Uses the upper triangle `u` of `a = u.adjoint() @ u`.
-        with_upper(upper: bool) = false;
+        with_upper(bool) => upper: bool = false,
     }
 }
 

@@ -6,6 +6,7 @@ use super::routine::Routine;
 use super::site::{hosted, only};
 use super::{minus_adjoint, reciprocal_gaps, scale_columns, square};
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::tensor::Keep::Output;
 use crate::{Result, ScalarType, Tensor};
 
@@ -14,7 +15,7 @@ options! {
     EighOptions {
         /// Reads the upper triangle, and not the lower.
         #[doc(alias = "UPLO")]
-        with_upper(upper: bool) = false;
+        with_upper(bool) => upper: bool = false,
     }
 }
 

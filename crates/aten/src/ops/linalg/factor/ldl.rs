@@ -5,13 +5,14 @@ use super::site::{hosted, hosted_pivots, only};
 use super::square;
 use super::triangle::system;
 use crate::base::op::Op;
+use crate::base::options::options;
 use crate::{Result, Tensor};
 
 options! {
     /// The optional arguments of [`ldl_factor_with`] and its relatives.
     LdlOptions {
         /// Takes a complex matrix to be Hermitian, and not symmetric.
-        with_hermitian(hermitian: bool) = false;
+        with_hermitian(bool) => hermitian: bool = false,
     }
 }
 

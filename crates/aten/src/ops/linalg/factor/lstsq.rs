@@ -7,6 +7,7 @@ use super::site::hosted;
 use super::solve::has_vectors;
 use super::triangle::Triangle;
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::base::shape;
 use crate::{Result, ScalarType, Tensor, finfo};
 
@@ -28,9 +29,9 @@ options! {
     LstsqOptions {
         /// Takes singular values to be zero unless they are more than this times the greatest. It is the
         /// dtype's epsilon times the greater size at first, and a negative one means the epsilon.
-        with_rcond(rcond: Option<f64>) = None;
+        with_rcond(impl Into<Option<f64>>) => rcond: Option<f64> = None,
         /// Sets the method. As in PyTorch, it is `Gelsy` on the CPU and `Gels` on a GPU at first.
-        with_driver(driver: Option<LstsqDriver>) = None;
+        with_driver(impl Into<Option<LstsqDriver>>) => driver: Option<LstsqDriver> = None,
     }
 }
 

@@ -6,6 +6,7 @@ use super::site::{hosted, hosted_pivots, only};
 use super::triangle::{Triangle, system};
 use super::{identity, matrices};
 use crate::base::op::Op;
+use crate::base::options::options;
 use crate::tensor::Keep::{In, Output};
 use crate::{Result, Tensor, cat};
 
@@ -13,7 +14,7 @@ options! {
     /// The optional arguments of [`lu_with`], [`lu_factor_with`] and [`lu_factor_ex_with`].
     LuOptions {
         /// With `false`, no rows are exchanged. That is unstable for most matrices.
-        with_pivot(pivot: bool) = true;
+        with_pivot(bool) => pivot: bool = true,
     }
 }
 
@@ -21,9 +22,9 @@ options! {
     /// The optional arguments of [`lu_solve_with`].
     LuSolveOptions {
         /// With `false`, solves `x @ a = b`.
-        with_left(left: bool) = true;
+        with_left(bool) => left: bool = true,
         /// Solves for the adjoint of `a` instead.
-        with_adjoint(adjoint: bool) = false;
+        with_adjoint(bool) => adjoint: bool = false,
     }
 }
 

@@ -25,18 +25,34 @@ mod solve;
 mod svd;
 mod triangle;
 
-pub use self::cholesky::*;
-pub use self::det::*;
-pub use self::eigen::*;
-pub use self::ldl::*;
-pub use self::lstsq::*;
-pub use self::lu::*;
-pub use self::qr::*;
-pub use self::rank::*;
+pub use self::cholesky::{
+    CholeskyOptions, cholesky, cholesky_ex, cholesky_ex_with, cholesky_inverse,
+    cholesky_inverse_with, cholesky_solve, cholesky_solve_with, cholesky_with,
+};
+pub use self::det::{det, logdet, slogdet};
+pub use self::eigen::{EighOptions, eig, eigh, eigh_with, eigvals, eigvalsh, eigvalsh_with};
+pub use self::ldl::{
+    LdlOptions, ldl_factor, ldl_factor_ex, ldl_factor_ex_with, ldl_factor_with, ldl_solve,
+    ldl_solve_with,
+};
+pub use self::lstsq::{LstsqDriver, LstsqOptions, lstsq, lstsq_with};
+pub use self::lu::{
+    LuOptions, LuSolveOptions, lu, lu_factor, lu_factor_ex, lu_factor_ex_with, lu_factor_with,
+    lu_solve, lu_solve_with, lu_unpack, lu_with,
+};
+pub use self::qr::{
+    OrmqrOptions, QrMode, QrOptions, geqrf, householder_product, ormqr, ormqr_with, qr, qr_with,
+};
+pub use self::rank::{
+    CondOptions, RankOptions, cond, cond_with, matrix_rank, matrix_rank_with, pinv, pinv_with,
+};
 pub use self::routine::check_info;
-pub use self::solve::*;
-pub use self::svd::*;
-pub use self::triangle::*;
+pub use self::solve::{
+    SolveOptions, TensorsolveOptions, inv, inv_ex, solve, solve_ex, solve_ex_with, solve_with,
+    tensorinv, tensorsolve, tensorsolve_with,
+};
+pub use self::svd::{SvdOptions, svd, svd_with, svdvals};
+pub use self::triangle::{SolveTriangularOptions, solve_triangular, solve_triangular_with};
 use super::{identity, matrices, square};
 use crate::{Result, Tensor};
 

@@ -13,6 +13,7 @@ use super::site::{hosted, only};
 use super::triangle::Triangle;
 use super::{identity, matrices, plus_adjoint};
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::tensor::Keep::Output;
 use crate::{Result, Tensor};
 
@@ -36,7 +37,7 @@ options! {
     /// The optional arguments of [`qr_with`]. It converts from a [`QrMode`].
     QrOptions {
         /// Sets the sizes of the factors.
-        with_mode(mode: QrMode) = QrMode::Reduced;
+        with_mode(QrMode) => mode: QrMode = QrMode::Reduced,
     }
 }
 
@@ -50,9 +51,9 @@ options! {
     /// The optional arguments of [`ormqr_with`].
     OrmqrOptions {
         /// With `false`, gives `other @ q`.
-        with_left(left: bool) = true;
+        with_left(bool) => left: bool = true,
         /// Takes the adjoint of `q`.
-        with_transpose(transpose: bool) = false;
+        with_transpose(bool) => transpose: bool = false,
     }
 }
 

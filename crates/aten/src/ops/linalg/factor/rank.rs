@@ -7,6 +7,7 @@ use super::solve::inverted;
 use super::svd::{decomposed, singular_values};
 use super::{matrices, scale_columns};
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::linalg::{Order, matrix_norm_with};
 use crate::tensor::Keep::In;
 use crate::tensor::{Input, RESULT};
@@ -84,7 +85,7 @@ options! {
     CondOptions {
         /// Sets the norm. For any but 2 and -2, the matrices must be square.
         #[doc(alias = "p")]
-        with_ord(ord: Order) = Order::P(2.0);
+        with_ord(impl Into<Order>) => ord: Order = Order::P(2.0),
     }
 }
 

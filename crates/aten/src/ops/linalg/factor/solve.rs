@@ -6,6 +6,7 @@ use super::site::{hosted, only};
 use super::triangle::system;
 use super::{identity, square};
 use crate::base::op::{Op, bail, composite, ensure};
+use crate::base::options::options;
 use crate::base::shape::Dims;
 use crate::{Result, Tensor};
 
@@ -13,7 +14,7 @@ options! {
     /// The optional arguments of [`solve_with`] and [`solve_ex_with`].
     SolveOptions {
         /// With `false`, solves `x @ a = b`.
-        with_left(left: bool) = true;
+        with_left(bool) => left: bool = true,
     }
 }
 

@@ -6,6 +6,7 @@ use super::routine::Routine;
 use super::site::{hosted, only};
 use super::{matrices, minus_adjoint, reciprocal_gaps, scale_columns};
 use crate::base::op::Op;
+use crate::base::options::options;
 use crate::tensor::Keep::Output;
 use crate::{Result, Tensor};
 
@@ -14,7 +15,7 @@ options! {
     SvdOptions {
         /// With `false`, there is one vector on each side for each singular value. Otherwise `u` and `vh`
         /// are square, and the gradients of their other vectors are ignored.
-        with_full_matrices(full_matrices: bool) = true;
+        with_full_matrices(bool) => full_matrices: bool = true,
     }
 }
 

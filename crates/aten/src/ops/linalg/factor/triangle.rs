@@ -5,6 +5,7 @@ use super::routine::{Routine, refuse};
 use super::site::{hosted, only};
 use super::{matrices, square};
 use crate::base::op::{Op, ensure};
+use crate::base::options::options;
 use crate::base::shape;
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
@@ -14,9 +15,9 @@ options! {
     /// The optional arguments of [`solve_triangular_with`].
     SolveTriangularOptions {
         /// With `false`, solves `x @ a = b`.
-        with_left(left: bool) = true;
+        with_left(bool) => left: bool = true,
         /// Takes the diagonal to be ones, and does not read it.
-        with_unitriangular(unitriangular: bool) = false;
+        with_unitriangular(bool) => unitriangular: bool = false,
     }
 }
 
