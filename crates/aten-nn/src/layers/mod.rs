@@ -28,18 +28,39 @@ mod transformer;
 
 use aten::{Result, Tensor};
 
+pub use self::activation::{
+    Celu, Elu, Gelu, Glu, Hardshrink, Hardsigmoid, Hardswish, Hardtanh, LeakyRelu, LogSigmoid,
+    LogSoftmax, Mish, Prelu, PreluConfig, Relu, Relu6, Rrelu, RreluConfig, Selu, Sigmoid, Silu,
+    Softmax, Softmin, Softplus, Softshrink, Softsign, Tanh, Tanhshrink, Threshold,
+};
 pub use self::attention::{AttentionConfig, Masks, MultiheadAttention};
+pub use self::bag::{Bags, EmbeddingBag, EmbeddingBagConfig};
 pub use self::basic::{Dropout, Embedding, EmbeddingConfig, Linear, LinearConfig};
+pub use self::batch_norm::{
+    BatchNorm1d, BatchNorm2d, BatchNorm3d, BatchNormConfig, InstanceNorm1d, InstanceNorm2d,
+    InstanceNorm3d, LocalResponseNorm,
+};
+pub use self::conv::{
+    Conv1d, Conv2d, Conv3d, ConvConfig, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d,
+};
+pub use self::dropout::{AlphaDropout, Dropout1d, Dropout2d, Dropout3d, FeatureAlphaDropout};
+pub use self::image::{Fold, Pad, Unfold, Upsample};
 pub use self::norm::{GroupNorm, LayerNorm, NormConfig, RmsNorm};
+pub use self::pool::{
+    AdaptiveAvgPool, AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d, AdaptiveMaxPool,
+    AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d, AvgPool, AvgPool1d, AvgPool2d,
+    AvgPool3d, FractionalMaxPool, FractionalMaxPool2d, FractionalMaxPool3d, LpPool, LpPool1d,
+    LpPool2d, LpPool3d, MaxPool, MaxPool1d, MaxPool2d, MaxPool3d, MaxUnpool, MaxUnpool1d,
+    MaxUnpool2d, MaxUnpool3d,
+};
+pub use self::recurrent::{
+    CellConfig, CellWeights, Gru, GruCell, Lstm, LstmCell, Rnn, RnnCell, RnnConfig, RnnNonlinearity,
+};
 pub use self::sequential::Sequential;
+pub use self::shape::{ChannelShuffle, Flatten, Identity, PixelShuffle, PixelUnshuffle, Unflatten};
 pub use self::transformer::{
     Transformer, TransformerConfig, TransformerDecoder, TransformerDecoderLayer,
     TransformerEncoder, TransformerEncoderLayer,
-};
-#[allow(unused_imports, unreachable_pub)]
-pub use self::{
-    activation::*, bag::*, batch_norm::*, conv::*, dropout::*, image::*, pool::*, recurrent::*,
-    shape::*,
 };
 use crate::Module;
 
