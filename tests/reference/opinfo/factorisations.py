@@ -3,7 +3,7 @@
 LU, Cholesky, QR and LDL are not here. LAPACK's conventions fix their factors, which are compared as
 they are.
 
-The product of the factors has the identity for its derivative, whatever is wrong with each of theirs.
+The product of the factors has the identity for its derivative, whatever is wrong with theirs.
 So each result also gives something that depends on its vectors, but not on their signs.
 """
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 
 def gram(vectors: Tensor) -> Tensor:
-    """The identity, if the columns are orthonormal. It is constant, so it has no gradient to test."""
+    """The identity, if the columns are orthonormal. A constant has no gradient to test."""
     return (vectors.mH @ vectors).detach()
 
 
@@ -46,7 +46,7 @@ def eigh(sample: Any, result: Any) -> list[Tensor]:
 
 
 def eigvals(sample: Any, values: Tensor) -> list[Tensor]:
-    """The values along two directions that do not tie a conjugate pair, each in increasing order."""
+    """The values along two directions that do not tie a conjugate pair, each sorted."""
     return [torch.sort(values.real + slant * values.imag).values for slant in (0.5, -2.0)]
 
 

@@ -68,7 +68,8 @@ pub(super) const TABLE: Table = &[
     },
     overloads! {
         "linalg_lu" (a: &Tensor, pivot: bool = true) => linalg::lu_with(a, pivoting(pivot));
-        "linalg_lu_factor" (a: &Tensor, pivot: bool = true) => linalg::lu_factor_with(a, pivoting(pivot));
+        "linalg_lu_factor" (a: &Tensor, pivot: bool = true) =>
+            linalg::lu_factor_with(a, pivoting(pivot));
         "linalg_lu_factor_ex" (a: &Tensor, pivot: bool = true, check_errors: bool = false) => {
             let (lu, pivots, info) = linalg::lu_factor_ex_with(a, pivoting(pivot))?;
             Ok((lu, pivots, checked(info, check_errors)?))
@@ -79,12 +80,15 @@ pub(super) const TABLE: Table = &[
             lu_data: &Tensor, lu_pivots: &Tensor, unpack_data: bool = true, unpack_pivots: bool = true,
         ) => {
             let (p, l, u) = linalg::lu_unpack(lu_data, lu_pivots)?;
-            let if_wanted = |factor: Tensor, wanted: bool| if wanted { Ok(factor) } else { none(&factor) };
-            Ok((if_wanted(p, unpack_pivots)?, if_wanted(l, unpack_data)?, if_wanted(u, unpack_data)?))
+            let kept = |factor: Tensor, wanted| if wanted { Ok(factor) } else { none(&factor) };
+            Ok((kept(p, unpack_pivots)?, kept(l, unpack_data)?, kept(u, unpack_data)?))
         };
         "linalg_lu_solve" (
             lu: &Tensor, pivots: &Tensor, b: &Tensor, left: bool = true, adjoint: bool = false,
-        ) => linalg::lu_solve_with(lu, pivots, b, LuSolveOptions::new().with_left(left).with_adjoint(adjoint));
+        ) => {
+            let options = LuSolveOptions::new().with_left(left).with_adjoint(adjoint);
+            linalg::lu_solve_with(lu, pivots, b, options)
+        };
         "lu_solve" (this: &Tensor, lu_data: &Tensor, lu_pivots: &Tensor) =>
             linalg::lu_solve(lu_data, lu_pivots, this);
 
@@ -117,7 +121,8 @@ pub(super) const TABLE: Table = &[
         "qr" (this: &Tensor, some: bool = true) =>
             linalg::qr_with(this, if some { QrMode::Reduced } else { QrMode::Complete });
         "geqrf" (this: &Tensor) => linalg::geqrf(this);
-        "linalg_householder_product" (input: &Tensor, tau: &Tensor) => linalg::householder_product(input, tau);
+        "linalg_householder_product" (input: &Tensor, tau: &Tensor) =>
+            linalg::householder_product(input, tau);
         "orgqr" (this: &Tensor, input2: &Tensor) => linalg::householder_product(this, input2);
         "ormqr" (
             this: &Tensor, input2: &Tensor, input3: &Tensor, left: bool = true, transpose: bool = false,
@@ -129,11 +134,12 @@ pub(super) const TABLE: Table = &[
     overloads! {
         "linalg_svd" (a: &Tensor, full_matrices: bool = true, _driver: &Value) => svd(a, full_matrices);
         "linalg_svdvals" (a: &Tensor, _driver: &Value) => linalg::svdvals(a);
-        "_linalg_svd" (a: &Tensor, full_matrices: bool = false, compute_uv: bool = true, _driver: &Value) =>
-            match compute_uv {
-                true => svd(a, full_matrices),
-                false => Ok((none(a)?, linalg::svdvals(a)?, none(a)?)),
-            };
+        "_linalg_svd" (
+            a: &Tensor, full_matrices: bool = false, compute_uv: bool = true, _driver: &Value,
+        ) => match compute_uv {
+            true => svd(a, full_matrices),
+            false => Ok((none(a)?, linalg::svdvals(a)?, none(a)?)),
+        };
         "svd" (this: &Tensor, some: bool = true, compute_uv: bool = true) => match compute_uv {
             true => svd(this, !some).and_then(|(u, s, vh)| Ok((u, s, vh.adjoint()?))),
             false => {
@@ -155,8 +161,9 @@ pub(super) const TABLE: Table = &[
         "linalg_pinv.atol_rtol_tensor" "linalg_pinv.atol_rtol_float" (
             this: &Tensor, atol: Option<Operand>, rtol: Option<Operand>, hermitian: bool = false,
         ) => linalg::pinv_with(this, cutoff(atol, rtol, hermitian));
-        "linalg_pinv" "linalg_pinv.rcond_tensor" (this: &Tensor, rcond: Operand, hermitian: bool = false) =>
-            linalg::pinv_with(this, cutoff(None, Some(rcond), hermitian));
+        "linalg_pinv" "linalg_pinv.rcond_tensor" (
+            this: &Tensor, rcond: Operand, hermitian: bool = false,
+        ) => linalg::pinv_with(this, cutoff(None, Some(rcond), hermitian));
         "pinverse" (this: &Tensor, rcond: f64 = 1e-15) =>
             linalg::pinv_with(this, RankOptions::new().with_rtol(rcond));
         "linalg_matrix_rank.atol_rtol_tensor" (
@@ -176,7 +183,8 @@ pub(super) const TABLE: Table = &[
                 "gelsd" | "gelss" => Ok(LstsqDriver::Gelsd),
                 _ => refuse(format!("there is no driver {name:?}")),
             });
-            linalg::lstsq_with(this, b, LstsqOptions::new().with_rcond(rcond).with_driver(driver.transpose()?))
+            let options = LstsqOptions::new().with_rcond(rcond).with_driver(driver.transpose()?);
+            linalg::lstsq_with(this, b, options)
         };
     },
 ];

@@ -1,7 +1,7 @@
 //! Distances between all pairs of rows.
 //!
-//! The differences of all pairs would take the memory of the result times the length of a row. So both
-//! passes make them a block at a time, and none are saved.
+//! The differences of all pairs would take the memory of the result times the length of a row. So
+//! both passes make them a block at a time, and none are saved.
 
 use super::widened;
 use crate::array::Array;
@@ -25,8 +25,8 @@ pub enum CdistMode {
     /// By a product if either matrix has more than 25 rows, as in PyTorch.
     #[default]
     Auto,
-    /// By a matrix product. That is much faster, but distances that are far less than the lengths of the
-    /// rows lose digits.
+    /// By a matrix product. That is much faster, but distances that are far less than the lengths
+    /// of the rows lose digits.
     Product,
     /// From the differences.
     Direct,
@@ -105,8 +105,8 @@ impl Tensor {
         cdist(Op::new("cdist"), [self, other], options.into())
     }
 
-    /// The distances between the rows of a matrix, as a vector: from the first to each later one, then
-    /// from the second, and so on.
+    /// The distances between the rows of a matrix, as a vector: from the first to each later one,
+    /// then from the second, and so on.
     #[track_caller]
     pub fn pdist(&self) -> Result<Tensor> {
         self.pdist_with(PdistOptions::new())
@@ -160,8 +160,8 @@ fn cdist(op: Op, [a, b]: [&Tensor; 2], options: CdistOptions) -> Result<Tensor> 
     })
 }
 
-/// Gives distances between two batches of matrices their derivative. Its inputs are both batches, and the
-/// distances that [`find`](Self::find) found with no history.
+/// Gives distances between two batches of matrices their derivative. Its inputs are both batches,
+/// and the distances that [`find`](Self::find) found with no history.
 #[derive(Clone, Copy)]
 struct Distances {
     p: f64,

@@ -4,8 +4,8 @@ use crate::base::op::{Op, ensure};
 use crate::tensor::Precision::Lower;
 use crate::{Result, Tensor};
 
-/// The product of two or more matrices, in the order that takes the fewest multiplications. The first
-/// and the last may be vectors.
+/// The product of two or more matrices, in the order that takes the fewest multiplications. The
+/// first and the last may be vectors.
 #[track_caller]
 #[doc(alias = "linalg_multi_dot", alias = "chain_matmul")]
 pub fn multi_dot(matrices: &[impl AsRef<Tensor>]) -> Result<Tensor> {

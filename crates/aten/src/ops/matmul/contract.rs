@@ -16,9 +16,9 @@ pub(super) struct Term {
     labels: LabelList,
 }
 
-/// The product of at least one term, summed over the labels that `output` lacks. Each of its labels is
-/// in some term, and in it once. Where a term has a size of 1, it is broadcast. Integers give int64
-/// if a term is summed alone, as they do in `sum`.
+/// The product of at least one term, summed over the labels that `output` lacks. Each of its labels
+/// is in some term, and in it once. Where a term has a size of 1, it is broadcast. Integers give
+/// int64 if a term is summed alone, as they do in `sum`.
 pub(super) fn contract(op: Op, terms: Vec<Term>, output: &[Label]) -> Result<Tensor> {
     let mut terms = terms.into_iter().map(|term| term.diagonals(op)).collect::<Result<Vec<_>>>()?;
     let (mut sizes, wanted) = ([1; LABELS], set_of(output));

@@ -11,13 +11,13 @@ const END: Label = 52 + MAX_RANK as Label;
 
 /// Multiplies the operands, and sums over the subscripts that the output lacks.
 ///
-/// The equation has a letter for each dimension of each operand, with commas between the operands, and
-/// then `->` and the letters of the output. Without those, the output has the letters that occur once,
-/// in alphabetical order with capitals first. A letter that an operand repeats takes its diagonal, `...`
-/// stands for any other dimensions, and sizes of 1 broadcast.
+/// The equation has a letter for each dimension of each operand, with commas between the operands,
+/// and then `->` and the letters of the output. Without those, the output has the letters that
+/// occur once, in alphabetical order with capitals first. A letter that an operand repeats takes
+/// its diagonal, `...` stands for any other dimensions, and sizes of 1 broadcast.
 ///
-/// Up to eight operands are multiplied in the order that takes the fewest multiplications, and more in
-/// an order that is found greedily.
+/// Up to eight operands are multiplied in the order that takes the fewest multiplications, and more
+/// in an order that is found greedily.
 ///
 /// ```
 /// let q = aten::ones([2, 5, 8], aten::Device::CPU)?;
@@ -94,7 +94,8 @@ impl Subscripts {
         Ok(Self { letters: all, ellipsis })
     }
 
-    /// The labels, where an ellipsis stands for `rest` dimensions. Ellipses are aligned at their ends.
+    /// The labels, where an ellipsis stands for `rest` dimensions. Ellipses are aligned at their
+    /// ends.
     fn labels(&self, rest: usize) -> LabelList {
         let mut labels = self.letters.clone();
         if let Some(at) = self.ellipsis {

@@ -52,7 +52,8 @@ pub fn allow_tf32() -> bool {
     ALLOW_TF32.load(Ordering::Relaxed)
 }
 
-/// The optional arguments of [`Tensor::addmm_with`], and of the other ops that add a product to a tensor.
+/// The optional arguments of [`Tensor::addmm_with`], and of the other ops that add a product to a
+/// tensor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AddmmOptions {
     alpha: Option<Scalar>,

@@ -18,7 +18,8 @@ pub(super) fn set_of(labels: &[Label]) -> Labels {
     labels.iter().fold(0, |set, label| set | 1 << label)
 }
 
-/// One product. Its result gets the next number after those of the operands and the earlier results.
+/// One product. Its result gets the next number after those of the operands and the earlier
+/// results.
 pub(super) struct Step {
     pub(super) factors: [usize; 2],
     /// The labels of the result.

@@ -41,7 +41,8 @@ impl From<ScalarType> for ScaledMmOptions<'_> {
 }
 
 impl Tensor {
-    /// `(self * scale) @ (other * other_scale)` for two matrices of 8-bit floats, summed in float32.
+    /// `(self * scale) @ (other * other_scale)` for two matrices of 8-bit floats, summed in
+    /// float32.
     ///
     /// The scales are float32. Each has one element, or else `scale` has sizes `[rows, 1]` and
     /// `other_scale` has `[1, columns]`.

@@ -29,8 +29,9 @@ impl<'a> BilinearOptions<'a> {
 }
 
 impl Tensor {
-    /// Multiplies two tensors, and sums over each of `dims` together with its partner in `other_dims`.
-    /// The result has the remaining dimensions of this tensor, and then those of `other`.
+    /// Multiplies two tensors, and sums over each of `dims` together with its partner in
+    /// `other_dims`. The result has the remaining dimensions of this tensor, and then those of
+    /// `other`.
     #[track_caller]
     pub fn tensordot(
         &self,
@@ -41,8 +42,8 @@ impl Tensor {
         tensordot(Op::new("tensordot"), [self, other], [dims.as_ref(), other_dims.as_ref()])
     }
 
-    /// [`tensordot`](Self::tensordot) over the last dimension of each. If one has rank 0, it scales the
-    /// other.
+    /// [`tensordot`](Self::tensordot) over the last dimension of each. If one has rank 0, it scales
+    /// the other.
     #[track_caller]
     pub fn inner(&self, other: &Tensor) -> Result<Tensor> {
         let (op, left, right) = (Op::new("inner"), self.sizes(), other.sizes());
@@ -81,7 +82,8 @@ impl Tensor {
         })
     }
 
-    /// `self @ weight[k] @ other` for each output `k`, where both inputs are equal batches of vectors.
+    /// `self @ weight[k] @ other` for each output `k`, where both inputs are equal batches of
+    /// vectors.
     #[track_caller]
     pub fn bilinear(&self, other: &Tensor, weight: &Tensor) -> Result<Tensor> {
         self.bilinear_with(other, weight, BilinearOptions::new())

@@ -62,7 +62,8 @@ impl Tensor {
         })
     }
 
-    /// The cross product of the vectors of three elements along `dim`. The other dimensions broadcast.
+    /// The cross product of the vectors of three elements along `dim`. The other dimensions
+    /// broadcast.
     #[track_caller]
     #[doc(alias = "linalg_cross")]
     pub fn cross(&self, other: &Tensor, dim: i64) -> Result<Tensor> {
@@ -83,8 +84,8 @@ impl Tensor {
         })
     }
 
-    /// The Vandermonde matrix of each vector in the last dimension: a row has the powers of one element.
-    /// Integers give int64.
+    /// The Vandermonde matrix of each vector in the last dimension: a row has the powers of one
+    /// element. Integers give int64.
     #[track_caller]
     #[doc(alias = "linalg_vander")]
     pub fn vander(&self) -> Result<Tensor> {
