@@ -17,16 +17,20 @@ pub(crate) struct Args {
     /// Compile only one dtype and variant of each source
     #[arg(long)]
     sample: bool,
+    /// In a sample, count each element-wise op as a source of its own
+    #[arg(long, requires = "sample")]
+    every_op: bool,
 }
 
-pub(crate) fn run(Args { mut arch, out, sample }: Args) -> Result<()> {
+pub(crate) fn run(Args { mut arch, out, sample, every_op }: Args) -> Result<()> {
     if arch.is_empty() {
         arch.push(aten_tests::choose_gpu(0)?.device(0)?.properties().target().clone());
     }
     let mut sources = [aten::cuda::kernel_sources(), aten_nn::optim::kernel_sources()].concat();
     if sample {
         let mut seen = HashSet::new();
-        sources.retain(|source| seen.insert(source.name().to_owned()));
+        let op = |source: &Source| source.define("OP").filter(|_| every_op).map(str::to_owned);
+        sources.retain(|source| seen.insert((source.name().to_owned(), op(source))));
     }
     let folder = out.map(Cache::new);
     for target in &arch {

@@ -7,5 +7,5 @@ mod rows;
 mod sort;
 
 use aten_tests::numbers::{
-    FLOATS, assert_close, assert_refused, broadcast, noise, precision, random, tensor, values,
+    FLOATS, assert_close, assert_refused, broadcast, noise, random, tensor, values,
 };

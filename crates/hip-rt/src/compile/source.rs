@@ -51,6 +51,11 @@ impl Source {
         &self.name
     }
 
+    /// The value that [`with_define`](Self::with_define) last gave this macro.
+    pub fn define(&self, name: &str) -> Option<&str> {
+        self.defines.iter().rfind(|(defined, _)| defined == name).map(|(_, value)| &**value)
+    }
+
     /// Defines a macro, in place of an earlier one of this name. It comes after the prelude, so
     /// names as short as `T` are safe.
     #[must_use]

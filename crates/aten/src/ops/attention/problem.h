@@ -69,4 +69,5 @@ struct Problem {
 };
 
 // A query that sees no key gives zeros.
-ATEN_INLINE T weighted_mean(Acc sum, Acc total) { return T(total == 0 ? Acc(0) : sum / total); }
+ATEN_INLINE Acc mean_of(Acc sum, Acc total) { return total == 0 ? Acc(0) : sum / total; }
+ATEN_INLINE T weighted_mean(Acc sum, Acc total) { return T(mean_of(sum, total)); }

@@ -4,6 +4,9 @@
 //! finds their gradient with a running softmax. It leaves two numbers for each query: the logarithm of the
 //! sum of its exponentials, and the product of its result with that result's gradient. In the second a
 //! block owns some keys and values. No two blocks add to one element, so the bits are the same every run.
+//!
+//! That product comes from the rounded result, as in FlashAttention. Its error shows most in the gradient of
+//! a query that sees few keys, so a block whose keys fit one tile finds it from the weights instead.
 
 use hip_rt::Capability;
 

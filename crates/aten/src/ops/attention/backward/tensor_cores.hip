@@ -121,7 +121,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 64 ? 2 : 3) of_que
       }
       along[r] = warp_reduce(along[r], Sum{}, 4);
     }
-    sweep(head.q, head.g, top, head.k, head.v, 0, p.visible(top + TILE - 1), [&](int first, const T* own, const T* other) {
+    const int seen = p.visible(top + TILE - 1);
+    sweep(head.q, head.g, top, head.k, head.v, 0, seen, [&](int first, const T* own, const T* other) {
       Strip<TILE> scores = dot(own, other), slopes = dot(own + AREA, other + AREA);
 #pragma unroll
       for (int r = 0; r < 2; ++r) {
@@ -135,10 +136,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 64 ? 2 : 3) of_que
 #pragma unroll
         for (int i = 0; i < sums.COUNT; ++i) sums(r, i) *= decay;
 #pragma unroll
-        for (int i = 0; i < scores.COUNT; ++i) {
-          const float weight = fast_exp2(scores(r, i) - base);
-          totals[r] += weight, slopes(r, i) = weight * (slopes(r, i) - along[r]);
+        for (int i = 0; i < scores.COUNT; ++i) totals[r] += scores(r, i) = fast_exp2(scores(r, i) - base);
+        if (seen <= TILE) {
+          float sum = 0;
+#pragma unroll
+          for (int i = 0; i < scores.COUNT; ++i) sum += scores(r, i) * slopes(r, i);
+          along[r] = mean_of(warp_reduce(sum, Sum{}, 4), warp_reduce(totals[r], Sum{}, 4));
         }
+#pragma unroll
+        for (int i = 0; i < scores.COUNT; ++i) slopes(r, i) = scores(r, i) * (slopes(r, i) - along[r]);
       }
       add_weighted(sums, slopes, other);
     });

@@ -37,13 +37,16 @@ extern "C" __global__ void __launch_bounds__(256) of_queries(T* out, INPUTS, Acc
         for (int j = 0; j < 4; ++j) peak = fmax(peak, scores[i][j] = p.score(scores[i][j], biases[j]));
         peak = warp_reduce(peak, Greater{}, 16);
         const Acc base = softmax_base(peak), decay = exp(peaks[i] - base);
+        Acc sum = 0;
         peaks[i] = peak, totals[i] *= decay;
 #pragma unroll
         for (int j = 0; j < 4; ++j) {
-          const Acc weight = exp(scores[i][j] - base), factor = dropout.factor((number + i) * p.keys + column(j));
-          totals[i] += weight, sums[i][j] *= decay;
-          slopes[i][j] = weight * (slopes[i][j] * factor - along[i]);
+          scores[i][j] = exp(scores[i][j] - base), slopes[i][j] *= dropout.factor((number + i) * p.keys + column(j));
+          totals[i] += scores[i][j], sum += scores[i][j] * slopes[i][j], sums[i][j] *= decay;
         }
+        if (end <= TILE) along[i] = mean_of(warp_reduce(sum, Sum{}, 16), warp_reduce(totals[i], Sum{}, 16));
+#pragma unroll
+        for (int j = 0; j < 4; ++j) slopes[i][j] = scores[i][j] * (slopes[i][j] - along[i]);
       }
       panels.add_weighted(sums, slopes, {k.first + left, k.stride, k.count}, p.width - left);
     }
