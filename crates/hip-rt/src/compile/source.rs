@@ -51,9 +51,9 @@ impl Source {
         &self.name
     }
 
-    /// The value that [`with_define`](Self::with_define) last gave this macro.
+    /// The value that [`with_define`](Self::with_define) gave this macro.
     pub fn define(&self, name: &str) -> Option<&str> {
-        self.defines.iter().rfind(|(defined, _)| defined == name).map(|(_, value)| &**value)
+        self.defines.get(name).map(|value| &**value)
     }
 
     /// Defines a macro, in place of an earlier one of this name. It comes after the prelude, so
