@@ -77,6 +77,7 @@ fn public_ops() -> Result<BTreeMap<String, BTreeSet<String>>> {
     }
     for link in read("all.html")?.split("href=\"").filter_map(|rest| rest.split('"').next()) {
         if let Some((module, name)) = link.strip_suffix(".html").and_then(|l| l.split_once("fn.")) {
+            let name = if name == "where" { "r#where" } else { name };
             add(format!("aten::{}{name}", module.replace('/', "::")), &read(link)?);
         }
     }
@@ -94,14 +95,14 @@ fn page(mut families: BTreeMap<String, BTreeSet<String>>) -> Result<String> {
         let names = families.remove(folder).with_context(|| format!("found no op in {folder}"))?;
         let is_form = |name: &str| {
             let stems = ["_with_", "_with", "_with_out", "_out", "_"].map(|s| name.strip_suffix(s));
-            stems.into_iter().flatten().any(|stem| {
-                names.contains(stem)
-                    || (name.ends_with("_with_") && names.contains(&format!("{stem}_")))
-            })
+            stems.into_iter().flatten().any(|stem| names.contains(stem))
+                || name.strip_suffix("with_").is_some_and(|stem| names.contains(stem))
         };
         write!(page, "\n## {heading}\n")?;
         let mut width = usize::MAX / 2;
-        for name in names.iter().filter(|name| !is_form(name)) {
+        let mut listed = Vec::from_iter(names.iter().filter(|name| !is_form(name)));
+        listed.sort_by_key(|name| name.matches("::").count());
+        for name in listed {
             let star = if names.contains(&format!("{name}_")) { "\\*" } else { "" };
             let item = format!("`{name}`{star}");
             let fits = width + item.len() < 120;

@@ -108,3 +108,47 @@ fn with_keyword(options: TensorOptions, keyword: &str, value: &Value) -> Result<
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use aten::{Device, ScalarType};
+
+    use super::*;
+
+    #[test]
+    fn no_name_has_two_entries() {
+        let mut names = Vec::from_iter(entries().flat_map(|entry| entry.names).map(|n| short(n)));
+        names.sort_unstable();
+        let repeated = Vec::from_iter(names.array_windows().filter(|[a, b]| a == b));
+        assert!(repeated.is_empty(), "{repeated:?}");
+    }
+
+    #[test]
+    fn keywords_reach_their_parameters_and_a_factorys_options() -> Result<()> {
+        let full = Overload::find("torch.ops.aten.full.default").unwrap();
+        let keywords = [("fill_value", 7.into()), ("dtype", ScalarType::Short.into())];
+        let made = full.call([Value::from([2])], keywords)?;
+        assert_eq!(made.as_tensor().unwrap().to_vec::<i16>()?, [7, 7]);
+        Ok(())
+    }
+
+    #[test]
+    fn arguments_that_do_not_fit_are_refused() -> Result<()> {
+        let x = Value::from(aten::ones([2], Device::CPU)?);
+        let add = Overload::find("add.Tensor").unwrap();
+        for (count, keyword, message) in [
+            (4, None, "expected at most 3 arguments, got 4"),
+            (1, None, "`other` cannot be None"),
+            (3, None, "`alpha` cannot be a tensor"),
+            (2, Some("other"), "`other` is given twice"),
+            (2, Some("beta"), "it has no parameter `beta`"),
+        ] {
+            let keywords = keyword.map(|name| (name, x.clone()));
+            let error = add.call(vec![x.clone(); count], keywords).unwrap_err();
+            assert!(error.to_string().starts_with(&format!("add.Tensor: {message}")), "{error}");
+            assert_eq!(error.location().file(), file!());
+        }
+        assert!(Overload::find("add.Nothing").is_none());
+        Ok(())
+    }
+}

@@ -113,8 +113,6 @@ pub(super) const TABLE: Table = &[
             this: &Tensor, ord: Option<Order>, dim: Option<Vec<i64>>, keepdim: bool = false,
             dtype: Option<ScalarType>,
         ) => linalg::matrix_norm_with(this, norm(ord, dim, keepdim, dtype));
-        "frobenius_norm.dim" (this: &Tensor, dim: Vec<i64>, keepdim: bool = false) =>
-            linalg::norm_with(this, norm(None, Some(dim).filter(|dim| !dim.is_empty()), keepdim, None));
         "nuclear_norm" (this: &Tensor, keepdim: bool = false) =>
             linalg::norm_with(this, norm(Some(Order::Nuclear), None, keepdim, None));
         "nuclear_norm.dim" (this: &Tensor, dim: Vec<i64>, keepdim: bool = false) =>
