@@ -28,6 +28,7 @@
 //! | --- | --- |
 //! | make a tensor | [`tensor()`], [`zeros`], [`arange`], [`Tensor::from_slice`] |
 //! | compute | the methods of [`Tensor`], [`cat`], [`scaled_dot_product_attention`] |
+//! | solve, factorise or transform | [`linalg`], [`special`], and `fft` with its feature |
 //! | find gradients | [`autograd`], [`no_grad`], [`autocast`], [`loss`] |
 //! | draw PyTorch's numbers | [`manual_seed`], [`randn`], [`Generator`] |
 //! | read and write files | [`safetensors`], and `npy`, `pt` and `dlpack` with their features |
