@@ -59,7 +59,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         // `test-amd` runs those that need ROCm with no AMD GPU.
         command.args(["--skip", "rocm_"]);
         if runtime.backend() != BackendKind::Nvidia {
-            command.args(["--skip", "nvrtc_"]);
+            command.args(["--skip", "nvrtc_", "--skip", "nvidia_libraries"]);
         }
         if let Err(why) = crate::run(command.env("HIP_RT_BACKEND", runtime.backend().to_string())) {
             failed.push(format!("{name}: {why}"));

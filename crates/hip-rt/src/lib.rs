@@ -80,3 +80,14 @@ pub use raw::{
     loan::{HostRead, HostWrite},
 };
 pub use work::{Gemm, Matrix, NodeKind, Work};
+
+/// cuDNN, cuFFT and cuSOLVER, as aten uses them.
+#[doc(hidden)]
+pub mod routine {
+    pub use crate::{
+        api::Plan,
+        backend::routine::{
+            Axis, Convolution, Dense, Fourier, Job, Number, Routine, ScaledProduct, Side,
+        },
+    };
+}

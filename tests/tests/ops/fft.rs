@@ -2,10 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use aten::ErrorKind::{Capture, Dtype, Index, InvalidArgument, OutOfMemory, Shape};
+use aten::ErrorKind::{Dtype, Index, InvalidArgument, OutOfMemory, Shape};
 use aten::ScalarType::{BFloat16, ComplexFloat, ComplexHalf, Double, Float, Half};
 use aten::autograd::{GradcheckOptions, gradcheck_with};
-use aten::cuda::Graph;
 use aten::fft::{self, FftOptions, FftnOptions, FrequencyOptions, IstftOptions, StftOptions};
 use aten::{Complex, Device, Result, Tensor};
 use aten_export::{Overload, Value};
@@ -101,12 +100,11 @@ fn istft_undoes_stft() -> Result<()> {
 }
 
 #[test]
-fn a_gpu_goes_through_the_host_and_not_in_a_capture() -> Result<()> {
+fn a_gpu_takes_float16() -> Result<()> {
     let x = random(&[8], 1, Half, gpu());
     let spectrum = fft::fft(&x)?;
     assert_eq!((spectrum.dtype(), spectrum.device()), (ComplexHalf, gpu()));
     assert_near(&spectrum, dft(&numbers(&x)), 1.0);
-    assert_refused(Graph::capture(|| fft::rfft(&x)), Capture, "goes through the host");
     Ok(())
 }
 

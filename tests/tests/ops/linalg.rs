@@ -203,9 +203,9 @@ fn bad_arguments_are_refused() -> Result<()> {
 fn a_capture_takes_only_what_stays_on_the_device() -> Result<()> {
     let a = aten::eye(2, (Float, gpu()))?;
     assert_refused(
-        Graph::capture(|| linalg::inv(&a)).map(drop),
+        Graph::capture(|| linalg::eig(&a)).map(drop),
         Capture,
-        "inv: it runs on the host",
+        "eig: this factorisation goes through the host",
     );
     assert_refused(Graph::capture(|| linalg::matrix_exp(&a)).map(drop), Capture, "matrix_exp");
     let (graph, norm) =

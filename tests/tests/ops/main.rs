@@ -6,6 +6,7 @@ mod conv;
 mod fft;
 mod functions;
 mod image;
+mod libraries;
 mod linalg;
 mod losses;
 mod pool;

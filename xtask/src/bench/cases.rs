@@ -96,6 +96,22 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
             cases.extend([4096, 1].map(|rows| case(op, &[rows, 4096, 4096]).ratio(0.97)));
         }
     }
+    for (op, shape, dtype) in [
+        ("conv2d_last", &[64, 256, 28, 3][..], BFloat16),
+        ("conv2d_last", &[64, 512, 28, 1], BFloat16),
+        ("conv2d", &[64, 256, 28, 3], BFloat16),
+        ("conv2d", &[64, 256, 28, 3], Float),
+        ("depthwise_last", &[64, 192, 28, 7], BFloat16),
+        ("depthwise", &[64, 192, 28, 3], Float),
+        ("scaled_mm", &[4096, 4096, 4096], BFloat16),
+        ("rfft", &[4096, 4096], Float),
+        ("solve", &[4096, 8, 8], Float),
+        ("solve", &[64, 96, 96], Float),
+        ("solve", &[2048, 2048], Float),
+        ("eigvalsh", &[1024, 1024], Float),
+    ] {
+        cases.push(Case { in_chart: false, ..Case::new(op, shape, dtype) });
+    }
     cases.extend([
         Case::new("attention", &[16, 1, 2048, 64], BFloat16).ratio(1.0),
         Case::new("attention", &[16, 2048, 2048, 64], BFloat16).ratio(0.85),

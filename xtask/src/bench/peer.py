@@ -36,6 +36,18 @@ def prepare(op: str, shape: list[int], dtype: torch.dtype, device: str) -> Work:
         q, k, v = (randn(1, shape[0], length, width) for length in (shape[1], shape[2], shape[2]))
         # One query at the end of the keys sees them all.
         return lambda: F.scaled_dot_product_attention(q, k, v, is_causal=shape[1] > 1)
+    if op.startswith(("conv2d", "depthwise")):
+        batch, channels, side, _ = shape
+        groups = channels if op.startswith("depthwise") else 1
+        layout = torch.channels_last if op.endswith("last") else torch.contiguous_format
+        x = randn(batch, channels, side, side).to(memory_format=layout)
+        weight = randn(channels, channels // groups, width, width).to(memory_format=layout)
+        bias = randn(channels)
+        return lambda: F.conv2d(x, weight, bias, padding=width // 2, groups=groups)
+    if op == "scaled_mm":
+        x, y = (randn(rows, shape[1]).to(torch.float8_e4m3fn) for rows in (shape[0], width))
+        scale = torch.ones((), device=device)
+        return lambda: torch._scaled_mm(x, y.t(), scale, scale, out_dtype=dtype)
     if op == "permute":
         return randn(shape[0] // 256, 16, 16, width).permute(0, 2, 1, 3).contiguous
     if op == "multinomial":
@@ -48,6 +60,9 @@ def prepare(op: str, shape: list[int], dtype: torch.dtype, device: str) -> Work:
     if op == "layer_norm":
         weight, bias = randn(width), randn(width)
         return lambda: F.layer_norm(x, [width], weight, bias)
+    if op == "solve":
+        y = x + torch.eye(width, dtype=dtype, device=device) * width
+        return lambda: torch.linalg.solve(y, x)
     if op == "replay":
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
@@ -74,6 +89,8 @@ def prepare(op: str, shape: list[int], dtype: torch.dtype, device: str) -> Work:
         "sum_dim1": lambda: x.sum(1),
         "argmax": lambda: x.argmax(1),
         "softmax": lambda: x.softmax(1),
+        "rfft": lambda: torch.view_as_real(torch.fft.rfft(x)),
+        "eigvalsh": lambda: torch.linalg.eigvalsh(x),
         "top50": lambda: x.topk(50).indices,
         "small_rand": lambda: torch.rand(shape, device=device),
         "small_empty": lambda: torch.empty(shape, device=device),
@@ -149,6 +166,7 @@ def measure(op: str, shape: list[int], dtype: str, device: str, model: str) -> d
 
 def main() -> None:
     torch.set_num_threads(int(sys.argv[1]))
+    torch.backends.cudnn.allow_tf32 = False
     print(json.dumps(f"PyTorch {torch.__version__}"), flush=True)
     for line in sys.stdin:
         print(json.dumps(measure(**json.loads(line))), flush=True)

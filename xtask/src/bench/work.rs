@@ -4,7 +4,8 @@ use std::hint::black_box;
 
 use anyhow::{Result, bail};
 use aten::{
-    AttentionOptions, Causal, Device, LayerNormOptions, LinearOptions, ScalarType, Tensor, cuda,
+    AttentionOptions, Causal, ConvOptions, Device, LayerNormOptions, LinearOptions, MemoryFormat,
+    ScalarType, Tensor, cuda,
 };
 use hip_rt::{Launch, compile::Source};
 
@@ -23,6 +24,11 @@ fn prepare(case: &Case, device: Device) -> Result<(Tensor, Work)> {
         ("matmul" | "linear", &[m, k, _]) => randn(&[m, k])?,
         ("attention", &[heads, queries, _, width]) => randn(&[1, heads, queries, width])?,
         ("permute", &[rows, width]) => randn(&[rows / 256, 16, 16, width])?,
+        (
+            "conv2d" | "conv2d_last" | "depthwise" | "depthwise_last",
+            &[batch, channels, side, _],
+        ) => randn(&[batch, channels, side, side])?,
+        ("scaled_mm", &[m, k, _]) => randn(&[m, k])?,
         ("multinomial", _) => aten::rand(&shape[..], options)?,
         _ => randn(&shape)?,
     };
@@ -76,6 +82,34 @@ fn prepare(case: &Case, device: Device) -> Result<(Tensor, Work)> {
                 aten::scaled_dot_product_attention_with(&x, &k, &v, causal)
             })
         }
+        "conv2d" | "conv2d_last" | "depthwise" | "depthwise_last" => {
+            let groups = if case.op.starts_with("depthwise") { shape[1] } else { 1 };
+            let is_last = case.op.ends_with("last");
+            let format =
+                if is_last { MemoryFormat::ChannelsLast } else { MemoryFormat::Contiguous };
+            work! {
+                x = x.to(format)?;
+                weight = randn(&[shape[1], shape[1] / groups, width, width])?.to(format)?;
+                bias = randn(&shape[1..2])?;
+                => {
+                    let options = ConvOptions::new().with_padding([width / 2]).with_groups(groups);
+                    x.conv2d_with(&weight, options.with_bias(&bias))
+                }
+            }
+        }
+        "scaled_mm" => work! {
+            x = x.to(ScalarType::Float8E4m3fn)?;
+            y = randn(&[width, shape[1]])?.to(ScalarType::Float8E4m3fn)?.t()?;
+            scale = aten::ones([], (ScalarType::Float, device))?;
+            dtype = case.dtype;
+            => x.scaled_mm_with(&y, &scale, &scale, dtype)
+        },
+        "rfft" => work!(=> aten::fft::rfft(&x)?.view_as_real()),
+        "solve" => work! {
+            a = (&x + (aten::eye(width, options)? * width)?)?;
+            => aten::linalg::solve(&a, &x)
+        },
+        "eigvalsh" => work!(=> aten::linalg::eigvalsh(&x)),
         "multinomial" => work!(=> x.multinomial(1)),
         "top50" => work!(=> x.topk(50).map(|(_, indices)| indices)),
         "small_rand" => work!(=> aten::rand([width], options)),

@@ -4,6 +4,7 @@ mod kernels;
 mod launch;
 mod launcher;
 mod offsets;
+mod routine;
 mod watch;
 
 pub use self::kernels::Kernels;
@@ -12,6 +13,7 @@ pub use self::launch::Launch;
 pub(crate) use self::launch::blocks;
 pub use self::launcher::Launcher;
 pub(crate) use self::offsets::{Divider, Offsets};
+pub(crate) use self::routine::number;
 pub(crate) use self::watch::Watch;
 
 /// The header of sums across a block, for the sources that ask for it.

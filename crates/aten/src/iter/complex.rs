@@ -9,7 +9,7 @@ use crate::{Result, ScalarType};
 
 const THREADS: usize = 256;
 
-pub(super) const HEADER: (&str, &str) = ("aten/complex.h", include_str!("complex.h"));
+pub(crate) const HEADER: (&str, &str) = ("aten/complex.h", include_str!("complex.h"));
 
 /// The kernels for one op, by the dtype of the parts. The caller adds [`HEADER`] and `function.h`.
 pub(super) const fn kernels(defines: &'static [(&'static str, &'static str)]) -> Kernels {

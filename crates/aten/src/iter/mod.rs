@@ -13,6 +13,8 @@ mod layout;
 mod loops;
 mod plan;
 
+#[cfg(all(feature = "cuda", feature = "linalg"))]
+pub(crate) use self::complex::HEADER as COMPLEX_HEADER;
 #[cfg(feature = "cuda")]
 pub(crate) use self::copy::KERNELS;
 pub(crate) use self::function::{Function, Signature};

@@ -31,8 +31,12 @@ pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
     kernels.extend(conv::KERNELS);
     kernels.extend(copy::KERNELS);
     kernels.extend(create::KERNELS);
+    #[cfg(feature = "fft")]
+    kernels.push(&fft::WEIGH);
     kernels.extend(image::KERNELS);
     kernels.extend(index::KERNELS);
+    #[cfg(feature = "linalg")]
+    kernels.push(&linalg::DIRECT);
     kernels.extend(loss::KERNELS);
     kernels.extend(matmul::kernels());
     kernels.extend(normalize::KERNELS);

@@ -2,12 +2,12 @@
 
 use crate::{
     backend,
-    base::{BackendKind, Config},
+    base::{BackendKind, Config, MathLibrary},
     compile::{Cache, Target},
     error::Result,
 };
 
-/// Describes the kernel cache and each back end: its devices, compiler and BLAS, or why one is
+/// Describes the kernel cache and each back end: its devices, compiler and libraries, or why one is
 /// missing and the fix.
 ///
 /// This loads the libraries that it finds, but does not choose the process's runtime.
@@ -52,6 +52,10 @@ pub fn diagnose() -> String {
         }
         if let (Ok(backend), true) = (backend, kind != BackendKind::Emulated) {
             report += &line("  BLAS", backend.blas().map(String::from));
+            for library in MathLibrary::ALL.into_iter().filter(|_| kind == BackendKind::Nvidia) {
+                let found = backend.math_library(library).map(String::from);
+                report += &line(&format!("  {library}"), found);
+            }
         }
     }
     report

@@ -4,7 +4,7 @@ use std::{ffi::c_void, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{GemmCall, NativeEvent, NativeGraph, NativeKernel, NativeRecording};
+use super::{GemmCall, NativeEvent, NativeGraph, NativeKernel, NativePlan, NativeRecording};
 use crate::{
     base::Dim3,
     error::{Result, ensure},
@@ -19,6 +19,8 @@ pub(crate) enum Command {
     Fill(FillCall),
     /// Only for a back end that has a BLAS.
     Gemm(GemmCall),
+    /// Only for the back end that planned it.
+    Routine(RoutineCall),
     /// Runs on some other thread, and holds up the stream until it returns. It does not unwind.
     Host(Arc<dyn Fn() + Send + Sync>),
     /// Marks the event pending at once, and complete when the stream gets here.
@@ -53,6 +55,13 @@ pub(crate) struct KernelCall {
     pub(crate) args: Args,
     /// See [`Launch::start_early`](crate::Launch::start_early).
     pub(crate) early: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct RoutineCall {
+    pub(crate) plan: Arc<dyn NativePlan>,
+    pub(crate) operands: SmallVec<[u64; 6]>,
+    pub(crate) workspace: u64,
 }
 
 /// A kernel's arguments, each at a multiple of 16 bytes.

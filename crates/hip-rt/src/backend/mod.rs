@@ -14,18 +14,19 @@ pub(crate) mod emulated;
 mod gemm;
 mod nvidia;
 mod properties;
+pub(crate) mod routine;
 mod vendor;
 
 use std::{any::Any, ffi::c_void, sync::Arc};
 
 pub(crate) use choose::{choose, open};
-pub(crate) use command::{Args, Command, CopyCall, FillCall, KernelCall, Step};
+pub(crate) use command::{Args, Command, CopyCall, FillCall, KernelCall, RoutineCall, Step};
 pub use gemm::DataType;
 pub(crate) use gemm::{GemmCall, GemmShape, Operand};
 pub use properties::{Capability, DeviceProperties};
 
 use crate::{
-    base::Place,
+    base::{MathLibrary, Place},
     compile::Object,
     error::{Result, error},
 };
@@ -100,6 +101,16 @@ pub(crate) trait Backend: Any + Send + Sync {
     fn prepare_gemm(&self, _device: usize, _captured: Option<&GemmCall>) -> Result<()> {
         self.blas().map(drop)
     }
+
+    /// Names one of the maths libraries, or says why there is none.
+    fn math_library(&self, which: MathLibrary) -> Result<&str> {
+        Err(error!(NotSupported, "this back end has no {which}"))
+    }
+
+    /// Has a maths library plan a routine. The core calls this with no lock held.
+    fn plan(&self, _device: usize, _routine: &routine::Routine) -> Result<Arc<dyn NativePlan>> {
+        Err(error!(NotSupported, "this back end has no maths libraries"))
+    }
 }
 
 /// A failure of work on the device comes back from `is_done` or `wait`, of a stream or an event
@@ -156,6 +167,19 @@ pub(crate) struct KernelInfo {
     pub(crate) offsets: Option<Vec<usize>>,
     pub(crate) max_threads_per_block: u32,
     pub(crate) static_shared_bytes: usize,
+}
+
+/// A maths library's plan of a routine.
+pub(crate) trait NativePlan: Send + Sync {
+    fn workspace_bytes(&self) -> usize;
+
+    /// # Safety
+    ///
+    /// `stream` is a live stream of the vendor's, and the call's memory stays valid until it has run.
+    unsafe fn queue(&self, stream: *mut c_void, call: &RoutineCall) -> Result<()>;
+
+    /// Finds out whether the library takes the call, by capturing it in a graph that never runs.
+    fn rehearse(&self, call: &RoutineCall) -> Result<()>;
 }
 
 /// An instantiated graph.

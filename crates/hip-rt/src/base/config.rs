@@ -78,6 +78,8 @@ impl Config {
         let mut config = Self::new();
         config.backend = setting("HIP_RT_BACKEND")?;
         config.checking = setting::<u8>("HIP_RT_CHECK")?.is_some_and(|value| value != 0);
+        // The libraries read this themselves, and would take a mistake in it for their absence.
+        super::Without::from_env()?;
         let emulated = &mut config.emulated;
         emulated.devices = setting("HIP_RT_EMULATED_DEVICES")?.unwrap_or(emulated.devices);
         emulated.warp_size = setting("HIP_RT_EMULATED_WARP_SIZE")?.unwrap_or(emulated.warp_size);

@@ -9,6 +9,7 @@ mod place;
 mod process;
 mod ranges;
 pub(crate) mod thread;
+mod without;
 
 pub use config::{BackendKind, Config};
 pub(crate) use config::{Emulation, setting};
@@ -23,3 +24,4 @@ pub use label::Label;
 pub use place::Place;
 pub(crate) use process::Process;
 pub(crate) use ranges::{Ranges, contains, overlap};
+pub(crate) use without::{MathLibrary, Without};

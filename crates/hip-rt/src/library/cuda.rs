@@ -12,6 +12,29 @@ use crate::error::{Result, ensure, error};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(pub(crate) c_int, pub(crate) c_int);
 
+impl Version {
+    /// The version of a library, from its `GetProperty` function.
+    pub(crate) fn of(library: &Library, getter: &str) -> Result<Self> {
+        // SAFETY: the function has this type in all of CUDA's libraries.
+        let get: unsafe extern "C" fn(c_int, *mut c_int) -> c_int =
+            unsafe { library.function(getter) }?;
+        let part = |which| {
+            let mut value = 0;
+            // SAFETY: 0 asks for the major version, and 1 for the minor.
+            let status = unsafe { get(which, &raw mut value) };
+            ensure!(status == 0, NotSupported, "{getter} failed with status {status}");
+            Ok(value)
+        };
+        Ok(Self(part(0)?, part(1)?))
+    }
+
+    /// The newest major version of CUDA that this driver can use with a GPU. CUDA 13 has dropped
+    /// those before sm_75.
+    pub(crate) fn newest_major(self, compute_capability: (u32, u32)) -> c_int {
+        if compute_capability < (7, 5) { 12 } else { self.0 }
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.0, self.1)

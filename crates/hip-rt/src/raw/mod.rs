@@ -33,6 +33,7 @@ mod memory;
 mod module;
 mod per_thread;
 mod retire;
+mod routine;
 mod state;
 mod stream;
 mod submit;
@@ -83,6 +84,8 @@ pub struct Core {
     deferred: Mutex<Vec<Deferred>>,
     staging: Mutex<transfer::Staging>,
     watched: Mutex<watch::Watched>,
+    /// The maths libraries' plans, for each device.
+    plans: Mutex<rustc_hash::FxHashMap<usize, routine::Plans>>,
     pub(crate) polls: AtomicU64,
     pub(crate) sleeps: AtomicU64,
     /// Whether `State::trace` is set, for those who do not hold the lock.
@@ -118,6 +121,7 @@ impl Core {
             deferred: Mutex::default(),
             staging: Mutex::default(),
             watched: Mutex::default(),
+            plans: Mutex::default(),
             polls: AtomicU64::new(0),
             sleeps: AtomicU64::new(0),
             tracing: AtomicBool::new(false),

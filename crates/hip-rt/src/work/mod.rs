@@ -62,7 +62,7 @@ pub(crate) enum Detail {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NodeKind {
-    /// A kernel, or a BLAS call.
+    /// A kernel, or a call of the BLAS or of another maths library.
     Kernel,
     /// A copy.
     Copy,
@@ -255,7 +255,7 @@ impl Work {
             (Command::Graph(_), _) | (_, Detail::Child(_)) => NodeKind::Child,
             (_, Detail::Alloc(_)) => NodeKind::Alloc,
             (_, Detail::Free(_)) => NodeKind::Free,
-            (Command::Kernel(_) | Command::Gemm(_), _) => NodeKind::Kernel,
+            (Command::Kernel(_) | Command::Gemm(_) | Command::Routine(_), _) => NodeKind::Kernel,
             (Command::Copy(_), _) => NodeKind::Copy,
             (Command::Fill(_), _) => NodeKind::Fill,
             (Command::Host(_), _) => NodeKind::Host,

@@ -8,10 +8,10 @@
 //!
 //! Two kernels serve them on each device, since [`Backward`] is a plain convolution for each [`Phase`]
 //! of its stride. Their tensors always have three dimensions of space, and the groups of the weight
-//! are a dimension of their own. A vendor's library would be chosen at the start of each `run`.
+//! are a dimension of their own. On a GPU, the vendor's library is asked first.
 
 use super::cpu;
-use super::geometry::{Geometry, Phase};
+use super::geometry::{Geometry, Phase, Side};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::base::shape::Dims;
@@ -31,7 +31,7 @@ impl Primitive for Forward {
 
     fn run(&self, op: Op, (x, weight, bias): Inputs<'_>) -> Result<Array> {
         let geometry = &self.0;
-        produce(op, geometry, &geometry.result_sizes(false), (x, weight, bias), |out, inputs| {
+        produce(op, geometry, Side::Output, (x, weight, bias), |out, inputs| {
             let (x, weight, bias) = inputs;
             correlate(op, geometry, &spatial(out), (&spatial(x), &grouped(weight, geometry), bias))
         })
@@ -51,7 +51,7 @@ impl Primitive for Backward {
 
     fn run(&self, op: Op, (y, weight, bias): Inputs<'_>) -> Result<Array> {
         let geometry = self.0;
-        produce(op, &geometry, &geometry.result_sizes(true), (y, weight, bias), |out, inputs| {
+        produce(op, &geometry, Side::Input, (y, weight, bias), |out, inputs| {
             let (out, y, bias) = (spatial(out), spatial(inputs.0), inputs.2);
             let weight = grouped(inputs.1, &geometry).transposed(1, 2);
             let phases = geometry.axes.map(|axis| axis.phases());
@@ -92,7 +92,7 @@ impl Primitive for WeightGradient {
 
     fn run(&self, op: Op, [x, y]: Self::Inputs<'_>) -> Result<Array> {
         let geometry = &self.0;
-        produce(op, geometry, &geometry.weight_sizes(), (x, y, None), |out, (x, y, _)| {
+        produce(op, geometry, Side::Weight, (x, y, None), |out, (x, y, _)| {
             let (out, x, y) = (grouped(out, geometry), spatial(x), spatial(y));
             match out.is_cpu() {
                 true => cpu::weight_gradient(op, geometry, &out, [&x, &y]),
@@ -150,7 +150,7 @@ pub(super) fn gradients(
 fn produce(
     op: Op,
     geometry: &Geometry,
-    sizes: &[i64],
+    side: Side,
     (a, b, bias): Inputs<'_>,
     compute: impl FnOnce(&Array, Inputs<'_>) -> Result<()>,
 ) -> Result<Array> {
@@ -162,12 +162,17 @@ fn produce(
         }
     };
     let options = a.options().with_dtype(dtype).with_memory_format(geometry.format);
-    let out = op.empty_with(sizes, options)?;
+    let out = op.empty_with(&geometry.sizes_of(side), options)?;
     if a.is_empty() || b.is_empty() || out.is_empty() {
         fill(op, &spatial(&out), bias)?;
     } else {
         let bias = bias.map(|bias| op.contiguous(&op.cast(bias, dtype)?)).transpose()?;
-        compute(&out, (&op.cast(a, dtype)?, &op.cast(b, dtype)?, bias.as_ref()))?;
+        let (a, b, bias) = (op.cast(a, dtype)?, op.cast(b, dtype)?, bias.as_ref());
+        let is_done = out.is_cuda()
+            && on_gpu!(op, super::library::convolve(op, geometry, (side, &out), [&a, &b], bias))?;
+        if !is_done {
+            compute(&out, (&a, &b, bias))?;
+        }
     }
     op.cast(&out, a.dtype())
 }

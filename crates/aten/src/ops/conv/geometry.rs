@@ -38,6 +38,14 @@ pub(super) struct Geometry {
     pub(super) format: MemoryFormat,
 }
 
+/// One of a geometry's three tensors.
+#[derive(Clone, Copy)]
+pub(super) enum Side {
+    Input,
+    Weight,
+    Output,
+}
+
 /// The positions of the input that are a whole number of strides from `first`. They all meet the same
 /// taps, so their gradient is a plain convolution of the output's, along `axis`.
 #[derive(Clone, Copy)]
@@ -136,15 +144,17 @@ impl Geometry {
         first.into_iter().chain(self.axes[3 - self.rank..].iter().map(size)).collect()
     }
 
-    pub(super) fn result_sizes(&self, transposed: bool) -> Dims {
-        match transposed {
-            true => self.sizes([self.batch, self.groups * self.inputs], |axis| axis.input),
-            false => self.sizes([self.batch, self.groups * self.outputs], |axis| axis.output),
+    pub(super) fn sizes_of(&self, side: Side) -> Dims {
+        let Self { batch, groups, inputs, outputs, .. } = *self;
+        match side {
+            Side::Input => self.sizes([batch, groups * inputs], |axis| axis.input),
+            Side::Weight => self.sizes([groups * outputs, inputs], |axis| axis.kernel),
+            Side::Output => self.sizes([batch, groups * outputs], |axis| axis.output),
         }
     }
 
-    pub(super) fn weight_sizes(&self) -> Dims {
-        self.sizes([self.groups * self.outputs, self.inputs], |axis| axis.kernel)
+    pub(super) fn result_sizes(&self, transposed: bool) -> Dims {
+        self.sizes_of(if transposed { Side::Input } else { Side::Output })
     }
 
     /// The number of positions in one channel of the output.

@@ -5,6 +5,8 @@ mod cpu;
 mod geometry;
 #[cfg(feature = "cuda")]
 mod gpu;
+#[cfg(feature = "cuda")]
+mod library;
 mod options;
 
 use self::adjoint::{Backward, Forward};

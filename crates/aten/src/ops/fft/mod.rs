@@ -20,10 +20,13 @@
 //! fast, and those with small prime factors are the fastest. Integers and bools become the default
 //! dtype. As in PyTorch, bfloat16 is refused, and so is float16 on the CPU.
 //!
-//! A tensor on a GPU is transformed by the host. That waits for the GPU, and is an error in a capture.
+//! An NVIDIA GPU uses cuFFT. Without that, a tensor on a GPU is transformed by the host, which waits for
+//! the GPU and is an error in a capture.
 
 mod cpu;
 mod frequency;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod options;
 mod short_time;
 mod transform;
@@ -32,6 +35,8 @@ pub use self::frequency::{
     FrequencyOptions, ShiftOptions, fftfreq, fftfreq_with, fftshift, fftshift_with, ifftshift,
     ifftshift_with, rfftfreq, rfftfreq_with,
 };
+#[cfg(feature = "cuda")]
+pub(super) use self::gpu::WEIGH;
 pub use self::options::{FftOptions, FftnOptions, Normalization};
 pub use self::short_time::{IstftOptions, StftOptions, istft, istft_with, stft, stft_with};
 use self::transform::{Kind, transform};

@@ -115,7 +115,7 @@ impl Primitive for Fourier {
     fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
         match input.is_cpu() {
             true => cpu::transform(op, self, input),
-            false => on_gpu!(op, self.on_gpu(op, input)),
+            false => on_gpu!(op, super::gpu::transform(op, self, input)),
         }
     }
 
@@ -130,22 +130,5 @@ impl Primitive for Fourier {
         let adjoint =
             Self { kind, paired, direction: self.direction.opposite_direction(), ..self.clone() };
         d.of(0, [], move |grad, []| Op::new("backward").call(adjoint.clone(), grad));
-    }
-}
-
-#[cfg(feature = "cuda")]
-impl Fourier {
-    /// This is where a vendor's library would be chosen.
-    fn on_gpu(&self, op: Op, input: &Array) -> Result<Array> {
-        use crate::base::op::During;
-
-        ensure!(
-            op,
-            !op.launcher(input.device())?.stream().is_capturing().during(op)?,
-            Capture,
-            "a Fourier transform of a GPU tensor goes through the host, so it cannot be captured"
-        );
-        let result = cpu::transform(op, self, &op.on_host(input)?)?;
-        op.copy_to(&result, input.device().into(), false)
     }
 }

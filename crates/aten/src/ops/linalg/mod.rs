@@ -19,6 +19,8 @@ mod factor;
 mod norm;
 mod power;
 
+#[cfg(all(feature = "cuda", feature = "linalg"))]
+pub(super) use self::factor::gpu::DIRECT;
 #[cfg(feature = "linalg")]
 pub use self::factor::{
     CholeskyOptions, CondOptions, EighOptions, LdlOptions, LstsqDriver, LstsqOptions, LuOptions,

@@ -8,6 +8,8 @@ mod cpu;
 mod distance;
 mod einsum;
 #[cfg(feature = "cuda")]
+mod float8;
+#[cfg(feature = "cuda")]
 mod gpu;
 mod linear;
 mod order;
@@ -39,8 +41,9 @@ use crate::{Result, Scalar, ScalarType, Tensor};
 
 static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
 
-/// Lets float32 products on a GPU round their inputs to TF32, which has 10 bits of fraction and is
-/// several times faster. It applies to the whole process, and is off at first, as in PyTorch.
+/// Lets float32 products and convolutions on a GPU round their inputs to TF32, which has 10 bits of
+/// fraction and is several times faster. It applies to the whole process, and is off at first. PyTorch
+/// starts with it on for convolutions.
 #[doc(alias = "setAllowTF32CuBLAS", alias = "set_float32_matmul_precision")]
 pub fn set_allow_tf32(allow: bool) {
     ALLOW_TF32.store(allow, Ordering::Relaxed);

@@ -2,7 +2,7 @@
 
 use super::ranked::check_ranks;
 use crate::ScalarType::{self, Float};
-use crate::base::op::{composite, ensure};
+use crate::base::op::{Op, composite, ensure};
 use crate::{Result, Tensor, finfo};
 
 /// The optional arguments of [`Tensor::scaled_mm_with`]. It converts from the dtype of the result.
@@ -46,6 +46,9 @@ impl Tensor {
     ///
     /// The scales are float32. Each has one element, or else `scale` has sizes `[rows, 1]` and
     /// `other_scale` has `[1, columns]`.
+    ///
+    /// NVIDIA's GPUs from sm_89 on use their tensor cores, if the columns of both matrices are a
+    /// multiple of 16 and no gradient is needed. Those keep about 14 bits within each short run of a sum.
     #[track_caller]
     #[doc(alias = "_scaled_mm")]
     pub fn scaled_mm(
@@ -89,8 +92,17 @@ impl Tensor {
                 "a bias of {count} does not fit {columns} columns"
             );
 
-            // A vendor's kernel for 8-bit floats would be chosen here.
-            let mut product = (self.to(Float)?.matmul(&other.to(Float)?) * scale * other_scale)?;
+            // The library adds only a bias of the result's 16-bit dtype, and cannot saturate.
+            let is_direct = matches!(dtype, ScalarType::Half | ScalarType::BFloat16)
+                && bias.is_none_or(|bias| bias.dtype() == dtype);
+            let factors = [self, other, scale, other_scale];
+            if is_direct && let Some(product) = by_library(op, dtype, factors, bias)? {
+                return Ok(product);
+            }
+            let mut product = match by_library(op, Float, factors, None)? {
+                Some(product) => product,
+                None => (self.to(Float)?.matmul(&other.to(Float)?) * scale * other_scale)?,
+            };
             if let Some(bias) = bias {
                 product = (product + bias.reshape([columns])?.to(Float))?;
             }
@@ -101,4 +113,17 @@ impl Tensor {
             product.to(dtype)
         })
     }
+}
+
+#[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+fn by_library(
+    op: Op,
+    dtype: ScalarType,
+    factors: [&Tensor; 4],
+    bias: Option<&Tensor>,
+) -> Result<Option<Tensor>> {
+    if factors[0].is_cpu() || factors.into_iter().chain(bias).any(Tensor::is_tracked) {
+        return Ok(None);
+    }
+    on_gpu!(op, op.call(super::float8::Scaled(dtype), (factors, bias)))
 }

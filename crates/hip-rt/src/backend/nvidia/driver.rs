@@ -12,7 +12,7 @@ use std::{
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use super::{Cuda, output};
+use super::{Cuda, Version, output};
 use crate::{
     backend::{
         CopyCall, DeviceProperties, FillCall, KernelCall, KernelInfo,
@@ -343,5 +343,9 @@ impl Driver for Cuda {
 
     fn load_blas(&self, device: usize) -> Result<Blas> {
         Blas::nvidia(&self.devices[device], self.version)
+    }
+
+    fn cuda_version(&self) -> Option<Version> {
+        Some(self.version)
     }
 }

@@ -1,9 +1,10 @@
 //! The Cholesky factorisation.
 
 use super::history::{recorded, recorded_solution};
-use super::routine::{Routine, refuse};
-use super::site::{hosted, only};
+use super::precision::{only, widened};
+use super::routine::refuse;
 use super::triangle::{Triangle, system};
+use super::work::Routine;
 use super::{identity, plus_adjoint, square};
 use crate::base::op::Op;
 use crate::base::options::options;
@@ -36,7 +37,7 @@ pub fn cholesky(a: &Tensor) -> Result<Tensor> {
 /// [`cholesky`] with optional arguments.
 #[track_caller]
 pub fn cholesky_with(a: &Tensor, options: impl Into<CholeskyOptions>) -> Result<Tensor> {
-    hosted("cholesky", [a], |op, [a]| {
+    widened("cholesky", [a], |op, [a]| {
         let [factor, info] = factored(op, a, options.into())?;
         refuse(op, &info, "not positive definite").and(Ok([factor]))
     })
@@ -56,7 +57,7 @@ pub fn cholesky_ex_with(
     a: &Tensor,
     options: impl Into<CholeskyOptions>,
 ) -> Result<(Tensor, Tensor)> {
-    hosted("cholesky_ex", [a], |op, [a]| factored(op, a, options.into())).map(Into::into)
+    widened("cholesky_ex", [a], |op, [a]| factored(op, a, options.into())).map(Into::into)
 }
 
 /// The `x` of `a @ x = b`, given the result of [`cholesky`] for `a`. Batches broadcast. The factor comes
@@ -73,7 +74,7 @@ pub fn cholesky_solve_with(
     b: &Tensor,
     options: impl Into<CholeskyOptions>,
 ) -> Result<Tensor> {
-    hosted("cholesky_solve", [factor, b], |op, [factor, b]| {
+    widened("cholesky_solve", [factor, b], |op, [factor, b]| {
         Ok([system(op, factor, b, true, |b, _| solved(op, &options.into().turned(factor)?, b))?])
     })
     .map(only)
@@ -91,7 +92,7 @@ pub fn cholesky_inverse_with(
     factor: &Tensor,
     options: impl Into<CholeskyOptions>,
 ) -> Result<Tensor> {
-    hosted("cholesky_inverse", [factor], |op, [factor]| {
+    widened("cholesky_inverse", [factor], |op, [factor]| {
         let (n, l) = (square(op, factor)?, options.into().turned(factor)?);
         Triangle::lower(op, &l).check("singular")?;
         Ok([solved(op, &l, &identity(n, n, &l)?)?])

@@ -1,10 +1,10 @@
 //! Determinants.
 
 use super::history::recorded;
-use super::routine::Routine;
-use super::site::{hosted, only};
+use super::precision::{only, widened};
 use super::solve::inverted;
 use super::svd::decomposed;
+use super::work::Routine;
 use super::{scale_columns, square};
 use crate::base::op::{Op, composite};
 use crate::tensor::Keep::{In, Output};
@@ -13,14 +13,14 @@ use crate::{Result, Tensor};
 /// The determinant of each square matrix. It has a gradient at singular ones too.
 #[track_caller]
 pub fn det(a: &Tensor) -> Result<Tensor> {
-    hosted("det", [a], |op, [a]| Ok([determinant(op, a)?])).map(only)
+    widened("det", [a], |op, [a]| Ok([determinant(op, a)?])).map(only)
 }
 
 /// The sign of each determinant, and the logarithm of its magnitude, which does not overflow. The sign of
 /// a complex one has a magnitude of 1. A singular matrix gives 0 and minus infinity.
 #[track_caller]
 pub fn slogdet(a: &Tensor) -> Result<(Tensor, Tensor)> {
-    hosted("slogdet", [a], |op, [a]| {
+    widened("slogdet", [a], |op, [a]| {
         let [_, sign, logarithm] = parts(op, a)?;
         let outputs = [sign, logarithm.real()?.deep_clone()?];
         Ok(recorded(

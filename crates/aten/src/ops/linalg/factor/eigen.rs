@@ -2,8 +2,8 @@
 
 use super::history::recorded;
 use super::lu::Lu;
-use super::routine::Routine;
-use super::site::{hosted, only};
+use super::precision::{only, widened};
+use super::work::Routine;
 use super::{minus_adjoint, reciprocal_gaps, scale_columns, square};
 use crate::base::op::{Op, ensure};
 use crate::base::options::options;
@@ -32,7 +32,7 @@ pub fn eigh(a: &Tensor) -> Result<(Tensor, Tensor)> {
 /// [`eigh`] with optional arguments.
 #[track_caller]
 pub fn eigh_with(a: &Tensor, options: impl Into<EighOptions>) -> Result<(Tensor, Tensor)> {
-    hosted("eigh", [a], |op, [a]| hermitian(op, a, options.into().upper, true)).map(Into::into)
+    widened("eigh", [a], |op, [a]| hermitian(op, a, options.into().upper, true)).map(Into::into)
 }
 
 /// The eigenvalues of [`eigh`].
@@ -44,7 +44,7 @@ pub fn eigvalsh(a: &Tensor) -> Result<Tensor> {
 /// [`eigvalsh`] with optional arguments.
 #[track_caller]
 pub fn eigvalsh_with(a: &Tensor, options: impl Into<EighOptions>) -> Result<Tensor> {
-    hosted("eigvalsh", [a], |op, [a]| hermitian(op, a, options.into().upper, false).map(first))
+    widened("eigvalsh", [a], |op, [a]| hermitian(op, a, options.into().upper, false).map(first))
         .map(only)
 }
 
@@ -54,13 +54,13 @@ pub fn eigvalsh_with(a: &Tensor, options: impl Into<EighOptions>) -> Result<Tens
 /// where the eigenvalues are distinct.
 #[track_caller]
 pub fn eig(a: &Tensor) -> Result<(Tensor, Tensor)> {
-    hosted("eig", [a], |op, [a]| general(op, a, true)).map(Into::into)
+    widened("eig", [a], |op, [a]| general(op, a, true)).map(Into::into)
 }
 
 /// The eigenvalues of [`eig`].
 #[track_caller]
 pub fn eigvals(a: &Tensor) -> Result<Tensor> {
-    hosted("eigvals", [a], |op, [a]| general(op, a, false).map(first)).map(only)
+    widened("eigvals", [a], |op, [a]| general(op, a, false).map(first)).map(only)
 }
 
 fn first([values, _]: [Tensor; 2]) -> [Tensor; 1] {

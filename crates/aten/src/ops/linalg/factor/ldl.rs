@@ -1,9 +1,10 @@
 //! The factorisation of symmetric matrices that may be indefinite.
 
-use super::routine::{Routine, refuse};
-use super::site::{hosted, hosted_pivots, only};
+use super::precision::{checked_pivots, only, widened};
+use super::routine::refuse;
 use super::square;
 use super::triangle::system;
+use super::work::Routine;
 use crate::base::op::Op;
 use crate::base::options::options;
 use crate::{Result, Tensor};
@@ -26,7 +27,7 @@ pub fn ldl_factor(a: &Tensor) -> Result<(Tensor, Tensor)> {
 /// [`ldl_factor`] with optional arguments.
 #[track_caller]
 pub fn ldl_factor_with(a: &Tensor, options: impl Into<LdlOptions>) -> Result<(Tensor, Tensor)> {
-    hosted("ldl_factor", [a], |op, [a]| {
+    widened("ldl_factor", [a], |op, [a]| {
         let [factors, pivots, info] = factored(op, a, options.into())?;
         refuse(op, &info, "singular").and(Ok([factors, pivots]))
     })
@@ -46,7 +47,7 @@ pub fn ldl_factor_ex_with(
     a: &Tensor,
     options: impl Into<LdlOptions>,
 ) -> Result<(Tensor, Tensor, Tensor)> {
-    hosted("ldl_factor_ex", [a], |op, [a]| factored(op, a, options.into())).map(Into::into)
+    widened("ldl_factor_ex", [a], |op, [a]| factored(op, a, options.into())).map(Into::into)
 }
 
 /// The `x` of `a @ x = b`, given the results of [`ldl_factor`] for `a`. Batches broadcast. As in PyTorch,
@@ -65,8 +66,8 @@ pub fn ldl_solve_with(
     options: impl Into<LdlOptions>,
 ) -> Result<Tensor> {
     let routine = Routine::LdlSolve { hermitian: options.into().hermitian };
-    hosted("ldl_solve", [factors, b], |op, [packed, b]| {
-        let pivots = hosted_pivots(op, pivots, factors)?;
+    widened("ldl_solve", [factors, b], |op, [packed, b]| {
+        let pivots = checked_pivots(op, pivots, factors)?;
         Ok([system(op, packed, b, true, |b, _| {
             Ok(routine.with_no_derivative(op, b, [Some(packed), Some(&pivots)])?.matrix)
         })?])

@@ -1,9 +1,9 @@
 //! Least squares.
 
 use super::matrices;
+use super::precision::widened;
 use super::qr::{QrMode, factored};
 use super::rank::{RankOptions, pseudo_inverse};
-use super::site::hosted;
 use super::solve::has_vectors;
 use super::triangle::Triangle;
 use crate::base::op::{Op, ensure};
@@ -55,7 +55,7 @@ pub fn lstsq_with(
     use LstsqDriver::{Gels, Gelsd, Gelsy};
     let LstsqOptions { rcond, driver } = options.into();
     let driver = driver.unwrap_or(if a.is_cpu() { Gelsy } else { Gels });
-    hosted("lstsq", [a, b], |op, [wide, b]| {
+    widened("lstsq", [a, b], |op, [wide, b]| {
         let ((own, m, n), has_vectors, given) = (matrices(op, a)?, has_vectors(a, b), b.sizes());
         let fits = matches!(a.dim() - b.dim(), 0 | 1);
         let b = if has_vectors { b.unsqueeze(-1)? } else { b.clone() };

@@ -1,9 +1,10 @@
 //! The LU factorisation.
 
 use super::history::{recorded, recorded_solution};
-use super::routine::{Routine, refuse};
-use super::site::{hosted, hosted_pivots, only};
+use super::precision::{checked_pivots, only, widened};
+use super::routine::refuse;
 use super::triangle::{Triangle, system};
+use super::work::Routine;
 use super::{identity, matrices};
 use crate::base::op::Op;
 use crate::base::options::options;
@@ -39,7 +40,7 @@ pub fn lu(a: &Tensor) -> Result<(Tensor, Tensor, Tensor)> {
 #[track_caller]
 pub fn lu_with(a: &Tensor, options: impl Into<LuOptions>) -> Result<(Tensor, Tensor, Tensor)> {
     let pivot = options.into().pivot;
-    hosted("lu", [a], |op, [a]| {
+    widened("lu", [a], |op, [a]| {
         let (lu, _) = Lu::of(op, a, pivot)?;
         let p = if pivot { lu.permutation()? } else { crate::empty([0], a.options())? };
         let [l, u] = lu.triangles()?;
@@ -58,7 +59,7 @@ pub fn lu_factor(a: &Tensor) -> Result<(Tensor, Tensor)> {
 /// [`lu_factor`] with optional arguments.
 #[track_caller]
 pub fn lu_factor_with(a: &Tensor, options: impl Into<LuOptions>) -> Result<(Tensor, Tensor)> {
-    hosted("lu_factor", [a], |op, [a]| {
+    widened("lu_factor", [a], |op, [a]| {
         let (lu, info) = Lu::of(op, a, options.into().pivot)?;
         refuse(op, &info, "singular").and(Ok([lu.packed, lu.pivots]))
     })
@@ -78,7 +79,7 @@ pub fn lu_factor_ex_with(
     a: &Tensor,
     options: impl Into<LuOptions>,
 ) -> Result<(Tensor, Tensor, Tensor)> {
-    hosted("lu_factor_ex", [a], |op, [a]| {
+    widened("lu_factor_ex", [a], |op, [a]| {
         let (lu, info) = Lu::of(op, a, options.into().pivot)?;
         Ok([lu.packed, lu.pivots, info])
     })
@@ -88,8 +89,8 @@ pub fn lu_factor_ex_with(
 /// From the results of [`lu_factor`] to those of [`lu`].
 #[track_caller]
 pub fn lu_unpack(factors: &Tensor, pivots: &Tensor) -> Result<(Tensor, Tensor, Tensor)> {
-    hosted("lu_unpack", [factors], |op, [packed]| {
-        let lu = Lu::new(op, packed, &hosted_pivots(op, pivots, factors)?);
+    widened("lu_unpack", [factors], |op, [packed]| {
+        let lu = Lu::new(op, packed, &checked_pivots(op, pivots, factors)?);
         let [l, u] = lu.triangles()?;
         Ok([lu.permutation()?, l, u])
     })
@@ -111,8 +112,8 @@ pub fn lu_solve_with(
     options: impl Into<LuSolveOptions>,
 ) -> Result<Tensor> {
     let LuSolveOptions { left, adjoint } = options.into();
-    hosted("lu_solve", [factors, b], |op, [packed, b]| {
-        let lu = Lu::new(op, packed, &hosted_pivots(op, pivots, factors)?);
+    widened("lu_solve", [factors, b], |op, [packed, b]| {
+        let lu = Lu::new(op, packed, &checked_pivots(op, pivots, factors)?);
         Ok([system(op, packed, b, left, |b, flipped| lu.solve(b, flipped != adjoint))?])
     })
     .map(only)

@@ -2,28 +2,31 @@
 //!
 //! Note [Factorisations]
 //!
-//! Each public function is the body of [`site::hosted`], which takes its tensors to where the routines
-//! run and brings the results back, by ops that have gradients. So all that lies between, and all of its
-//! backward pass, sees only float64 or complex128 on the CPU.
+//! Each public function is the body of [`precision::widened`], which casts its tensors and its results by
+//! ops that have gradients. So all that lies between, and all of its backward pass, sees only float64 or
+//! complex128.
 //!
-//! A [`routine::Routine`] is a primitive with no derivative, in the manner of LAPACK. The files here add
+//! A [`work::Routine`] is a primitive with no derivative, in the manner of LAPACK. The files here add
 //! derivatives to its results with [`history::recorded`], or make other functions of those that have them.
 
 mod cholesky;
 mod det;
 mod eigen;
+#[cfg(feature = "cuda")]
+pub(super) mod gpu;
 mod history;
 mod host;
 mod ldl;
 mod lstsq;
 mod lu;
+mod precision;
 mod qr;
 mod rank;
 mod routine;
-mod site;
 mod solve;
 mod svd;
 mod triangle;
+mod work;
 
 pub use self::cholesky::{
     CholeskyOptions, cholesky, cholesky_ex, cholesky_ex_with, cholesky_inverse,

@@ -8,9 +8,9 @@
 //! has a solution and derivatives whatever the factors are.
 
 use super::history::recorded;
-use super::routine::Routine;
-use super::site::{hosted, only};
+use super::precision::{only, widened};
 use super::triangle::Triangle;
+use super::work::Routine;
 use super::{identity, matrices, plus_adjoint};
 use crate::base::op::{Op, ensure};
 use crate::base::options::options;
@@ -66,14 +66,14 @@ pub fn qr(a: &Tensor) -> Result<(Tensor, Tensor)> {
 /// [`qr`] with optional arguments.
 #[track_caller]
 pub fn qr_with(a: &Tensor, options: impl Into<QrOptions>) -> Result<(Tensor, Tensor)> {
-    hosted("qr", [a], |op, [a]| factored(op, a, options.into().mode)).map(Into::into)
+    widened("qr", [a], |op, [a]| factored(op, a, options.into().mode)).map(Into::into)
 }
 
 /// [`qr`] as LAPACK packs it: `r` with the vectors of the reflectors below it, and their factors. As in
 /// PyTorch, it has no gradient.
 #[track_caller]
 pub fn geqrf(a: &Tensor) -> Result<(Tensor, Tensor)> {
-    hosted("geqrf", [a], |op, [a]| {
+    widened("geqrf", [a], |op, [a]| {
         matrices(op, a)?;
         let found = Routine::Qr.with_no_derivative(op, a, [None, None])?;
         Ok([found.matrix, found.values])
@@ -85,7 +85,7 @@ pub fn geqrf(a: &Tensor) -> Result<(Tensor, Tensor)> {
 #[track_caller]
 #[doc(alias = "orgqr")]
 pub fn householder_product(reflectors: &Tensor, tau: &Tensor) -> Result<Tensor> {
-    hosted("householder_product", [reflectors, tau], |op, [reflectors, tau]| {
+    widened("householder_product", [reflectors, tau], |op, [reflectors, tau]| {
         let (m, n) = check_reflectors(op, reflectors, tau)?;
         ensure!(op, m >= n, Shape, "{m} rows cannot have {n} orthonormal columns");
         Ok([reflected(op, reflectors, tau, &identity(m, n, tau)?, false)?])
@@ -108,7 +108,7 @@ pub fn ormqr_with(
     options: impl Into<OrmqrOptions>,
 ) -> Result<Tensor> {
     let OrmqrOptions { left, transpose } = options.into();
-    hosted("ormqr", [reflectors, tau, other], |op, [reflectors, tau, other]| {
+    widened("ormqr", [reflectors, tau, other], |op, [reflectors, tau, other]| {
         let ((m, n), (batch, rows, columns)) =
             (check_reflectors(op, reflectors, tau)?, matrices(op, other)?);
         ensure!(

@@ -2,7 +2,7 @@
 
 use super::eigen::hermitian;
 use super::history::recorded;
-use super::site::{hosted, only};
+use super::precision::{only, widened};
 use super::solve::inverted;
 use super::svd::{decomposed, singular_values};
 use super::{matrices, scale_columns};
@@ -11,9 +11,7 @@ use crate::base::options::options;
 use crate::linalg::{Order, matrix_norm_with};
 use crate::tensor::Keep::In;
 use crate::tensor::{Input, RESULT};
-use crate::{
-    Device, IntoOperand, Operand, ReduceOptions, Result, ScalarType, Tensor, finfo, r#where,
-};
+use crate::{IntoOperand, Operand, ReduceOptions, Result, ScalarType, Tensor, finfo, r#where};
 
 /// The optional arguments of [`matrix_rank_with`] and [`pinv_with`].
 ///
@@ -56,8 +54,8 @@ impl<'a> RankOptions<'a> {
 
     /// Which of the singular values, or eigenvalues, of the caller's matrices `a` count.
     fn significant(&self, op: Op, a: &Tensor, values: &Tensor) -> Result<Tensor> {
-        let wide = (ScalarType::Double, Device::CPU);
-        let hosted = |tolerance: &Operand<'_>| {
+        let wide = (ScalarType::Double, a.device());
+        let as_tensor = |tolerance: &Operand<'_>| {
             let input = tolerance.input()?;
             ensure!(op, !input.dtype().is_complex(), Dtype, "a tolerance cannot be complex");
             match input {
@@ -66,12 +64,12 @@ impl<'a> RankOptions<'a> {
             }
         };
         let (atol, (_, m, n)) =
-            (hosted(self.atol.as_ref().unwrap_or(&0.into()))?, matrices(op, a)?);
+            (as_tensor(self.atol.as_ref().unwrap_or(&0.into()))?, matrices(op, a)?);
         let rtol = match &self.rtol {
-            Some(rtol) => hosted(rtol)?,
+            Some(rtol) => as_tensor(rtol)?,
             None => {
                 let eps = finfo(a.dtype().op_math().to_real())?.eps;
-                r#where(&atol.gt(0)?, 0, hosted(&(eps * m.max(n) as f64).into()))?
+                r#where(&atol.gt(0)?, 0, as_tensor(&(eps * m.max(n) as f64).into()))?
             }
         };
         let (sizes, last) = (values.abs()?, ReduceOptions::from(-1).with_keepdim(true));
@@ -105,7 +103,7 @@ pub fn matrix_rank(a: &Tensor) -> Result<Tensor> {
 #[track_caller]
 pub fn matrix_rank_with<'a>(a: &Tensor, options: impl Into<RankOptions<'a>>) -> Result<Tensor> {
     let options = options.into();
-    hosted("matrix_rank", [&a.detach()], |op, [wide]| {
+    widened("matrix_rank", [&a.detach()], |op, [wide]| {
         let values = match options.hermitian {
             true => hermitian(op, wide, false, false).map(|[values, _]| values)?,
             false => singular_values(op, wide)?,
@@ -125,7 +123,7 @@ pub fn pinv(a: &Tensor) -> Result<Tensor> {
 /// [`pinv`] with optional arguments.
 #[track_caller]
 pub fn pinv_with<'a>(a: &Tensor, options: impl Into<RankOptions<'a>>) -> Result<Tensor> {
-    hosted("pinv", [a], |op, [wide]| {
+    widened("pinv", [a], |op, [wide]| {
         let [inverse, ..] = pseudo_inverse(op, a, wide, &options.into())?;
         Ok([inverse])
     })
@@ -142,7 +140,7 @@ pub fn cond(a: &Tensor) -> Result<Tensor> {
 #[track_caller]
 pub fn cond_with(a: &Tensor, options: impl Into<CondOptions>) -> Result<Tensor> {
     let ord = options.into().ord;
-    hosted("cond", [a], |op, [a]| {
+    widened("cond", [a], |op, [a]| {
         let (batch, m, n) = matrices(op, a)?;
         if let Order::P(p @ (2.0 | -2.0)) = ord {
             let s = singular_values(op, a)?;

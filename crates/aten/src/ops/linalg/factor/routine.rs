@@ -3,51 +3,11 @@
 use std::fmt::Display;
 
 use super::host::{self, Failure};
+use super::work::{Inputs, Routine, Work};
 use crate::array::Array;
-use crate::base::op::{Op, bail, composite, ensure};
-use crate::base::shape::{self, Dims};
+use crate::base::op::{Op, bail, composite};
 use crate::tensor::{Derivatives, Primitive};
-use crate::{Device, Result, ScalarType, Tensor};
-
-/// What is done to each matrix. Each fills some of [`Found`], in LAPACK's formats.
-#[derive(Clone, Copy)]
-pub(super) enum Routine {
-    /// Multiplies the matrix by the inverse of a triangle of the given one.
-    Triangular {
-        upper: bool,
-        unit: bool,
-    },
-    /// Exchanges the rows as the pivots say, or undoes that.
-    Exchange {
-        undo: bool,
-    },
-    Lu {
-        pivot: bool,
-    },
-    /// The values are the determinant, its sign and the logarithm of its magnitude.
-    Determinant,
-    Cholesky,
-    /// The values are the factors of the reflectors.
-    Qr,
-    Ldl {
-        hermitian: bool,
-    },
-    /// Multiplies the matrix by the inverse of the one whose factors are given.
-    LdlSolve {
-        hermitian: bool,
-    },
-    Svd {
-        vectors: bool,
-        full: bool,
-    },
-    Eigh {
-        vectors: bool,
-    },
-    /// The matrix is complex.
-    Eig {
-        vectors: bool,
-    },
-}
+use crate::{Device, Result, Tensor};
 
 /// The results of a routine. Those that it does not have are empty.
 pub(super) struct Found {
@@ -89,65 +49,36 @@ impl Routine {
         Ok(Found { matrix, values, vectors: [u, v], pivots, info })
     }
 
-    /// For matrices of `m` by `n`: the numbers of values and pivots, and of vectors on each side.
-    fn counts(self, m: i64, n: i64) -> [i64; 4] {
-        let k = m.min(n);
-        match self {
-            Self::Triangular { .. } | Self::Exchange { .. } | Self::LdlSolve { .. } => [0; 4],
-            Self::Cholesky => [0; 4],
-            Self::Lu { .. } | Self::Ldl { .. } => [0, k, 0, 0],
-            Self::Determinant => [3, k, 0, 0],
-            Self::Svd { vectors: true, full: true } => [k, 0, m, n],
-            Self::Svd { vectors: true, full: false } => [k, 0, k, k],
-            Self::Eigh { vectors: true } | Self::Eig { vectors: true } => [k, 0, k, 0],
-            Self::Qr | Self::Svd { .. } | Self::Eigh { .. } | Self::Eig { .. } => [k, 0, 0, 0],
+    fn on_host(self, op: Op, inputs: Inputs<'_>) -> Result<Work> {
+        let work = Work::new(op, self, inputs, Device::CPU)?;
+        let Some((at, failure)) = host::run(op, self, work.results(), work.given.as_ref())? else {
+            return Ok(work);
+        };
+        let (which, m) = (place(at, work.info.sizes()), work.matrix.sizes()[work.info.rank()]);
+        match failure {
+            Failure::NotFinite => bail!(op, InvalidArgument, "{which} has an infinity or a NaN"),
+            Failure::BadPivots => bail!(op, Index, "{which} has pivots outside its {m} rows"),
+            Failure::Diverged => bail!(op, InvalidArgument, "it did not converge for {which}"),
+            Failure::OutOfMemory => bail!(op, OutOfMemory, "it has no memory for {which}"),
         }
     }
 }
 
 impl Primitive for Routine {
-    type Inputs<'a> = (&'a Array, [Option<&'a Array>; 2]);
+    type Inputs<'a> = Inputs<'a>;
     type Output = ((Array, Array), (Array, Array), (Array, Array));
 
-    fn run(&self, op: Op, (input, [square, order]): Self::Inputs<'_>) -> Result<Self::Output> {
-        let [ref own @ .., m, n] = *input.sizes() else { unreachable!("it is a matrix") };
-        let fits = i32::try_from(m.max(n)).is_ok();
-        ensure!(op, fits, Shape, "a matrix of {m} by {n} is too large");
-        let mut batch = Dims::from(own);
-        for (array, rank) in [(square, 2), (order, 1)] {
-            if let Some(array) = array {
-                batch = shape::broadcast(op, &batch, &array.sizes()[..array.rank() - rank])?;
-            }
-        }
-        let empty = |sizes: &[i64], dtype| op.empty(&[&batch, sizes].concat(), dtype, Device::CPU);
-        let by_columns = |rows: i64, columns: i64| {
-            let transposed = empty(&[columns, rows], input.dtype())?;
-            Result::<_>::Ok(transposed.swap_with_last(batch.len()))
-        };
-        let filled = |array: Array, from: Option<&Array>| {
-            from.map(|from| op.copy(&array, from)).transpose().and(Ok(array))
-        };
-
-        let [values, pivots, left, right] = self.counts(m, n);
-        let pivots = order.map_or(pivots, |order| order.sizes()[order.rank() - 1]);
-        let pivots = filled(empty(&[pivots], ScalarType::Int)?, order)?;
-        let matrix = filled(by_columns(m, n)?, Some(input))?;
-        let square = square.map(|square| filled(by_columns(m, m)?, Some(square))).transpose()?;
-        let (values, info) = (empty(&[values], input.dtype())?, empty(&[], ScalarType::Int)?);
-        let (u, v) = (by_columns(m, left)?, by_columns(n, right)?);
-        let arrays = [&matrix, &values, &u, &v, &pivots, &info];
-        if let Some((at, failure)) = host::run(op, *self, arrays, square.as_ref())? {
-            let which = place(at, &batch);
-            match failure {
-                Failure::NotFinite => {
-                    bail!(op, InvalidArgument, "{which} has an infinity or a NaN")
-                }
-                Failure::BadPivots => bail!(op, Index, "{which} has pivots outside its {m} rows"),
-                Failure::Diverged => bail!(op, InvalidArgument, "it did not converge for {which}"),
-                Failure::OutOfMemory => bail!(op, OutOfMemory, "it has no memory for {which}"),
-            }
-        }
-        Ok(((matrix, values), (u, v), (pivots, info)))
+    fn run(&self, op: Op, inputs: Inputs<'_>) -> Result<Self::Output> {
+        let device = inputs.0.device();
+        let found =
+            if device.is_cuda() { on_gpu!(op, super::gpu::run(op, *self, inputs))? } else { None };
+        let work = found.map_or_else(|| self.on_host(op, inputs), Ok)?;
+        let [matrix, values, u, v, pivots, info] =
+            work.results().map(|result| match result.device() == device {
+                true => Ok(result.clone()),
+                false => op.copy_to(result, device.into(), false),
+            });
+        Ok(((matrix?, values?), (u?, v?), (pivots?, info?)))
     }
 
     fn derive(&self, _: &mut Derivatives<'_>) {
@@ -162,8 +93,11 @@ pub fn check_info(info: &Tensor) -> Result<()> {
     composite("check_info", |op| refuse(op, info, "singular or indefinite"))
 }
 
-/// Fails at the first matrix whose `info` is not 0, saying that it is `what`.
+/// Fails at the first matrix whose `info` is not 0, saying that it is `what`. In a capture, a replay faults.
 pub(super) fn refuse(op: Op, info: &Tensor, what: impl Display) -> Result<()> {
+    if info.is_cuda() && on_gpu!(op, op.launcher(info.device())?.is_capturing())? {
+        return info.eq(0)?.all()?.assert_async(&format!("a matrix is {what}")).map(drop);
+    }
     match info.to_vec::<i32>()?.into_iter().enumerate().find(|&(_, info)| info != 0) {
         None => Ok(()),
         Some((at, pivot)) => {

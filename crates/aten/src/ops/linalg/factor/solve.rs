@@ -1,8 +1,8 @@
 //! Square systems, and inverses.
 
 use super::lu::Lu;
+use super::precision::{only, widened};
 use super::routine::refuse;
-use super::site::{hosted, only};
 use super::triangle::system;
 use super::{identity, square};
 use crate::base::op::{Op, bail, composite, ensure};
@@ -55,7 +55,7 @@ pub fn solve(a: &Tensor, b: &Tensor) -> Result<Tensor> {
 /// [`solve`] with optional arguments.
 #[track_caller]
 pub fn solve_with(a: &Tensor, b: &Tensor, options: impl Into<SolveOptions>) -> Result<Tensor> {
-    hosted("solve", [a, b], |op, [a, b]| checked(op, solved(op, a, b, options.into().left)?))
+    widened("solve", [a, b], |op, [a, b]| checked(op, solved(op, a, b, options.into().left)?))
         .map(only)
 }
 
@@ -72,20 +72,20 @@ pub fn solve_ex_with(
     b: &Tensor,
     options: impl Into<SolveOptions>,
 ) -> Result<(Tensor, Tensor)> {
-    hosted("solve_ex", [a, b], |op, [a, b]| solved(op, a, b, options.into().left)).map(Into::into)
+    widened("solve_ex", [a, b], |op, [a, b]| solved(op, a, b, options.into().left)).map(Into::into)
 }
 
 /// The inverse of each square matrix. A singular one is an error.
 #[track_caller]
 #[doc(alias = "inverse")]
 pub fn inv(a: &Tensor) -> Result<Tensor> {
-    hosted("inv", [a], |op, [a]| checked(op, inverted(op, a)?)).map(only)
+    widened("inv", [a], |op, [a]| checked(op, inverted(op, a)?)).map(only)
 }
 
 /// [`inv`], with the `info` of [`lu_factor_ex`](super::lu_factor_ex) in place of the error.
 #[track_caller]
 pub fn inv_ex(a: &Tensor) -> Result<(Tensor, Tensor)> {
-    hosted("inv_ex", [a], |op, [a]| inverted(op, a)).map(Into::into)
+    widened("inv_ex", [a], |op, [a]| inverted(op, a)).map(Into::into)
 }
 
 /// The inverse of `a` as one matrix, whose rows are its first `ind` dimensions. Those come last in the

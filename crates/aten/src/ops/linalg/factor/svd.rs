@@ -2,8 +2,8 @@
 
 use super::eigen::check_phases;
 use super::history::recorded;
-use super::routine::Routine;
-use super::site::{hosted, only};
+use super::precision::{only, widened};
+use super::work::Routine;
 use super::{matrices, minus_adjoint, reciprocal_gaps, scale_columns};
 use crate::base::op::Op;
 use crate::base::options::options;
@@ -31,13 +31,13 @@ pub fn svd(a: &Tensor) -> Result<(Tensor, Tensor, Tensor)> {
 /// [`svd`] with optional arguments.
 #[track_caller]
 pub fn svd_with(a: &Tensor, options: impl Into<SvdOptions>) -> Result<(Tensor, Tensor, Tensor)> {
-    hosted("svd", [a], |op, [a]| decomposed(op, a, options.into().full_matrices)).map(Into::into)
+    widened("svd", [a], |op, [a]| decomposed(op, a, options.into().full_matrices)).map(Into::into)
 }
 
 /// The singular values of each matrix, in decreasing order.
 #[track_caller]
 pub fn svdvals(a: &Tensor) -> Result<Tensor> {
-    hosted("svdvals", [a], |op, [a]| Ok([singular_values(op, a)?])).map(only)
+    widened("svdvals", [a], |op, [a]| Ok([singular_values(op, a)?])).map(only)
 }
 
 pub(super) fn singular_values(op: Op, a: &Tensor) -> Result<Tensor> {

@@ -1,8 +1,9 @@
 //! Triangular systems, and what all systems have in common.
 
 use super::history::recorded_solution;
-use super::routine::{Routine, refuse};
-use super::site::{hosted, only};
+use super::precision::{only, widened};
+use super::routine::refuse;
+use super::work::Routine;
 use super::{matrices, square};
 use crate::base::op::{Op, ensure};
 use crate::base::options::options;
@@ -38,7 +39,7 @@ pub fn solve_triangular_with(
     options: impl Into<SolveTriangularOptions>,
 ) -> Result<Tensor> {
     let SolveTriangularOptions { left, unitriangular: unit } = options.into();
-    hosted("solve_triangular", [a, b], |op, [a, b]| {
+    widened("solve_triangular", [a, b], |op, [a, b]| {
         let triangle = Triangle { op, matrix: a.clone(), upper, unit };
         Ok([system(op, a, b, left, |b, adjoint| match adjoint {
             true => triangle.adjoint()?.solve(b),

@@ -16,7 +16,7 @@ use faer::{MatMut, MatRef, c64};
 use num_traits::NumAssign;
 use parking_lot::Mutex;
 
-use super::routine::Routine;
+use super::work::Routine;
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::cpu::{GRAIN, borrow, parallel_chunks};
