@@ -1,0 +1,5 @@
+//! The `aten` command.
+
+use aten_export as _;
+
+fn main() {}
