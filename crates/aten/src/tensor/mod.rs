@@ -195,6 +195,22 @@ impl Tensor {
     pub fn id(&self) -> usize {
         ptr::from_ref::<Inner>(&self.0).addr()
     }
+
+    /// A number that grows with each write to the storage, through any view and by any op, user's
+    /// kernel or replay. While it stays the same, what was computed from the tensor is up to date.
+    ///
+    /// ```
+    /// let x = aten::zeros([2, 2], aten::Device::CPU)?;
+    /// let before = x.version();
+    /// x.select(0, 1)?.add_(1)?;
+    /// assert!(x.version() > before);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[inline]
+    #[doc(alias = "_version")]
+    pub fn version(&self) -> u64 {
+        self.array().storage().version()
+    }
 }
 
 impl Tensor {
