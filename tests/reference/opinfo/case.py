@@ -67,7 +67,8 @@ def describe_program(program: Program) -> Json:
         keywords = {name: encode(value) for name, value in call.kwargs.items()}
         optional = {"kwargs": keywords or None, "seed": call.seed}
         given = {name: value for name, value in optional.items() if value is not None}
-        calls.append({"op": call.op.__name__, "args": encode(call.args), **given})
+        name = str(call.op).removeprefix("aten.")
+        calls.append({"op": name, "args": encode(call.args), **given})
     return {"inputs": inputs, "calls": calls}
 
 
@@ -129,7 +130,7 @@ class Answers:
         """The same answers in float64, where the program has them. It would draw other numbers."""
         try:
             return [None] * count if self.program.draws else list(find())
-        except (RuntimeError, IndexError):
+        except (RuntimeError, IndexError, AssertionError):
             return [None] * count
 
     def expect(

@@ -9,8 +9,9 @@ pub(super) const TABLE: Table = &[
     overloads! {
         "complex" (real: &Tensor, imag: &Tensor) => aten::complex(real, imag);
         "polar" (abs: &Tensor, angle: &Tensor) => aten::polar(abs, angle);
-        "_conj" "conj_physical" "_conj_physical" (this: &Tensor) => this.conj();
+        "_conj" "_conj_copy" "conj_physical" "_conj_physical" (this: &Tensor) => this.conj();
         "conj_physical_" (this: &Tensor) => this.conj_();
+        "_neg_view" "_neg_view_copy" (this: &Tensor) => this.neg();
         "resolve_conj" "resolve_neg" (this: &Tensor) => Ok(this);
         "sgn_" (this: &Tensor) => this.deep_clone()?.sgn().and_then(|sign| this.copy_(&sign));
         "view_as_real_copy" (this: &Tensor) => this.view_as_real()?.deep_clone();

@@ -33,7 +33,7 @@ pub(super) const TABLE: Table = &[
     ranked!("conv2d" "conv2d.padding" conv2d_with, "conv_transpose2d.input" conv_transpose2d_with),
     ranked!("conv3d" "conv3d.padding" conv3d_with, "conv_transpose3d.input" conv_transpose3d_with),
     overloads! {
-        "convolution" "_convolution" (
+        "convolution" "_convolution" "_convolution.deprecated" (
             input: &Tensor, weight: &Tensor, bias: Option<&Tensor>, stride: Vec<i64>, padding: Vec<i64>,
             dilation: Vec<i64>, transposed: bool, output_padding: Vec<i64>, groups: i64,
             _benchmark: &Value, _deterministic: &Value, _cudnn_enabled: &Value, _allow_tf32: &Value,
@@ -46,6 +46,12 @@ pub(super) const TABLE: Table = &[
             input: &Tensor, weight: &Tensor, bias: Option<&Tensor>, stride: Vec<i64>, padding: &str,
             dilation: Vec<i64>, groups: i64,
         ) => input.convolution_with(weight, padded(common(bias, stride, dilation, groups), padding)?);
+        // Its tensors have the dimensions time, batch and channels.
+        "conv_tbc" (this: &Tensor, weight: &Tensor, bias: &Tensor, pad: i64 = 0) => {
+            let options = ConvOptions::new().with_bias(bias).with_padding([pad]);
+            let y = this.permute([1, 2, 0])?.conv1d_with(&weight.permute([2, 1, 0])?, options)?;
+            y.permute([2, 0, 1])?.contiguous()
+        };
         "convolution_backward" (
             grad_output: &Tensor, input: &Tensor, weight: &Tensor, _bias_sizes: &Value, stride: Vec<i64>,
             padding: Vec<i64>, dilation: Vec<i64>, transposed: bool, output_padding: Vec<i64>,
@@ -85,6 +91,9 @@ fn padded<'a>(options: ConvOptions<'a>, padding: &str) -> Result<ConvOptions<'a>
 /// Which of the gradients of an input, a weight and a bias are wanted.
 pub(super) fn mask(flags: Vec<bool>) -> Result<[bool; 3]> {
     flags.try_into().map_err(|flags| {
-        Error::new(ErrorKind::InvalidArgument, format!("expected a mask of 3 flags, got {flags:?}"))
+        Error::new(
+            ErrorKind::InvalidArgument,
+            format!("expected a mask of 3 flags, got {flags:?}"),
+        )
     })
 }

@@ -7,11 +7,15 @@ use aten::{
 
 use super::Table;
 use super::view::{refusal, unfit};
+use crate::{Value, argument};
 
 pub(super) const TABLE: Table = &[
     overloads! {
         "clone" (this: &Tensor, memory_format: MemoryFormat = MemoryFormat::Preserve) =>
             copy_in(this, memory_format);
+        "_lazy_clone" (this: &Tensor) => copy_in(this, MemoryFormat::Preserve);
+        "to_dense" (this: &Tensor, dtype: Option<ScalarType>, _masked_grad: &Value) =>
+            this.to(dtype.unwrap_or(this.dtype()));
         "contiguous" (this: &Tensor, memory_format: MemoryFormat = MemoryFormat::Contiguous) =>
             this.contiguous_in(memory_format);
         "_to_copy" (this: &Tensor, options: TensorOptions, non_blocking: bool = false) =>
@@ -34,10 +38,10 @@ pub(super) const TABLE: Table = &[
         "type_as" (this: &Tensor, other: &Tensor) => this.to(other.options());
         "pin_memory" "_pin_memory" (this: &Tensor, _device: Option<Device>) => this.pin_memory();
 
-        "copy_" (this: &Tensor, src: &Tensor, non_blocking: bool = false) =>
-            this.copy_with_(src, how(non_blocking, true));
-        "copy" (this: &Tensor, src: &Tensor, non_blocking: bool = false) =>
-            blank(this)?.copy_with_(src, how(non_blocking, true)).cloned();
+        "copy_" (this: &Tensor, src: &Value, non_blocking: bool = false) =>
+            overwrite(this, src, non_blocking);
+        "copy" (this: &Tensor, src: &Value, non_blocking: bool = false) =>
+            overwrite(&blank(this)?, src, non_blocking).cloned();
         "zero_" (this: &Tensor) => this.zero_();
         "zero" (this: &Tensor) => blank(this)?.zero_().cloned();
         "fill_.Scalar" (this: &Tensor, value: Scalar) => this.fill_(value);
@@ -51,13 +55,17 @@ pub(super) const TABLE: Table = &[
 
         "cat" "concat" "concatenate" (tensors: Vec<&Tensor>, dim: i64 = 0) =>
             aten::cat(&tensors, dim);
-        "stack" (tensors: Vec<&Tensor>, dim: i64 = 0) => aten::stack(&tensors, dim);
+        "stack" "_stack" (tensors: Vec<&Tensor>, dim: i64 = 0) => aten::stack(&tensors, dim);
         "hstack" (tensors: Vec<&Tensor>) => aten::hstack(&tensors);
         "vstack" "row_stack" (tensors: Vec<&Tensor>) => aten::vstack(&tensors);
         "dstack" (tensors: Vec<&Tensor>) => aten::dstack(&tensors);
         "column_stack" (tensors: Vec<&Tensor>) => aten::column_stack(&tensors);
         "block_diag" (tensors: Vec<&Tensor>) => aten::block_diag(&tensors);
         "cartesian_prod" (tensors: Vec<&Tensor>) => aten::cartesian_prod(&tensors);
+        "pad_sequence" (
+            sequences: Vec<&Tensor>, batch_first: bool = false, padding_value: f64 = 0,
+            padding_side: &str = "right",
+        ) => aten::stack(&padded(&sequences, padding_value, padding_side)?, i64::from(!batch_first));
         "_chunk_cat" (tensors: Vec<&Tensor>, dim: i64, num_chunks: i64) =>
             chunk_cat(&tensors, dim, num_chunks);
 
@@ -125,27 +133,70 @@ pub(super) fn number(tensor: &Tensor) -> Result<Scalar> {
 
 /// The tensor, which stands for a number.
 pub(super) fn scalar(tensor: &Tensor) -> Result<&Tensor> {
-    if tensor.dim() == 0 { Ok(tensor) } else { Err(unfit("a tensor of rank 0", tensor)) }
+    if tensor.dim() == 0 {
+        Ok(tensor)
+    } else {
+        Err(unfit("a tensor of rank 0", tensor))
+    }
 }
 
 pub(super) fn copy_in(tensor: &Tensor, format: MemoryFormat) -> Result<Tensor> {
     tensor.to_with(format, how(false, true))
 }
 
+/// ATen takes a number for the source of a copy.
+fn overwrite<'a>(tensor: &'a Tensor, source: &Value, non_blocking: bool) -> Result<&'a Tensor> {
+    match source {
+        Value::Scalar(number) => tensor.fill_(*number),
+        _ => tensor.copy_with_(
+            argument::read::<&Tensor>(Some(source), "src", None)?,
+            how(non_blocking, true),
+        ),
+    }
+}
+
+/// The sequences, each as long as the longest.
+fn padded(sequences: &[&Tensor], value: f64, side: &str) -> Result<Vec<Tensor>> {
+    let longest = sequences
+        .iter()
+        .filter_map(|each| each.sizes().first().copied())
+        .max();
+    let pad = |sequence: &&Tensor| {
+        let missing = longest.unwrap_or(0) - sequence.size(0)?;
+        let mut widths = vec![0; 2 * sequence.sizes().len().saturating_sub(1)];
+        widths.extend(match side {
+            "left" => [missing, 0],
+            "right" => [0, missing],
+            _ => return Err(refusal(format!("there is no side {side:?}"))),
+        });
+        sequence.constant_pad_nd(widths, value)
+    };
+    sequences.iter().map(pad).collect()
+}
+
 /// What sharded training sends: row `i` has chunk `i` of each tensor, with zeros to make the chunks
 /// equal.
 fn chunk_cat(tensors: &[&Tensor], dim: i64, chunks: i64) -> Result<Tensor> {
     let (Some(first), 1..) = (tensors.first(), chunks) else {
-        return Err(refusal(format!("cannot cut {} tensors into {chunks} chunks", tensors.len())));
+        return Err(refusal(format!(
+            "cannot cut {} tensors into {chunks} chunks",
+            tensors.len()
+        )));
     };
     first.size(dim)?;
     let lead = dim.rem_euclid(first.dim());
     let rows = |tensor: &&Tensor| {
         if tensor.numel() == 0 || tensor.dtype() != first.dtype() {
-            return Err(unfit(&format!("some elements of {}", first.dtype()), tensor));
+            return Err(unfit(
+                &format!("some elements of {}", first.dtype()),
+                tensor,
+            ));
         }
         if dim < 0 && tensor.dim() != first.dim() {
-            return Err(unfit(&format!("rank {} for dimension {dim}", first.dim()), tensor));
+            return Err(unfit(
+                &format!("rank {} for dimension {dim}", first.dim()),
+                tensor,
+            ));
         }
         let missing = (-tensor.size(dim)?).rem_euclid(chunks);
         let entries = tensor.unsqueeze(-1)?.flatten(lead + 1, -1)?;
@@ -167,7 +218,9 @@ fn blank(like: &Tensor) -> Result<Tensor> {
 }
 
 fn how(non_blocking: bool, copy: bool) -> CopyOptions {
-    CopyOptions::new().with_non_blocking(non_blocking).with_copy(copy)
+    CopyOptions::new()
+        .with_non_blocking(non_blocking)
+        .with_copy(copy)
 }
 
 fn laid_out(options: impl Into<TensorOptions>, format: Option<MemoryFormat>) -> TensorOptions {

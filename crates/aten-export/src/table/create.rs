@@ -1,8 +1,8 @@
 //! Factories.
 
 use aten::{
-    ArangeOptions, CombinationsOptions, EyeOptions, LogspaceOptions, Result, Scalar, Tensor,
-    TensorOptions,
+    ArangeOptions, CombinationsOptions, EyeOptions, LogspaceOptions, Result, Scalar, ScalarType,
+    Tensor, TensorOptions,
 };
 
 use super::Table;
@@ -15,7 +15,7 @@ pub(super) const TABLE: Table = &[overloads! {
         aten::empty_strided(size, stride, options);
     "empty_permuted" (size: Vec<i64>, physical_layout: Vec<i64>, options: TensorOptions) =>
         aten::empty_permuted(size, physical_layout, options);
-    "zeros" (size: Vec<i64>, options: TensorOptions) => aten::zeros(size, options);
+    "zeros" "_efficientzerotensor" (size: Vec<i64>, options: TensorOptions) => aten::zeros(size, options);
     "ones" (size: Vec<i64>, options: TensorOptions) => aten::ones(size, options);
     "full" (size: Vec<i64>, fill_value: Scalar, options: TensorOptions) =>
         aten::full(size, fill_value, options);
@@ -43,6 +43,14 @@ pub(super) const TABLE: Table = &[overloads! {
     "arange.start" "arange.start_step" (
         start: Scalar, end: Scalar, step: Scalar = 1, options: TensorOptions,
     ) => aten::arange_with(end, options, ArangeOptions::new().with_start(start).with_step(step));
+    "range" "range.step" (start: f64, end: f64, step: f64 = 1, options: TensorOptions) => {
+        // Unlike `arange`, it includes the end.
+        let past = start + (((end - start) / step).floor() + 0.5) * step;
+        let how = ArangeOptions::new().with_start(start).with_step(step);
+        aten::arange_with(past, options.with_dtype(ScalarType::Double), how)?.to(options.dtype())
+    };
+    "_dim_arange" (like: &Tensor, dim: i64) => aten::arange(like.size(dim)?, like.device());
+    "_shape_as_tensor" (this: &Tensor) => Tensor::from_slice(this.sizes(), [this.dim()])?.to(this.device());
     "linspace" "linspace.Tensor_Tensor" "linspace.Tensor_Scalar" "linspace.Scalar_Tensor" (
         start: &Value, end: &Value, steps: i64, options: TensorOptions,
     ) => aten::linspace(bound(start, "start")?, bound(end, "end")?, steps, options);

@@ -25,8 +25,9 @@ pub(super) const TABLE: Table = &[
     overloads! {
         "index.Tensor" "_unsafe_index.Tensor" (this: &Tensor, indices: List) =>
             this.index(listed(indices)?);
-        "index_put" "_unsafe_index_put" (
+        "index_put" "_unsafe_index_put" "_index_put_impl" (
             this: &Tensor, indices: List, values: &Tensor, accumulate: bool = false,
+            _unsafe: bool = false,
         ) => this.index_put_with(listed(indices)?, values, adding(accumulate));
         "index_put_" "_index_put_impl_" (
             this: &Tensor, indices: List, values: &Tensor, accumulate: bool = false,
@@ -89,8 +90,8 @@ pub(super) const TABLE: Table = &[
         ) => this.index_reduce_with_(dim, index, source, reduction(reduce)?, including(include_self));
 
         "argwhere" (this: &Tensor) => this.nonzero();
-        "nonzero_numpy" (this: &Tensor) =>
-            if this.dim() == 0 { this.unsqueeze(0)?.nonzero() } else { this.nonzero() }?.unbind(1);
+        "nonzero_numpy" (this: &Tensor) => this.atleast_1d()?.nonzero()?.unbind(1);
+        "where" (condition: &Tensor) => condition.atleast_1d()?.nonzero()?.unbind(1);
         "nonzero_static" (this: &Tensor, size: i64, fill_value: i64 = -1) =>
             this.nonzero_static_with(size, NonzeroStaticOptions::new().with_fill_value(fill_value));
 
@@ -116,6 +117,10 @@ pub(super) const TABLE: Table = &[
         };
         "embedding_renorm_" (this: &Tensor, indices: &Tensor, max_norm: f64, norm_type: f64) =>
             aten::embedding_renorm_(this, indices, max_norm, norm_type);
+        "embedding_renorm" (this: &Tensor, indices: &Tensor, max_norm: f64, norm_type: f64) => {
+            let copy = this.deep_clone()?;
+            aten::no_grad(|| aten::embedding_renorm_(&copy, indices, max_norm, norm_type).map(drop)).and(Ok(copy))
+        };
         "_embedding_bag" "_embedding_bag_forward_only" (
             weight: &Tensor, indices: &Tensor, offsets: &Tensor, scale_grad_by_freq: bool = false,
             mode: i64 = 0, _sparse: bool = false, per_sample_weights: Option<&Tensor>,
@@ -149,7 +154,10 @@ pub(super) const TABLE: Table = &[
 fn listed(indices: List) -> Result<Indices> {
     match indices.iter().any(Option::is_some) {
         true => Ok(Indices::from_tensors(indices)),
-        false => Err(Error::new(ErrorKind::Index, "expected at least one index tensor")),
+        false => Err(Error::new(
+            ErrorKind::Index,
+            "expected at least one index tensor",
+        )),
     }
 }
 
@@ -163,9 +171,16 @@ fn within_range(tensor: &Tensor, indices: &[Option<&Tensor>]) -> Result<(Tensor,
             padded = padded.constant_pad_nd(widths, 0)?;
         }
         let size = padded.size(dim)?;
-        clamped.push(index.map(|index| index.clamp(-size, size - 1)).transpose()?);
+        clamped.push(
+            index
+                .map(|index| index.clamp(-size, size - 1))
+                .transpose()?,
+        );
     }
-    Ok((padded, listed(clamped.iter().map(Option::as_ref).collect())?))
+    Ok((
+        padded,
+        listed(clamped.iter().map(Option::as_ref).collect())?,
+    ))
 }
 
 /// `index_fill` with a value that may have history, and stays on its device.
@@ -175,7 +190,11 @@ fn filled(tensor: &Tensor, dim: i64, index: &Tensor, value: &Tensor) -> Result<T
         return Err(Error::new(ErrorKind::Shape, message));
     }
     let mask = aten::zeros_like(tensor, ScalarType::Bool)?;
-    aten::r#where(mask.index_fill_(dim, index, true)?, value.to(tensor.dtype())?, tensor)
+    aten::r#where(
+        mask.index_fill_(dim, index, true)?,
+        value.to(tensor.dtype())?,
+        tensor,
+    )
 }
 
 /// A source with `value` for each index.
@@ -221,11 +240,18 @@ fn bags<'a>(
         1 => BagMode::Mean,
         2 => BagMode::Max,
         _ => {
-            return Err(Error::new(ErrorKind::InvalidArgument, format!("there is no mode {mode}")));
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("there is no mode {mode}"),
+            ));
         }
     };
-    let options = EmbeddingBagOptions::from(lookup).with_mode(mode).with_offsets(offsets);
-    Ok(options.with_per_sample_weights(weights).with_include_last_offset(include_last_offset))
+    let options = EmbeddingBagOptions::from(lookup)
+        .with_mode(mode)
+        .with_offsets(offsets);
+    Ok(options
+        .with_per_sample_weights(weights)
+        .with_include_last_offset(include_last_offset))
 }
 
 /// From the lengths, the indices and the offsets, whose last dimension must be `axis`.
@@ -251,7 +277,11 @@ fn including(include_self: bool) -> ScatterReduceOptions {
 }
 
 fn repeating(dim: Option<i64>, output_size: Option<i64>) -> RepeatInterleaveOptions {
-    with!(RepeatInterleaveOptions::new(), with_dim(dim), with_output_size(output_size))
+    with!(
+        RepeatInterleaveOptions::new(),
+        with_dim(dim),
+        with_output_size(output_size)
+    )
 }
 
 /// For ATen, a negative row of padding means that there is none.

@@ -190,7 +190,11 @@ pub(super) const TABLE: Table = &[
 ];
 
 fn checked(info: Tensor, check_errors: bool) -> Result<Tensor> {
-    if check_errors { linalg::check_info(&info).and(Ok(info)) } else { Ok(info) }
+    if check_errors {
+        linalg::check_info(&info).and(Ok(info))
+    } else {
+        Ok(info)
+    }
 }
 
 /// What stands for a result that was not asked for.
@@ -230,5 +234,9 @@ fn cutoff<'a>(
     rtol: Option<Operand<'a>>,
     hermitian: bool,
 ) -> RankOptions<'a> {
-    with!(RankOptions::new().with_hermitian(hermitian), with_atol(atol), with_rtol(rtol))
+    with!(
+        RankOptions::new().with_hermitian(hermitian),
+        with_atol(atol),
+        with_rtol(rtol)
+    )
 }

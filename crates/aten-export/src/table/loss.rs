@@ -32,7 +32,9 @@ fn paired<O>(
 }
 
 fn ctc(reduction: Reduction, blank: i64, zero_infinity: bool) -> CtcOptions {
-    CtcOptions::from(reduction).with_blank(blank).with_zero_infinity(zero_infinity)
+    CtcOptions::from(reduction)
+        .with_blank(blank)
+        .with_zero_infinity(zero_infinity)
 }
 
 fn vector(values: Vec<i64>) -> Result<Tensor> {

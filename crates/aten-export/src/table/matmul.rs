@@ -35,6 +35,27 @@ pub(super) const TABLE: Table = &[
     },
     overloads! {
         "linalg_matmul" (this: &Tensor, other: &Tensor) => this.matmul(other);
+        "mm.dtype" (this: &Tensor, mat2: &Tensor, out_dtype: ScalarType) =>
+            this.to(out_dtype)?.mm(&mat2.to(out_dtype)?);
+        "bmm.dtype" (this: &Tensor, mat2: &Tensor, out_dtype: ScalarType) =>
+            this.to(out_dtype)?.bmm(&mat2.to(out_dtype)?);
+        "addmm.dtype" (
+            this: &Tensor, mat1: &Tensor, mat2: &Tensor, out_dtype: ScalarType, beta: Scalar = 1,
+            alpha: Scalar = 1,
+        ) => this.to(out_dtype)?.addmm_with(&mat1.to(out_dtype)?, &mat2.to(out_dtype)?, factors(beta, alpha));
+        "baddbmm.dtype" (
+            this: &Tensor, batch1: &Tensor, batch2: &Tensor, out_dtype: ScalarType, beta: Scalar = 1,
+            alpha: Scalar = 1,
+        ) => this.to(out_dtype)?.baddbmm_with(&batch1.to(out_dtype)?, &batch2.to(out_dtype)?, factors(beta, alpha));
+        // Sums of products of bytes are exact in float64.
+        "_int_mm" (this: &Tensor, mat2: &Tensor) =>
+            this.to(ScalarType::Double)?.mm(&mat2.to(ScalarType::Double)?)?.to(ScalarType::Int);
+        "_weight_int8pack_mm" (this: &Tensor, mat2: &Tensor, scales: &Tensor) =>
+            this.linear(&mat2.to(this.dtype())?)? * scales;
+        "_trilinear" (
+            i1: &Tensor, i2: &Tensor, i3: &Tensor, expand1: Vec<i64>, expand2: Vec<i64>,
+            expand3: Vec<i64>, sumdim: Vec<i64>, _unroll_dim: &Value,
+        ) => trilinear([i1, i2, i3], [&expand1, &expand2, &expand3, &sumdim]);
         "mv" (this: &Tensor, vec: &Tensor) => this.mv(vec);
         "dot" (this: &Tensor, tensor: &Tensor) => this.dot(tensor);
         "outer" "ger" (this: &Tensor, vec2: &Tensor) => this.outer(vec2);
@@ -143,6 +164,21 @@ fn norm(
         with_dims(dims),
         with_dtype(dtype)
     )
+}
+
+/// A sum of products of three tensors. The lists have the dimensions that each lacks, and then the result.
+fn trilinear(tensors: [&Tensor; 3], lacking: [&[i64]; 4]) -> Result<Tensor> {
+    let rank = tensors[0].dim() + lacking[0].len() as i64;
+    let [a, b, c, result] = lacking.map(|dims| {
+        let kept = |dim: &i64| !dims.contains(dim) && !dims.contains(&(dim - rank));
+        String::from_iter(
+            (0..rank)
+                .zip('a'..='z')
+                .filter(|(dim, _)| kept(dim))
+                .map(|(_, name)| name),
+        )
+    });
+    aten::einsum(&format!("{a},{b},{c}->{result}"), &tensors)
 }
 
 fn factors(beta: Scalar, alpha: Scalar) -> AddmmOptions {

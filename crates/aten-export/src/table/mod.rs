@@ -64,6 +64,7 @@ mod copy;
 mod create;
 #[cfg(feature = "fft")]
 mod fft;
+mod grouped;
 mod image;
 mod index;
 #[cfg(feature = "linalg")]
@@ -73,12 +74,15 @@ mod matmul;
 mod normalize;
 mod pointwise;
 mod pool;
+mod prims;
+mod quantize;
 mod random;
 mod recurrent;
 mod reduce;
 mod sort;
 mod special;
 mod view;
+mod vision;
 mod window;
 
 use crate::Value;
@@ -101,6 +105,7 @@ const TABLES: &[Table] = &[
     create::TABLE,
     #[cfg(feature = "fft")]
     fft::TABLE,
+    grouped::TABLE,
     image::TABLE,
     index::TABLE,
     #[cfg(feature = "linalg")]
@@ -110,12 +115,15 @@ const TABLES: &[Table] = &[
     normalize::TABLE,
     pointwise::TABLE,
     pool::TABLE,
+    prims::TABLE,
+    quantize::TABLE,
     random::TABLE,
     recurrent::TABLE,
     reduce::TABLE,
     sort::TABLE,
     special::TABLE,
     view::TABLE,
+    vision::TABLE,
     window::TABLE,
 ];
 

@@ -57,6 +57,15 @@ pub(super) const TABLE: Table = &[
         "randint_like.low_dtype" "randint_like.low_generator_dtype" (
             this: &Tensor, low: i64, high: i64, _generator: &Value, options: TensorOptions,
         ) => aten::randint_like(this, low..high, options);
+        "randint_like.Tensor" "randint_like.Tensor_generator" (
+            this: &Tensor, high: &Tensor, _generator: &Value, options: TensorOptions,
+        ) => aten::randint_like(this, 0..high.item::<i64>()?, options);
+        "random" (this: &Tensor, _generator: &Value) => blank(this)?.random_(..).cloned();
+        "random.to" (this: &Tensor, to: i64, _generator: &Value) => blank(this)?.random_(0..to).cloned();
+        "random.from" (this: &Tensor, from: i64, to: Option<i64>, _generator: &Value) => match to {
+            Some(to) => blank(this)?.random_(from..to).cloned(),
+            None => blank(this)?.random_(from..).cloned(),
+        };
         "random_" (this: &Tensor, _generator: &Value) => this.random_(..);
         "random_.to" (this: &Tensor, to: i64, _generator: &Value) => this.random_(0..to);
         "random_.from" (this: &Tensor, from: i64, to: Option<i64>, _generator: &Value) => match to {

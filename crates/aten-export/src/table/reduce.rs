@@ -12,7 +12,11 @@ type Dims = Option<Vec<i64>>;
 type Dtype = Option<ScalarType>;
 
 fn over(dim: Dims, keepdim: bool, dtype: Dtype) -> ReduceOptions {
-    with!(ReduceOptions::new().with_keepdim(keepdim), with_dims(dim), with_dtype(dtype))
+    with!(
+        ReduceOptions::new().with_keepdim(keepdim),
+        with_dims(dim),
+        with_dtype(dtype)
+    )
 }
 
 fn spread(dim: Dims, correction: f64, keepdim: bool) -> VarOptions {
@@ -28,11 +32,17 @@ fn running(dtype: Dtype) -> ScanOptions {
 }
 
 fn close(rtol: f64, atol: f64, equal_nan: bool) -> CloseOptions {
-    CloseOptions::new().with_rtol(rtol).with_atol(atol).with_equal_nan(equal_nan)
+    CloseOptions::new()
+        .with_rtol(rtol)
+        .with_atol(atol)
+        .with_equal_nan(equal_nan)
 }
 
 fn estimate(dim: Dims, edge_order: i64) -> GradientOptions {
-    with!(GradientOptions::new().with_edge_order(edge_order), with_dims(dim))
+    with!(
+        GradientOptions::new().with_edge_order(edge_order),
+        with_dims(dim)
+    )
 }
 
 /// Entries for `"overload" ..: method;`, where the method takes `ReduceOptions`.
@@ -106,6 +116,9 @@ pub(super) const TABLE: Table = &[
         "norm.ScalarOpt_dim" "norm.ScalarOpt_dim_dtype"
         (this: &Tensor, p: f64 = 2, dim: Dims, keepdim: bool = false, dtype: Dtype) =>
             norm(this, p, over(dim, keepdim, dtype));
+        "linalg__powsum" (this: &Tensor, ord: f64 = 2, dim: Dims, keepdim: bool = false, dtype: Dtype) =>
+            this.to(dtype.unwrap_or(this.dtype()))?.abs()?.pow(ord)?.sum_with(over(dim, keepdim, None));
+        "_logcumsumexp" (this: &Tensor, dim: i64) => this.logcumsumexp(dim);
         "dist" (this: &Tensor, other: &Tensor, p: f64 = 2) =>
             this.dist_with(other, DistOptions::new().with_ord(p));
         "cov" (this: &Tensor, correction: f64 = 1, fweights: Option<&Tensor>, aweights: Option<&Tensor>) => {

@@ -30,7 +30,10 @@ fn between(dim: Option<i64>, keepdim: bool, interpolation: &str) -> Result<Quant
         "nearest" => QuantileInterpolation::Nearest,
         other => return refuse(format!("there is no interpolation `{other}`")),
     };
-    Ok(with!(QuantileOptions::from(interpolation).with_keepdim(keepdim), with_dim(dim)))
+    Ok(with!(
+        QuantileOptions::from(interpolation).with_keepdim(keepdim),
+        with_dim(dim)
+    ))
 }
 
 fn places<'a>(out_int32: bool, right: bool, side: Option<&str>) -> Result<SearchOptions<'a>> {
@@ -39,18 +42,31 @@ fn places<'a>(out_int32: bool, right: bool, side: Option<&str>) -> Result<Search
         (Some("right"), _) => true,
         (Some(side), _) => return refuse(format!("side cannot be `{side}` if right is {right}")),
     };
-    Ok(SearchOptions::new().with_out_int32(out_int32).with_right(right))
+    Ok(SearchOptions::new()
+        .with_out_int32(out_int32)
+        .with_right(right))
 }
 
 /// A number as a tensor of rank 0, in the dtype that it has in arithmetic with `other`.
 fn beside(number: Scalar, other: &Tensor) -> Result<Tensor> {
     let fits = other.dtype().is_floating_point();
-    aten::full([], number, (if fits { other.dtype() } else { number.dtype() }, other.device()))
+    aten::full(
+        [],
+        number,
+        (
+            if fits { other.dtype() } else { number.dtype() },
+            other.device(),
+        ),
+    )
 }
 
 fn isin(elements: &Tensor, test_elements: &Tensor, invert: bool) -> Result<Tensor> {
     let found = elements.isin(test_elements)?;
-    if invert { found.logical_not() } else { Ok(found) }
+    if invert {
+        found.logical_not()
+    } else {
+        Ok(found)
+    }
 }
 
 fn entries(dim: Option<i64>) -> UniqueOptions {
@@ -62,7 +78,12 @@ fn counted(
     weight: Option<&Tensor>,
     density: bool,
 ) -> HistogramOptions<'_> {
-    with!(HistogramOptions::new().with_weights(weight).with_density(density), with_range(range))
+    with!(
+        HistogramOptions::new()
+            .with_weights(weight)
+            .with_density(density),
+        with_range(range)
+    )
 }
 
 pub(super) const TABLE: Table = &[

@@ -48,6 +48,7 @@ pub(super) const TABLE: Table = &[
         "polygamma" "special_polygamma" (n: i64, this: &Tensor) => this.polygamma(n);
         "polygamma_" (this: &Tensor, n: i64) => this.polygamma_(n);
         "mvlgamma" "special_multigammaln" (this: &Tensor, p: i64) => this.mvlgamma(p);
+        "mvlgamma_" (this: &Tensor, p: i64) => this.copy_(&this.deep_clone()?.mvlgamma(p)?);
         "special_modified_bessel_i1" (this: &Tensor) => special::i1(this);
     },
     aliases!(():

@@ -68,6 +68,9 @@ pub(super) const TABLE: Table = &[
     methods!(["array"] (indices: Vec<i64>): hsplit vsplit dsplit),
     overloads! {
         "lift" (this: &Tensor) => Ok(this.clone());
+        // Whether a value has history is for the caller of a program to say.
+        "requires_grad_" (this: &Tensor, _requires_grad: &Value) => Ok(this);
+        "data" (this: &Tensor) => Ok(this.detach());
         "detach_" (this: &Tensor) => Ok(this.detach());
         "as_strided_" (
             this: &Tensor, size: Vec<i64>, stride: Vec<i64>, storage_offset: Option<i64>,
@@ -139,6 +142,10 @@ pub(super) const TABLE: Table = &[
 
         "resize_" (this: &Tensor, size: Vec<i64>, memory_format: Option<MemoryFormat>) =>
             resize(this, &size, memory_format);
+        "resize" (this: &Tensor, size: Vec<i64>, memory_format: Option<MemoryFormat>) =>
+            resize(&this.deep_clone()?, &size, memory_format);
+        "resize_as" (this: &Tensor, the_template: &Tensor, memory_format: Option<MemoryFormat>) =>
+            resize(&this.deep_clone()?, the_template.sizes(), memory_format);
         "resize_as_" (this: &Tensor, the_template: &Tensor, memory_format: Option<MemoryFormat>) => {
             let format = memory_format.map(|format| match format {
                 MemoryFormat::Preserve => format_of(the_template),
@@ -194,41 +201,60 @@ fn each(tensors: &[&Tensor], op: fn(&Tensor) -> Result<Tensor>) -> Result<Vec<Te
 /// of it, new storage takes over as far as the tensor's last element, and the rest is unspecified.
 fn resize(tensor: &Tensor, sizes: &[i64], format: Option<MemoryFormat>) -> Result<Tensor> {
     if tensor.requires_grad() {
-        return Err(Error::new(ErrorKind::Autograd, "the tensor requires a gradient"));
+        return Err(Error::new(
+            ErrorKind::Autograd,
+            "the tensor requires a gradient",
+        ));
     }
     if sizes == tensor.sizes() && format.is_none() {
         return Ok(tensor.clone());
     }
     let new = aten::empty(sizes, tensor.options().merge_memory_format(format))?;
-    tensor.as_strided(sizes, new.strides(), tensor.storage_offset()).or_else(|_| {
-        let dims = tensor.sizes().iter().zip(tensor.strides());
-        let span = match tensor.numel() {
-            0 => 0,
-            _ => 1 + dims.map(|(size, stride)| (size - 1) * stride).sum::<i64>(),
-        };
-        let old = tensor.as_strided([span], [1], tensor.storage_offset())?;
-        new.as_strided([span], [1], 0)?.copy_(&old)?;
-        Ok(new.clone())
-    })
+    tensor
+        .as_strided(sizes, new.strides(), tensor.storage_offset())
+        .or_else(|_| {
+            let dims = tensor.sizes().iter().zip(tensor.strides());
+            let span = match tensor.numel() {
+                0 => 0,
+                _ => 1 + dims.map(|(size, stride)| (size - 1) * stride).sum::<i64>(),
+            };
+            let old = tensor.as_strided([span], [1], tensor.storage_offset())?;
+            new.as_strided([span], [1], 0)?.copy_(&old)?;
+            Ok(new.clone())
+        })
 }
 
 /// The format that a tensor is packed in, or else the contiguous one.
 fn format_of(tensor: &Tensor) -> MemoryFormat {
-    let all = [MemoryFormat::Contiguous, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
-    all.into_iter().find(|&format| tensor.is_contiguous_in(format)).unwrap_or(all[0])
+    let all = [
+        MemoryFormat::Contiguous,
+        MemoryFormat::ChannelsLast,
+        MemoryFormat::ChannelsLast3d,
+    ];
+    all.into_iter()
+        .find(|&format| tensor.is_contiguous_in(format))
+        .unwrap_or(all[0])
 }
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<Value> {
-    if holds { Ok(Value::None) } else { Err(refusal(message())) }
+    if holds {
+        Ok(Value::None)
+    } else {
+        Err(refusal(message()))
+    }
 }
 
 fn same<T: PartialEq + Debug>(name: &str, expected: Option<T>, got: T) -> Result<Value> {
     let expected = expected.as_ref().unwrap_or(&got);
-    require(*expected == got, || format!("expected the {name} {expected:?}, got {got:?}"))
+    require(*expected == got, || {
+        format!("expected the {name} {expected:?}, got {got:?}")
+    })
 }
 
 fn within(size: i64, min: i64, max: i64) -> Result<Value> {
-    require((min..=max).contains(&size), || format!("{size} is not from {min} to {max}"))
+    require((min..=max).contains(&size), || {
+        format!("{size} is not from {min} to {max}")
+    })
 }
 
 fn index(tensor: &Tensor) -> Result<i64> {
@@ -249,7 +275,9 @@ fn sections(tensor: &Tensor) -> Result<Sections> {
 /// The error for a tensor that stands for plain numbers, and is not of the kind that can.
 pub(super) fn unfit(expected: &str, tensor: &Tensor) -> Error {
     let (dtype, sizes) = (tensor.dtype(), tensor.sizes());
-    refusal(format!("expected {expected}, got {dtype} of sizes {sizes:?}"))
+    refusal(format!(
+        "expected {expected}, got {dtype} of sizes {sizes:?}"
+    ))
 }
 
 pub(super) fn refusal(message: String) -> Error {

@@ -1,10 +1,11 @@
 //! Softmax and the normalisations.
 
 mod saved;
+mod weight;
 
 use aten::{
-    BatchNormOptions, GroupNormOptions, LayerNormOptions, Result, RmsNormOptions, ScalarType,
-    SoftmaxOptions, Tensor,
+    BatchNormOptions, GroupNormOptions, LayerNormOptions, ReduceOptions, Result, RmsNormOptions,
+    ScalarType, SoftmaxOptions, Tensor,
 };
 
 use self::saved::Norm;
@@ -12,6 +13,7 @@ use super::conv::mask;
 use super::{Table, Value};
 
 pub(super) const TABLE: Table = &[
+    weight::ENTRIES,
     overloads! {
         "softmax.int" "special_softmax" (this: &Tensor, dim: i64, dtype: Option<ScalarType>) =>
             this.softmax_with(dim, casting(dtype));
@@ -45,6 +47,14 @@ pub(super) const TABLE: Table = &[
         ) => Norm::layer(input, &normalized_shape)?.gradients(grad_out, [mean, rstd], weight, mask(output_mask)?);
         "rms_norm" (input: &Tensor, normalized_shape: Vec<i64>, weight: Option<&Tensor>, eps: Option<f64>) =>
             input.rms_norm_with(normalized_shape, with!(RmsNormOptions::new().with_weight(weight), with_eps(eps)));
+        "_fused_rms_norm" (input: &Tensor, normalized_shape: Vec<i64>, weight: Option<&Tensor>, eps: Option<f64>) => {
+            let options = with!(RmsNormOptions::new().with_weight(weight), with_eps(eps));
+            let y = input.rms_norm_with(&normalized_shape, options)?;
+            let x = input.detach().to(input.dtype().op_math())?;
+            let over = ReduceOptions::new().with_dims(Vec::from_iter(-(normalized_shape.len() as i64)..0));
+            let eps = eps.unwrap_or(if x.dtype() == ScalarType::Double { f64::EPSILON } else { f32::EPSILON.into() });
+            Ok((y, (x.square()?.mean_with(over.with_keepdim(true))? + eps)?.rsqrt()?))
+        };
         "group_norm" (
             input: &Tensor, num_groups: i64, weight: Option<&Tensor>, bias: Option<&Tensor>, eps: f64 = 1e-5,
             _cudnn_enabled: &Value,
@@ -94,6 +104,13 @@ pub(super) const TABLE: Table = &[
             input: &Tensor, weight: Option<&Tensor>, bias: Option<&Tensor>, running_mean: Option<&Tensor>,
             running_var: Option<&Tensor>, momentum: f64, eps: f64,
         ) => with_reserve(input, batch([weight, bias, running_mean, running_var], true, momentum, eps));
+        "cudnn_batch_norm" (
+            input: &Tensor, weight: Option<&Tensor>, bias: Option<&Tensor>, running_mean: Option<&Tensor>,
+            running_var: Option<&Tensor>, training: bool, exponential_average_factor: f64, epsilon: f64,
+        ) => {
+            let given = [weight, bias, running_mean, running_var];
+            with_reserve(input, batch(given, training, exponential_average_factor, epsilon))
+        };
         "_batch_norm_with_update_functional" (
             input: &Tensor, weight: Option<&Tensor>, bias: Option<&Tensor>, running_mean: &Tensor,
             running_var: &Tensor, momentum: f64, eps: f64,
@@ -134,14 +151,20 @@ fn casting(dtype: Option<ScalarType>) -> SoftmaxOptions {
 fn layer_norm(x: &Tensor, shape: &[i64], [weight, bias]: Affine<'_>, eps: f64) -> Result<Tensor> {
     x.layer_norm_with(
         shape,
-        LayerNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps),
+        LayerNormOptions::new()
+            .with_weight(weight)
+            .with_bias(bias)
+            .with_eps(eps),
     )
 }
 
 fn group_norm(x: &Tensor, groups: i64, [weight, bias]: Affine<'_>, eps: f64) -> Result<Tensor> {
     x.group_norm_with(
         groups,
-        GroupNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps),
+        GroupNormOptions::new()
+            .with_weight(weight)
+            .with_bias(bias)
+            .with_eps(eps),
     )
 }
 
@@ -151,12 +174,23 @@ fn batch(
     momentum: f64,
     eps: f64,
 ) -> BatchNormOptions<'_> {
-    let options = BatchNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps);
-    options.with_running_stats(mean, variance).with_training(training).with_momentum(momentum)
+    let options = BatchNormOptions::new()
+        .with_weight(weight)
+        .with_bias(bias)
+        .with_eps(eps);
+    options
+        .with_running_stats(mean, variance)
+        .with_training(training)
+        .with_momentum(momentum)
 }
 
 /// The last result is where cuDNN would keep its state.
 fn with_reserve(x: &Tensor, options: BatchNormOptions<'_>) -> Result<[Tensor; 4]> {
     let (y, mean, rstd) = x.native_batch_norm(options)?;
-    Ok([y, mean, rstd, aten::empty([0], (ScalarType::Byte, x.device()))?])
+    Ok([
+        y,
+        mean,
+        rstd,
+        aten::empty([0], (ScalarType::Byte, x.device()))?,
+    ])
 }

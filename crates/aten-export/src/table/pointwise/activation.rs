@@ -32,6 +32,18 @@ pub(super) const ENTRIES: &[Entry] = overloads! {
         this: &Tensor, lower: Option<f64>, upper: Option<f64>, training: bool = false,
         _generator: &Value,
     ) => this.copy_(&this.deep_clone()?.rrelu_with(slopes(lower, upper, training))?);
+    "rrelu_with_noise_functional" (
+        this: &Tensor, noise: &Tensor, lower: Option<f64>, upper: Option<f64>, training: bool = false,
+        _generator: &Value,
+    ) => {
+        let y = this.rrelu_with(slopes(lower, upper, training))?;
+        let drawn = || aten::r#where(&this.lt(0)?, y.detach() / this.detach(), 1);
+        let noise = if training { drawn()? } else { noise.deep_clone()? };
+        Ok((y, noise))
+    };
+    "_prelu_kernel" (this: &Tensor, weight: &Tensor) => aten::r#where(&this.gt(0)?, this, this * weight);
+    "log_sigmoid_forward" (this: &Tensor) =>
+        Ok((this.log_sigmoid()?, this.detach().abs()?.neg()?.exp()?));
     "hardtanh" (this: &Tensor, min_val: f64 = -1, max_val: f64 = 1) =>
         this.hardtanh_with((min_val, max_val));
     "hardtanh_" (this: &Tensor, min_val: f64 = -1, max_val: f64 = 1) =>
@@ -46,7 +58,11 @@ pub(super) const ENTRIES: &[Entry] = overloads! {
 };
 
 fn slopes(lower: Option<f64>, upper: Option<f64>, training: bool) -> RreluOptions<'static> {
-    with!(RreluOptions::new().with_train(training), with_lower(lower), with_upper(upper))
+    with!(
+        RreluOptions::new().with_train(training),
+        with_lower(lower),
+        with_upper(upper)
+    )
 }
 
 fn approximation(name: &str) -> Result<GeluApproximation> {

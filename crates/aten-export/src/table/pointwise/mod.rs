@@ -2,12 +2,15 @@
 
 mod activation;
 
+use std::borrow::Cow;
+
 use aten::{
     AddOptions, AddcOptions, DivOptions, Error, ErrorKind, NanToNumOptions, Operand, Result,
-    RoundingMode, Scalar, ScalarType, Tensor,
+    RoundingMode, Scalar, ScalarType, Tensor, TensorOptions,
 };
 
 use super::Table;
+use crate::{Value, argument};
 
 pub(super) const TABLE: Table = &[
     methods!(["default"] ():
@@ -29,11 +32,10 @@ pub(super) const TABLE: Table = &[
         lcm_ ldexp_
     ),
     methods!(["Tensor", "Scalar"] (other: Operand):
-        mul mul_ div div_ remainder remainder_ fmod fmod_ eq eq_ ne ne_ lt lt_ le le_ gt gt_ ge ge_
+        mul_ div_ remainder remainder_ fmod fmod_ eq eq_ ne ne_ lt lt_ le le_ gt gt_ ge ge_
         bitwise_and bitwise_and_ bitwise_or bitwise_or_ bitwise_xor bitwise_xor_ floor_divide_
         copysign copysign_
     ),
-    methods!(["default", "Scalar"] (other: Operand): floor_divide),
     methods!(["Tensor", "Tensor_Scalar"] (other: Operand):
         bitwise_left_shift bitwise_left_shift_ bitwise_right_shift bitwise_right_shift_
     ),
@@ -45,19 +47,15 @@ pub(super) const TABLE: Table = &[
     methods!(["default", "Tensor"] (max: Operand): clamp_max clamp_max_),
     methods!(["Scalar"] (mask: &Tensor, value: Scalar): masked_fill masked_fill_),
     overloads! {
-        "add.Tensor" "add.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
-            this.add_with(other, factor(alpha));
         "add_.Tensor" "add_.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
             this.add_with_(other, factor(alpha));
-        "sub.Tensor" "sub.Scalar" "subtract.Tensor" "subtract.Scalar"
+        "sub_.Tensor" "sub_.Scalar" "subtract_.Tensor" "subtract_.Scalar"
             (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
-            this.sub_with(other, factor(alpha));
-        "sub_.Tensor" "sub_.Scalar" (this: &Tensor, other: Operand, alpha: Option<Scalar>) =>
             this.sub_with_(other, factor(alpha));
         "rsub.Tensor" (this: &Tensor, other: &Tensor, alpha: Option<Scalar>) =>
             other.sub_with(this, factor(alpha));
         "rsub.Scalar" (this: &Tensor, other: Scalar, alpha: Option<Scalar>) =>
-            beside(other, this)?.sub_with(this, factor(alpha));
+            taken_from(other, this, alpha);
         "addcmul" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
             this.addcmul_with(tensor1, tensor2, AddcOptions::new().with_value(value));
         "addcmul_" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
@@ -66,10 +64,7 @@ pub(super) const TABLE: Table = &[
             this.addcdiv_with(tensor1, tensor2, AddcOptions::new().with_value(value));
         "addcdiv_" (this: &Tensor, tensor1: &Tensor, tensor2: &Tensor, value: Scalar = 1) =>
             this.addcdiv_with_(tensor1, tensor2, AddcOptions::new().with_value(value));
-        "div.Tensor_mode" "div.Scalar_mode" "divide.Tensor_mode" "divide.Scalar_mode"
-            (this: &Tensor, other: Operand, rounding_mode: Option<&str>) =>
-            this.div_with(other, rounding(rounding_mode)?);
-        "div_.Tensor_mode" "div_.Scalar_mode"
+        "div_.Tensor_mode" "div_.Scalar_mode" "divide_.Tensor_mode" "divide_.Scalar_mode"
             (this: &Tensor, other: Operand, rounding_mode: Option<&str>) =>
             this.div_with_(other, rounding(rounding_mode)?);
         "clamp" "clamp.Tensor" "clip" "clip.Tensor"
@@ -98,6 +93,26 @@ pub(super) const TABLE: Table = &[
             _ => Ok(this),
         };
     },
+    // ATen takes a number for either tensor of these, and decomposed graphs give it one.
+    overloads! {
+        "add.Tensor" "add.Scalar" (this: &Value, other: &Value, alpha: Option<Scalar>) =>
+            sides(this, other).and_then(|(this, other)| this.add_with(other, factor(alpha)));
+        "sub.Tensor" "sub.Scalar" "subtract.Tensor" "subtract.Scalar"
+            (this: &Value, other: &Value, alpha: Option<Scalar>) => match (this, other) {
+            (Value::Scalar(number), Value::Tensor(tensor)) => taken_from(*number, tensor, alpha),
+            _ => sides(this, other).and_then(|(this, other)| this.sub_with(other, factor(alpha))),
+        };
+        "mul.Tensor" "mul.Scalar" "multiply.Tensor" "multiply.Scalar" (this: &Value, other: &Value) =>
+            sides(this, other).and_then(|(this, other)| &*this * other);
+        "div.Tensor" "div.Scalar" "divide.Tensor" "divide.Scalar" "true_divide.Tensor"
+        "true_divide.Scalar" (this: &Value, other: &Value) =>
+            sides(this, other).and_then(|(this, other)| &*this / other);
+        "div.Tensor_mode" "div.Scalar_mode" "divide.Tensor_mode" "divide.Scalar_mode"
+            (this: &Value, other: &Value, rounding_mode: Option<&str>) =>
+            sides(this, other).and_then(|(this, other)| this.div_with(other, rounding(rounding_mode)?));
+        "floor_divide" "floor_divide.Scalar" (this: &Value, other: &Value) =>
+            sides(this, other).and_then(|(this, other)| this.floor_divide(other));
+    },
     // A number comes first.
     overloads! {
         "pow.Scalar" (this: Scalar, exponent: &Tensor) => aten::pow(this, exponent);
@@ -115,12 +130,13 @@ pub(super) const TABLE: Table = &[
     },
     aliases!((): abs = "absolute"; abs_ = "absolute_"; neg = "negative"; neg_ = "negative_";
         trunc = "fix"; trunc_ = "fix_"; asin = "arcsin"; acos = "arccos"; atan = "arctan";
-        asinh = "arcsinh"; acosh = "arccosh"; atanh = "arctanh";
+        asinh = "arcsinh"; acosh = "arccosh"; atanh = "arctanh"; asin_ = "arcsin_";
+        acos_ = "arccos_"; atan_ = "arctan_"; asinh_ = "arcsinh_"; acosh_ = "arccosh_";
+        atanh_ = "arctanh_";
     ),
     aliases!((other: Operand):
-        mul = "multiply.Tensor" "multiply.Scalar";
-        div = "divide.Tensor" "divide.Scalar" "true_divide.Tensor" "true_divide.Scalar";
-        div_ = "true_divide_.Tensor" "true_divide_.Scalar";
+        mul_ = "multiply_.Tensor" "multiply_.Scalar";
+        div_ = "divide_.Tensor" "divide_.Scalar" "true_divide_.Tensor" "true_divide_.Scalar";
         maximum = "max.other";
         minimum = "min.other";
         atan2 = "arctan2";
@@ -129,6 +145,12 @@ pub(super) const TABLE: Table = &[
         le = "less_equal.Tensor" "less_equal.Scalar";
         gt = "greater.Tensor" "greater.Scalar";
         ge = "greater_equal.Tensor" "greater_equal.Scalar";
+        atan2_ = "arctan2_";
+        ne_ = "not_equal_.Tensor" "not_equal_.Scalar";
+        lt_ = "less_.Tensor" "less_.Scalar";
+        le_ = "less_equal_.Tensor" "less_equal_.Scalar";
+        gt_ = "greater_.Tensor" "greater_.Scalar";
+        ge_ = "greater_equal_.Tensor" "greater_equal_.Scalar";
         bitwise_and = "__and__.Tensor" "__and__.Scalar";
         bitwise_and_ = "__iand__.Tensor" "__iand__.Scalar";
         bitwise_or = "__or__.Tensor" "__or__.Scalar";
@@ -165,7 +187,10 @@ impl<'a> aten::Limit<'a> for End<'a> {
 
 /// A factor of 1 is no factor, which has a quicker kernel and suits every dtype.
 fn factor(alpha: Option<Scalar>) -> AddOptions {
-    with!(AddOptions::new(), with_alpha(alpha.filter(|alpha| !matches!(alpha, Scalar::Int(1)))))
+    with!(
+        AddOptions::new(),
+        with_alpha(alpha.filter(|alpha| !matches!(alpha, Scalar::Int(1))))
+    )
 }
 
 /// The number as a tensor of rank 0 that promotes with `other` as the number would.
@@ -174,10 +199,35 @@ pub(super) fn beside(number: Scalar, other: &Tensor) -> Result<Tensor> {
     aten::full([], number, number.dtype())?.to(dtype)
 }
 
+/// The two arguments of an op that takes a number for either.
+pub(super) fn sides<'a>(
+    this: &'a Value,
+    other: &'a Value,
+) -> Result<(Cow<'a, Tensor>, Operand<'a>)> {
+    let this = match (this, other) {
+        (Value::Scalar(number), Value::Tensor(tensor)) => Cow::Owned(beside(*number, tensor)?),
+        (Value::Scalar(number), _) => Cow::Owned(aten::full([], *number, TensorOptions::new())?),
+        _ => Cow::Borrowed(argument::read::<&Tensor>(Some(this), "self", None)?),
+    };
+    Ok((this, argument::read(Some(other), "other", None)?))
+}
+
+/// `number - alpha * tensor`. Models often compute `1 - x`, so that takes a single op.
+fn taken_from(number: Scalar, tensor: &Tensor, alpha: Option<Scalar>) -> Result<Tensor> {
+    match (number, alpha) {
+        (Scalar::Int(number), None | Some(Scalar::Int(1))) => number - tensor,
+        (Scalar::Float(number), None | Some(Scalar::Int(1))) => number - tensor,
+        _ => beside(number, tensor)?.sub_with(tensor, factor(alpha)),
+    }
+}
+
 /// The value of `masked_fill`, with the dtype and the device of the tensor that it fills.
 fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
     if value.dim() != 0 {
-        let message = format!("expected a value of rank 0, got one of sizes {:?}", value.sizes());
+        let message = format!(
+            "expected a value of rank 0, got one of sizes {:?}",
+            value.sizes()
+        );
         return Err(Error::new(ErrorKind::Shape, message));
     }
     // Reading a value on a GPU waits for it, so that is done only to see an imaginary part.
@@ -187,7 +237,11 @@ fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
             return Err(aten::c10_core::Error::Overflow(number, dtype).into());
         }
     }
-    if value.is_cpu() { value.to(this.dtype()) } else { value.to((this.device(), this.dtype())) }
+    if value.is_cpu() {
+        value.to(this.dtype())
+    } else {
+        value.to((this.device(), this.dtype()))
+    }
 }
 
 fn rounding(mode: Option<&str>) -> Result<DivOptions> {
@@ -200,9 +254,16 @@ fn rounding(mode: Option<&str>) -> Result<DivOptions> {
 }
 
 fn replacements(nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> NanToNumOptions {
-    with!(NanToNumOptions::from(nan), with_posinf(posinf), with_neginf(neginf))
+    with!(
+        NanToNumOptions::from(nan),
+        with_posinf(posinf),
+        with_neginf(neginf)
+    )
 }
 
 fn unknown(parameter: &str, value: &str) -> Error {
-    Error::new(ErrorKind::InvalidArgument, format!("`{parameter}` cannot be {value:?}"))
+    Error::new(
+        ErrorKind::InvalidArgument,
+        format!("`{parameter}` cannot be {value:?}"),
+    )
 }
