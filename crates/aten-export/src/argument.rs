@@ -4,6 +4,7 @@ use aten::{
     Device, Error, ErrorKind, Layout, MemoryFormat, Operand, Result, Scalar, ScalarType, Tensor,
     TensorOptions,
 };
+use smallvec::{SmallVec, smallvec};
 
 use crate::Value;
 
@@ -78,6 +79,16 @@ impl<'a, T: Argument<'a>> Argument<'a> for Vec<T> {
         match value {
             Value::List(items) => items.iter().map(T::read).collect(),
             item => T::read(item).map(|item| vec![item]),
+        }
+    }
+}
+
+/// A short list, such as sizes or dimensions, which needs no allocation.
+impl<'a, T: Argument<'a>> Argument<'a> for SmallVec<[T; 6]> {
+    fn read(value: &'a Value) -> Result<Self, &'a Value> {
+        match value {
+            Value::List(items) => items.iter().map(T::read).collect(),
+            item => T::read(item).map(|item| smallvec![item]),
         }
     }
 }

@@ -20,7 +20,8 @@ static OVERLOADS: LazyLock<BTreeMap<&str, &Entry>> = LazyLock::new(|| {
     entries().flat_map(named).collect()
 });
 
-fn short(name: &str) -> &str {
+/// A name without what may be left out of it.
+pub(crate) fn short(name: &str) -> &str {
     let name = name.trim_start_matches("torch.ops.").trim_start_matches("aten.");
     name.trim_end_matches(".default")
 }
@@ -85,7 +86,11 @@ impl Overload {
         Ok(())
     }
 
-    fn position(self, keyword: &str) -> Option<usize> {
+    pub(crate) fn entry(self) -> &'static Entry {
+        self.entry
+    }
+
+    pub(crate) fn position(self, keyword: &str) -> Option<usize> {
         let spelt = |name: &'static str| match name.trim_start_matches("r#").trim_matches('_') {
             "this" => "self",
             name => name,
@@ -94,7 +99,11 @@ impl Overload {
     }
 }
 
-fn with_keyword(options: TensorOptions, keyword: &str, value: &Value) -> Result<TensorOptions> {
+pub(crate) fn with_keyword(
+    options: TensorOptions,
+    keyword: &str,
+    value: &Value,
+) -> Result<TensorOptions> {
     Ok(match (keyword, value) {
         ("dtype" | "device" | "layout" | "memory_format" | "pin_memory", Value::None) => options,
         ("dtype", Value::Dtype(dtype)) => options.with_dtype(*dtype),
