@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ::safetensors::Dtype;
 use ::safetensors::tensor::TensorInfo;
 
 use super::DTYPES;
@@ -12,7 +13,7 @@ use crate::ErrorKind::{InvalidArgument, Unsupported};
 use crate::base::op::Op;
 use crate::io::file::FileOp;
 use crate::io::shards;
-use crate::{Device, Result, Tensor};
+use crate::{Device, Result, ScalarType, Tensor};
 
 /// The shards that a reader keeps open, well within any system's limit on open files.
 const MAX_OPEN_SHARDS: usize = 32;
@@ -65,6 +66,13 @@ impl Reader {
         Some(crate::dims(&self.tensors.get(name)?.header.info(name)?.shape))
     }
 
+    /// The dtype of the tensor of this name, from its header alone. It is `None` if there is no such
+    /// tensor, or if aten lacks its dtype.
+    #[doc(alias = "get_dtype")]
+    pub fn dtype(&self, name: &str) -> Option<ScalarType> {
+        scalar_type(self.tensors.get(name)?.header.info(name)?.dtype)
+    }
+
     /// The free-form text in the headers.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
@@ -114,7 +122,7 @@ impl Reader {
             return Err(job.error(InvalidArgument, format_args!("no tensor is named {name:?}")));
         };
         let job = FileOp { op, path: &shard.path };
-        let Some(&(_, dtype)) = DTYPES.iter().find(|(stored, _)| stored == dtype) else {
+        let Some(dtype) = scalar_type(*dtype) else {
             let cause = format_args!("{name:?} has the unsupported dtype {dtype}");
             return Err(job.error(Unsupported, cause));
         };
@@ -122,4 +130,8 @@ impl Reader {
         let host = job.read_elements(&sizes, dtype, |bytes| shard.read(*start as u64, bytes))?;
         job.send(&host, device)
     }
+}
+
+fn scalar_type(stored: Dtype) -> Option<ScalarType> {
+    DTYPES.iter().find(|(known, _)| *known == stored).map(|&(_, dtype)| dtype)
 }
