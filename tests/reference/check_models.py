@@ -92,12 +92,12 @@ def check(args: argparse.Namespace, model: Path) -> tuple[bool, str]:
 
 
 def check_all(args: argparse.Namespace, models: list[Path]) -> bool:
-    print(f"{'':44} {'outputs':>8} {'gradients':>9} {'seconds':>7}")
+    print(f"{'':48} {'outputs':>8} {'gradients':>9} {'seconds':>7}")
     passed = 0
     with ThreadPoolExecutor(args.jobs) as pool:
         results = pool.map(functools.partial(check, args), models)
         for model, (agrees, text) in zip(models, results, strict=True):
-            print(f"{model.stem:44} {text}", flush=True)
+            print(f"{model.stem:48} {text}", flush=True)
             passed += agrees
     print(f"{passed} of {len(models)} agree on {args.device}")
     return passed == len(models)

@@ -51,6 +51,24 @@ SMALL = {
     "num_local_experts": 4, "num_experts": 4, "num_experts_per_tok": 2,
 }  # fmt: skip
 
+# What some types need beside SMALL, for their sizes to fit together. None leaves a size as it is.
+LATENT = {
+    "num_key_value_heads": 4, "head_dim": 8, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8,
+    "v_head_dim": 16, "kv_lora_rank": 16, "q_lora_rank": 16, "n_routed_experts": 4, "n_group": 2,
+    "topk_group": 1, "first_k_dense_replace": 1,
+}  # fmt: skip
+STAGES = dict.fromkeys(["hidden_size", "num_attention_heads", "num_hidden_layers"])
+SPECIAL: dict[str, dict[str, object]] = {
+    "mamba2": {"num_heads": 8, "n_groups": 2, "state_size": 8, "chunk_size": 8},
+    "xlnet": {"hidden_size": None, "num_attention_heads": None, "d_model": 64, "n_head": 4},
+    "gpt_neo": {"num_hidden_layers": None, "num_layers": 2, "attention_types": [[["local"], 2]]},
+    "squeezebert": {"embedding_size": 64},
+    "deepseek_v2": LATENT,
+    "deepseek_v3": LATENT,
+    "swin": STAGES | {"embed_dim": 12, "depths": [2, 2, 1, 1], "window_size": 2},
+    "swinv2": STAGES | {"embed_dim": 12, "depths": [2, 2, 1, 1], "window_size": 2},
+}  # fmt: skip
+
 
 class Flat(nn.Module):
     """Takes positional tensors, and returns a tuple of them."""
@@ -71,7 +89,8 @@ def shrunk(model_type: str) -> nn.Module:
     config = transformers.AutoConfig.for_model(model_type)
     known = {*config.to_dict(), *config.attribute_map}
     staged = "hidden_sizes" in known  # a size for each stage, which SMALL does not fit
-    changes = {} if staged else {key: value for key, value in SMALL.items() if key in known}
+    small = {} if staged else {key: value for key, value in SMALL.items() if key in known}
+    changes = {k: x for k, x in (small | SPECIAL.get(model_type, {})).items() if x is not None}
     return transformers.AutoModel.from_config(
         transformers.AutoConfig.for_model(model_type, **changes)
     )
@@ -96,7 +115,8 @@ def build(kind: str, name: str) -> tuple[nn.Module, Inputs]:
         source = floats("input_features", 80, 64) if name == "whisper" else text
         return shrunk(name), lambda batch: source(batch) | target(batch)
     if kind == "image":
-        return shrunk(name), floats("pixel_values", 3, 64, 64)
+        side = SMALL["image_size"]
+        return shrunk(name), floats("pixel_values", 3, side, side)
     if kind == "audio":
         return shrunk(name), floats("input_values", 4000)
     if kind == "torchvision":
@@ -134,6 +154,18 @@ def summary(error: Exception) -> str:
     return str(error).partition("\n")[0][:100]
 
 
+def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    def ranks(program: torch.export.ExportedProgram) -> set[int]:
+        results = program.graph.output_node().all_input_nodes
+        users = program.graph_signature.user_outputs
+        return {node.meta["val"].dim() for node in results if node.name in users}
+
+    core = program.run_decompositions()
+    if ranks(core) != ranks(program):  # as happens to the states of an LSTM
+        raise ValueError("PyTorch's decomposition changes the rank of an output")
+    return core
+
+
 def export(folder: Path, name: str, decomposed: bool = False) -> str:
     flat, draw = seeded(name)
     traced, inputs = tuple(draw(2).values()), tuple(draw(3).values())
@@ -163,7 +195,7 @@ def export(folder: Path, name: str, decomposed: bool = False) -> str:
         save_file(copies, folder / f"{stem}.{part}.safetensors")
     try:
         if decomposed:
-            torch.export.save(program.run_decompositions(), folder / f"{stem}.decomposed.pt2")
+            torch.export.save(decompose(program), folder / f"{stem}.decomposed.pt2")
     except Exception as error:
         return f"batch {len(inputs[0])}, NOT DECOMPOSED: {summary(error)}"
     return f"batch {len(inputs[0])}"

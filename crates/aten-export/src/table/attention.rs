@@ -92,8 +92,5 @@ fn flash([query, key, value]: [&Tensor; 3], options: AttentionOptions) -> Result
         out = laid_out.copy_(&out)?.clone();
     }
     let logsumexp = no_grad(|| aten::attention_logsumexp(query, key, options))?;
-    Ok((
-        out,
-        logsumexp.masked_fill(&logsumexp.eq(f64::NEG_INFINITY)?, 0)?,
-    ))
+    Ok((out, logsumexp.masked_fill(&logsumexp.eq(f64::NEG_INFINITY)?, 0)?))
 }

@@ -91,9 +91,6 @@ fn padded<'a>(options: ConvOptions<'a>, padding: &str) -> Result<ConvOptions<'a>
 /// Which of the gradients of an input, a weight and a bias are wanted.
 pub(super) fn mask(flags: Vec<bool>) -> Result<[bool; 3]> {
     flags.try_into().map_err(|flags| {
-        Error::new(
-            ErrorKind::InvalidArgument,
-            format!("expected a mask of 3 flags, got {flags:?}"),
-        )
+        Error::new(ErrorKind::InvalidArgument, format!("expected a mask of 3 flags, got {flags:?}"))
     })
 }

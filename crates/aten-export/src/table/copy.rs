@@ -133,11 +133,7 @@ pub(super) fn number(tensor: &Tensor) -> Result<Scalar> {
 
 /// The tensor, which stands for a number.
 pub(super) fn scalar(tensor: &Tensor) -> Result<&Tensor> {
-    if tensor.dim() == 0 {
-        Ok(tensor)
-    } else {
-        Err(unfit("a tensor of rank 0", tensor))
-    }
+    if tensor.dim() == 0 { Ok(tensor) } else { Err(unfit("a tensor of rank 0", tensor)) }
 }
 
 pub(super) fn copy_in(tensor: &Tensor, format: MemoryFormat) -> Result<Tensor> {
@@ -157,10 +153,7 @@ fn overwrite<'a>(tensor: &'a Tensor, source: &Value, non_blocking: bool) -> Resu
 
 /// The sequences, each as long as the longest.
 fn padded(sequences: &[&Tensor], value: f64, side: &str) -> Result<Vec<Tensor>> {
-    let longest = sequences
-        .iter()
-        .filter_map(|each| each.sizes().first().copied())
-        .max();
+    let longest = sequences.iter().filter_map(|each| each.sizes().first().copied()).max();
     let pad = |sequence: &&Tensor| {
         let missing = longest.unwrap_or(0) - sequence.size(0)?;
         let mut widths = vec![0; 2 * sequence.sizes().len().saturating_sub(1)];
@@ -178,25 +171,16 @@ fn padded(sequences: &[&Tensor], value: f64, side: &str) -> Result<Vec<Tensor>> 
 /// equal.
 fn chunk_cat(tensors: &[&Tensor], dim: i64, chunks: i64) -> Result<Tensor> {
     let (Some(first), 1..) = (tensors.first(), chunks) else {
-        return Err(refusal(format!(
-            "cannot cut {} tensors into {chunks} chunks",
-            tensors.len()
-        )));
+        return Err(refusal(format!("cannot cut {} tensors into {chunks} chunks", tensors.len())));
     };
     first.size(dim)?;
     let lead = dim.rem_euclid(first.dim());
     let rows = |tensor: &&Tensor| {
         if tensor.numel() == 0 || tensor.dtype() != first.dtype() {
-            return Err(unfit(
-                &format!("some elements of {}", first.dtype()),
-                tensor,
-            ));
+            return Err(unfit(&format!("some elements of {}", first.dtype()), tensor));
         }
         if dim < 0 && tensor.dim() != first.dim() {
-            return Err(unfit(
-                &format!("rank {} for dimension {dim}", first.dim()),
-                tensor,
-            ));
+            return Err(unfit(&format!("rank {} for dimension {dim}", first.dim()), tensor));
         }
         let missing = (-tensor.size(dim)?).rem_euclid(chunks);
         let entries = tensor.unsqueeze(-1)?.flatten(lead + 1, -1)?;
@@ -218,9 +202,7 @@ fn blank(like: &Tensor) -> Result<Tensor> {
 }
 
 fn how(non_blocking: bool, copy: bool) -> CopyOptions {
-    CopyOptions::new()
-        .with_non_blocking(non_blocking)
-        .with_copy(copy)
+    CopyOptions::new().with_non_blocking(non_blocking).with_copy(copy)
 }
 
 fn laid_out(options: impl Into<TensorOptions>, format: Option<MemoryFormat>) -> TensorOptions {

@@ -41,10 +41,7 @@ fn frames(
     onesided: Option<bool>,
 ) -> StftOptions<'_> {
     with!(
-        StftOptions::new()
-            .with_window(window)
-            .with_center(center)
-            .with_normalized(normalized),
+        StftOptions::new().with_window(window).with_center(center).with_normalized(normalized),
         with_hop_length(hop_length),
         with_win_length(win_length),
         with_onesided(onesided),
@@ -58,10 +55,7 @@ fn stft(
     options: StftOptions<'_>,
     return_complex: Option<bool>,
 ) -> Result<Tensor> {
-    let is_complex = window
-        .into_iter()
-        .chain([this])
-        .any(|x| x.dtype().is_complex());
+    let is_complex = window.into_iter().chain([this]).any(|x| x.dtype().is_complex());
     match return_complex.or(is_complex.then_some(true)) {
         Some(true) => fft::stft_with(this, n_fft, options),
         Some(false) => fft::stft_with(this, n_fft, options)?.view_as_real(),

@@ -29,20 +29,14 @@ pub(super) const TABLE: Table = &[overloads! {
 fn runs(ends: &Tensor) -> Result<Vec<(i64, i64)>> {
     let ends = ends.to(ScalarType::Long)?.to_vec::<i64>()?;
     let starts = [0].into_iter().chain(ends.iter().copied());
-    Ok(starts
-        .zip(&ends)
-        .map(|(start, end)| (start, end.saturating_sub(start)))
-        .collect())
+    Ok(starts.zip(&ends).map(|(start, end)| (start, end.saturating_sub(start))).collect())
 }
 
 /// Multiplies each group of rows by its matrix. Rows after the last group give zeros.
 fn by_rows(rows: &Tensor, matrices: &Tensor, ends: &Tensor) -> Result<Tensor> {
     let ([count, _], [groups, _, width]) = (rows.shape()?, matrices.shape()?);
     if ends.sizes() != [groups] || !ends.dtype().is_integral() || groups == 0 {
-        return Err(super::view::unfit(
-            &format!("the ends of {groups} groups"),
-            ends,
-        ));
+        return Err(super::view::unfit(&format!("the ends of {groups} groups"), ends));
     }
     if !rows.is_cpu() && count > 0 {
         return in_tiles(rows, matrices, &ends.to(ScalarType::Long)?);
@@ -66,8 +60,7 @@ fn in_tiles(rows: &Tensor, matrices: &Tensor, ends: &Tensor) -> Result<Tensor> {
     let height = (count + groups - 1) / groups;
     let tiles = count.min(groups + count / height);
     let owners = |ends: &Tensor, places: &Tensor| {
-        ends.searchsorted_with(places, SearchOptions::new().with_right(true))?
-            .clamp_max(groups - 1)
+        ends.searchsorted_with(places, SearchOptions::new().with_right(true))?.clamp_max(groups - 1)
     };
 
     let starts = ends.constant_pad_nd([1, -1], 0)?;
@@ -80,20 +73,13 @@ fn in_tiles(rows: &Tensor, matrices: &Tensor, ends: &Tensor) -> Result<Tensor> {
     let places = places.masked_fill(&numbers.ge(ends.select(0, -1)?)?, tiles * height)?;
 
     let padded = aten::zeros([tiles * height + 1, depth], rows.options())?;
-    let padded = padded
-        .index_copy_(0, &places, rows)?
-        .narrow(0, 0, tiles * height)?;
+    let padded = padded.index_copy_(0, &places, rows)?.narrow(0, 0, tiles * height)?;
     let owners = owners(&last_tiles, &numbers.narrow(0, 0, tiles)?)?;
     // Weights are usually stored transposed, and are copied fastest as they lie.
     let chosen = match matrices.stride(1)? {
         1 => matrices.mt()?.index_select(0, &owners)?.mt()?,
         _ => matrices.index_select(0, &owners)?,
     };
-    let products = padded
-        .view([tiles, height, depth])?
-        .bmm(&chosen)?
-        .flatten(0, 1)?;
-    products
-        .constant_pad_nd([0, 0, 0, 1], 0)?
-        .index_select(0, &places)
+    let products = padded.view([tiles, height, depth])?.bmm(&chosen)?.flatten(0, 1)?;
+    products.constant_pad_nd([0, 0, 0, 1], 0)?.index_select(0, &places)
 }

@@ -100,20 +100,13 @@ macro_rules! resizings {
 
 fn sampling(mode: i64, padding: i64, align_corners: bool) -> Result<GridSampleOptions> {
     const MODES: [Interpolation; 3] = [Linear, Nearest, Cubic];
-    const PADDINGS: [GridPadding; 3] = [
-        GridPadding::Zeros,
-        GridPadding::Border,
-        GridPadding::Reflection,
-    ];
+    const PADDINGS: [GridPadding; 3] =
+        [GridPadding::Zeros, GridPadding::Border, GridPadding::Reflection];
     let (Some(&mode), Some(&padding)) = (MODES.get(mode as usize), PADDINGS.get(padding as usize))
     else {
-        return invalid(format!(
-            "the modes must be from 0 to 2, and are {mode} and {padding}"
-        ));
+        return invalid(format!("the modes must be from 0 to 2, and are {mode} and {padding}"));
     };
-    Ok(GridSampleOptions::from(mode)
-        .with_padding_mode(padding)
-        .with_align_corners(align_corners))
+    Ok(GridSampleOptions::from(mode).with_padding_mode(padding).with_align_corners(align_corners))
 }
 
 macro_rules! samplers {
@@ -130,10 +123,7 @@ macro_rules! samplers {
 }
 
 fn patches(dilation: Vec<i64>, padding: Vec<i64>, stride: Vec<i64>) -> PatchOptions {
-    PatchOptions::new()
-        .with_dilation(dilation)
-        .with_padding(padding)
-        .with_stride(stride)
+    PatchOptions::new().with_dilation(dilation).with_padding(padding).with_stride(stride)
 }
 
 pub(super) const TABLE: Table = &[

@@ -154,10 +154,7 @@ pub(super) const TABLE: Table = &[
 fn listed(indices: List) -> Result<Indices> {
     match indices.iter().any(Option::is_some) {
         true => Ok(Indices::from_tensors(indices)),
-        false => Err(Error::new(
-            ErrorKind::Index,
-            "expected at least one index tensor",
-        )),
+        false => Err(Error::new(ErrorKind::Index, "expected at least one index tensor")),
     }
 }
 
@@ -171,16 +168,9 @@ fn within_range(tensor: &Tensor, indices: &[Option<&Tensor>]) -> Result<(Tensor,
             padded = padded.constant_pad_nd(widths, 0)?;
         }
         let size = padded.size(dim)?;
-        clamped.push(
-            index
-                .map(|index| index.clamp(-size, size - 1))
-                .transpose()?,
-        );
+        clamped.push(index.map(|index| index.clamp(-size, size - 1)).transpose()?);
     }
-    Ok((
-        padded,
-        listed(clamped.iter().map(Option::as_ref).collect())?,
-    ))
+    Ok((padded, listed(clamped.iter().map(Option::as_ref).collect())?))
 }
 
 /// `index_fill` with a value that may have history, and stays on its device.
@@ -190,11 +180,7 @@ fn filled(tensor: &Tensor, dim: i64, index: &Tensor, value: &Tensor) -> Result<T
         return Err(Error::new(ErrorKind::Shape, message));
     }
     let mask = aten::zeros_like(tensor, ScalarType::Bool)?;
-    aten::r#where(
-        mask.index_fill_(dim, index, true)?,
-        value.to(tensor.dtype())?,
-        tensor,
-    )
+    aten::r#where(mask.index_fill_(dim, index, true)?, value.to(tensor.dtype())?, tensor)
 }
 
 /// A source with `value` for each index.
@@ -240,18 +226,11 @@ fn bags<'a>(
         1 => BagMode::Mean,
         2 => BagMode::Max,
         _ => {
-            return Err(Error::new(
-                ErrorKind::InvalidArgument,
-                format!("there is no mode {mode}"),
-            ));
+            return Err(Error::new(ErrorKind::InvalidArgument, format!("there is no mode {mode}")));
         }
     };
-    let options = EmbeddingBagOptions::from(lookup)
-        .with_mode(mode)
-        .with_offsets(offsets);
-    Ok(options
-        .with_per_sample_weights(weights)
-        .with_include_last_offset(include_last_offset))
+    let options = EmbeddingBagOptions::from(lookup).with_mode(mode).with_offsets(offsets);
+    Ok(options.with_per_sample_weights(weights).with_include_last_offset(include_last_offset))
 }
 
 /// From the lengths, the indices and the offsets, whose last dimension must be `axis`.
@@ -277,11 +256,7 @@ fn including(include_self: bool) -> ScatterReduceOptions {
 }
 
 fn repeating(dim: Option<i64>, output_size: Option<i64>) -> RepeatInterleaveOptions {
-    with!(
-        RepeatInterleaveOptions::new(),
-        with_dim(dim),
-        with_output_size(output_size)
-    )
+    with!(RepeatInterleaveOptions::new(), with_dim(dim), with_output_size(output_size))
 }
 
 /// For ATen, a negative row of padding means that there is none.

@@ -25,7 +25,7 @@ pub(super) const TABLE: Table = &[
             Ok((x, lu, pivots, checked(info, check_errors)?))
         };
         "_linalg_check_errors" (info: &Tensor, _api_name: &Value, _is_matrix: &Value) =>
-            linalg::check_info(info);
+            linalg::check_info(info).and(Ok(Value::None));
         "linalg_inv" (a: &Tensor) => linalg::inv(a);
         "inverse" (this: &Tensor) => linalg::inv(this);
         "linalg_inv_ex" (a: &Tensor, check_errors: bool = false) => {
@@ -190,11 +190,7 @@ pub(super) const TABLE: Table = &[
 ];
 
 fn checked(info: Tensor, check_errors: bool) -> Result<Tensor> {
-    if check_errors {
-        linalg::check_info(&info).and(Ok(info))
-    } else {
-        Ok(info)
-    }
+    if check_errors { linalg::check_info(&info).and(Ok(info)) } else { Ok(info) }
 }
 
 /// What stands for a result that was not asked for.
@@ -234,9 +230,5 @@ fn cutoff<'a>(
     rtol: Option<Operand<'a>>,
     hermitian: bool,
 ) -> RankOptions<'a> {
-    with!(
-        RankOptions::new().with_hermitian(hermitian),
-        with_atol(atol),
-        with_rtol(rtol)
-    )
+    with!(RankOptions::new().with_hermitian(hermitian), with_atol(atol), with_rtol(rtol))
 }

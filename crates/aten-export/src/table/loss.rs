@@ -32,13 +32,18 @@ fn paired<O>(
 }
 
 fn ctc(reduction: Reduction, blank: i64, zero_infinity: bool) -> CtcOptions {
-    CtcOptions::from(reduction)
-        .with_blank(blank)
-        .with_zero_infinity(zero_infinity)
+    CtcOptions::from(reduction).with_blank(blank).with_zero_infinity(zero_infinity)
 }
 
 fn vector(values: Vec<i64>) -> Result<Tensor> {
     Tensor::from_slice(&values, [values.len() as i64])
+}
+
+fn lengths(given: &Value) -> Result<Tensor> {
+    match given {
+        Value::Tensor(tensor) => Ok(tensor.clone()),
+        _ => vector(crate::argument::read(Some(given), "lengths", None)?),
+    }
 }
 
 const MEAN: Reduction = Reduction::Mean;
@@ -122,6 +127,15 @@ pub(super) const TABLE: Table = &[overloads! {
     ) => {
         let options = ctc(reduction, blank, zero_infinity);
         loss::ctc_loss_with(log_probs, targets, input_lengths, target_lengths, options)
+    };
+    // The second result is for PyTorch's backward op, which we lack.
+    "_ctc_loss" "_ctc_loss.Tensor" (
+        log_probs: &Tensor, targets: &Tensor, input_lengths: &Value, target_lengths: &Value,
+        blank: i64 = 0, zero_infinity: bool = false,
+    ) => {
+        let (inputs, labels) = (lengths(input_lengths)?, lengths(target_lengths)?);
+        let options = ctc(Reduction::None, blank, zero_infinity);
+        Ok((loss::ctc_loss_with(log_probs, targets, &inputs, &labels, options)?, Value::None))
     };
     "ctc_loss.IntList" (
         log_probs: &Tensor, targets: &Tensor, input_lengths: Vec<i64>, target_lengths: Vec<i64>,

@@ -172,10 +172,7 @@ fn trilinear(tensors: [&Tensor; 3], lacking: [&[i64]; 4]) -> Result<Tensor> {
     let [a, b, c, result] = lacking.map(|dims| {
         let kept = |dim: &i64| !dims.contains(dim) && !dims.contains(&(dim - rank));
         String::from_iter(
-            (0..rank)
-                .zip('a'..='z')
-                .filter(|(dim, _)| kept(dim))
-                .map(|(_, name)| name),
+            (0..rank).zip('a'..='z').filter(|(dim, _)| kept(dim)).map(|(_, name)| name),
         )
     });
     aten::einsum(&format!("{a},{b},{c}->{result}"), &tensors)

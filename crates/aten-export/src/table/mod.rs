@@ -97,6 +97,9 @@ pub(crate) struct Entry {
 
 type Table = &'static [&'static [Entry]];
 
+/// A list of integers that needs no allocation, for the entries that are called most.
+type Ints = smallvec::SmallVec<[i64; 6]>;
+
 const TABLES: &[Table] = &[
     attention::TABLE,
     complex::TABLE,

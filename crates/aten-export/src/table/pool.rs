@@ -5,20 +5,16 @@ use aten::{Error, ErrorKind, FractionalPoolOptions, PoolOptions, Result, Tensor}
 use super::Table;
 
 fn sliding(stride: Vec<i64>, padding: Vec<i64>, ceil_mode: bool) -> PoolOptions {
-    PoolOptions::new()
-        .with_stride(stride)
-        .with_padding(padding)
-        .with_ceil_mode(ceil_mode)
+    PoolOptions::new().with_stride(stride).with_padding(padding).with_ceil_mode(ceil_mode)
 }
 
 /// ATen has no single value that stands for all the sizes of a result.
 fn exactly(count: usize, sizes: Vec<i64>) -> Result<Vec<i64>> {
     match sizes.len() == count {
         true => Ok(sizes),
-        false => Err(Error::new(
-            ErrorKind::Shape,
-            format!("expected {count} sizes, got {sizes:?}"),
-        )),
+        false => {
+            Err(Error::new(ErrorKind::Shape, format!("expected {count} sizes, got {sizes:?}")))
+        }
     }
 }
 

@@ -59,15 +59,9 @@ impl Grid {
     fn whole(x: &Tensor, scale: &Value, zero: &Value) -> Result<Self> {
         let one = |value: &Value, name| match value {
             Value::Tensor(tensor) => tensor.detach().reshape([]),
-            _ => beside(
-                argument::read(Some(value), name, None)?,
-                &aten::empty([], arithmetic(x))?,
-            ),
+            _ => beside(argument::read(Some(value), name, None)?, &aten::empty([], arithmetic(x))?),
         };
-        Ok(Self {
-            scale: one(scale, "scale")?,
-            zero: one(zero, "zero_point")?,
-        })
+        Ok(Self { scale: one(scale, "scale")?, zero: one(zero, "zero_point")? })
     }
 
     /// A grid for each entry of a dimension of `x`.
@@ -76,10 +70,7 @@ impl Grid {
         sizes.resize((x.dim() - axis.rem_euclid(x.dim().max(1))) as usize, 1);
         let each = |tensor: &Tensor| tensor.detach().to(arithmetic(x))?.reshape(&sizes);
         let zero = zero.map_or_else(|| aten::zeros([], arithmetic(x)), each)?;
-        Ok(Self {
-            scale: each(scale)?,
-            zero,
-        })
+        Ok(Self { scale: each(scale)?, zero })
     }
 
     fn steps(&self, x: &Tensor) -> Result<Tensor> {
@@ -104,9 +95,5 @@ impl Grid {
 }
 
 fn arithmetic(x: &Tensor) -> ScalarType {
-    if x.dtype() == ScalarType::Double {
-        ScalarType::Double
-    } else {
-        ScalarType::Float
-    }
+    if x.dtype() == ScalarType::Double { ScalarType::Double } else { ScalarType::Float }
 }

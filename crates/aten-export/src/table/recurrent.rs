@@ -82,13 +82,10 @@ fn cells<'a>(
 ) -> Result<Vec<RnnWeights<'a>>> {
     let cells = layers.saturating_mul(1 + i64::from(bidirectional));
     let (count, plain) = (params.len() as i64, if has_biases { 4 } else { 2 });
-    let Some(each) = [plain, plain + 1]
-        .into_iter()
-        .find(|each| cells.checked_mul(*each) == Some(count))
+    let Some(each) =
+        [plain, plain + 1].into_iter().find(|each| cells.checked_mul(*each) == Some(count))
     else {
-        return Err(refusal(format!(
-            "{count} parameters do not fit {cells} cells"
-        )));
+        return Err(refusal(format!("{count} parameters do not fit {cells} cells")));
     };
     let cell = |own: &[&'a Tensor]| {
         let bias = |at: usize| has_biases.then(|| own[at]);
@@ -107,10 +104,7 @@ fn running<'a>(dropout: f64, train: bool, bidirectional: bool) -> RnnOptions<'a>
 fn pair(states: Vec<&Tensor>) -> Result<(&Tensor, &Tensor)> {
     match states[..] {
         [hidden, cell] => Ok((hidden, cell)),
-        _ => Err(refusal(format!(
-            "expected two states, got {}",
-            states.len()
-        ))),
+        _ => Err(refusal(format!("expected two states, got {}", states.len()))),
     }
 }
 

@@ -5,18 +5,14 @@ use aten::{
     NormOptions, ReduceOptions, ScalarType, ScanOptions, Tensor, TrapezoidOptions, VarOptions,
 };
 
-use super::Table;
+use super::{Ints, Table};
 
 /// ATen's `int[1]?`, which also takes its `int` and `int?`.
-type Dims = Option<Vec<i64>>;
+type Dims = Option<Ints>;
 type Dtype = Option<ScalarType>;
 
 fn over(dim: Dims, keepdim: bool, dtype: Dtype) -> ReduceOptions {
-    with!(
-        ReduceOptions::new().with_keepdim(keepdim),
-        with_dims(dim),
-        with_dtype(dtype)
-    )
+    with!(ReduceOptions::new().with_keepdim(keepdim), with_dims(dim), with_dtype(dtype))
 }
 
 fn spread(dim: Dims, correction: f64, keepdim: bool) -> VarOptions {
@@ -32,17 +28,11 @@ fn running(dtype: Dtype) -> ScanOptions {
 }
 
 fn close(rtol: f64, atol: f64, equal_nan: bool) -> CloseOptions {
-    CloseOptions::new()
-        .with_rtol(rtol)
-        .with_atol(atol)
-        .with_equal_nan(equal_nan)
+    CloseOptions::new().with_rtol(rtol).with_atol(atol).with_equal_nan(equal_nan)
 }
 
 fn estimate(dim: Dims, edge_order: i64) -> GradientOptions {
-    with!(
-        GradientOptions::new().with_edge_order(edge_order),
-        with_dims(dim)
-    )
+    with!(GradientOptions::new().with_edge_order(edge_order), with_dims(dim))
 }
 
 /// Entries for `"overload" ..: method;`, where the method takes `ReduceOptions`.
@@ -162,7 +152,7 @@ pub(super) const TABLE: Table = &[
             y.cumulative_trapezoid_with(TrapezoidOptions::from(dim).with_dx(dx));
 
         "_assert_async" "_assert_async.msg" (this: &Tensor, assert_msg: &str = "an assertion failed") =>
-            this.assert_async(assert_msg).map(drop);
+            this.assert_async(assert_msg).and(Ok(crate::Value::None));
         "isclose" (this: &Tensor, other: &Tensor, rtol: f64 = 1e-5, atol: f64 = 1e-8, equal_nan: bool = false) =>
             this.isclose_with(other, close(rtol, atol, equal_nan));
         "allclose" (this: &Tensor, other: &Tensor, rtol: f64 = 1e-5, atol: f64 = 1e-8, equal_nan: bool = false) =>

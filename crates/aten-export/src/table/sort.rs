@@ -30,10 +30,7 @@ fn between(dim: Option<i64>, keepdim: bool, interpolation: &str) -> Result<Quant
         "nearest" => QuantileInterpolation::Nearest,
         other => return refuse(format!("there is no interpolation `{other}`")),
     };
-    Ok(with!(
-        QuantileOptions::from(interpolation).with_keepdim(keepdim),
-        with_dim(dim)
-    ))
+    Ok(with!(QuantileOptions::from(interpolation).with_keepdim(keepdim), with_dim(dim)))
 }
 
 fn places<'a>(out_int32: bool, right: bool, side: Option<&str>) -> Result<SearchOptions<'a>> {
@@ -42,31 +39,18 @@ fn places<'a>(out_int32: bool, right: bool, side: Option<&str>) -> Result<Search
         (Some("right"), _) => true,
         (Some(side), _) => return refuse(format!("side cannot be `{side}` if right is {right}")),
     };
-    Ok(SearchOptions::new()
-        .with_out_int32(out_int32)
-        .with_right(right))
+    Ok(SearchOptions::new().with_out_int32(out_int32).with_right(right))
 }
 
 /// A number as a tensor of rank 0, in the dtype that it has in arithmetic with `other`.
 fn beside(number: Scalar, other: &Tensor) -> Result<Tensor> {
     let fits = other.dtype().is_floating_point();
-    aten::full(
-        [],
-        number,
-        (
-            if fits { other.dtype() } else { number.dtype() },
-            other.device(),
-        ),
-    )
+    aten::full([], number, (if fits { other.dtype() } else { number.dtype() }, other.device()))
 }
 
 fn isin(elements: &Tensor, test_elements: &Tensor, invert: bool) -> Result<Tensor> {
     let found = elements.isin(test_elements)?;
-    if invert {
-        found.logical_not()
-    } else {
-        Ok(found)
-    }
+    if invert { found.logical_not() } else { Ok(found) }
 }
 
 fn entries(dim: Option<i64>) -> UniqueOptions {
@@ -78,12 +62,7 @@ fn counted(
     weight: Option<&Tensor>,
     density: bool,
 ) -> HistogramOptions<'_> {
-    with!(
-        HistogramOptions::new()
-            .with_weights(weight)
-            .with_density(density),
-        with_range(range)
-    )
+    with!(HistogramOptions::new().with_weights(weight).with_density(density), with_range(range))
 }
 
 pub(super) const TABLE: Table = &[
@@ -153,6 +132,12 @@ pub(super) const TABLE: Table = &[
             this.histogram_with(bins, counted(range, weight, density));
         "histogram.bins_tensor" (this: &Tensor, bins: &Tensor, weight: Option<&Tensor>, density: bool = false) =>
             this.histogram_with(bins, counted(None, weight, density));
+        "_histogramdd_from_bin_tensors"
+        (this: &Tensor, bins: Vec<&Tensor>, weight: Option<&Tensor>, density: bool = false) =>
+            this.histogramdd_with(bins, counted(None, weight, density)).map(|(counts, _)| counts);
+        "_histogramdd_bin_edges"
+        (this: &Tensor, bins: Vec<i64>, range: Option<Vec<f64>>, weight: Option<&Tensor>, density: bool = false) =>
+            this.histogramdd_with(bins, counted(range, weight, density)).map(|(_, edges)| edges);
         "histogramdd"
         (this: &Tensor, bins: Vec<i64>, range: Option<Vec<f64>>, weight: Option<&Tensor>, density: bool = false) =>
             this.histogramdd_with(bins, counted(range, weight, density));

@@ -10,8 +10,8 @@ use aten::{
     Slice, Tensor,
 };
 
-use super::Table;
 use super::copy::copy_in;
+use super::{Ints, Table};
 use crate::Value;
 
 /// Entries of the form `"name" "overload" (..) => view;`, each of which also gives `name_copy`.
@@ -44,8 +44,8 @@ pub(super) const TABLE: Table = &[
         "unsqueeze" "default" (this: &Tensor, dim: i64) => this.unsqueeze(dim);
         "t" "default" (this: &Tensor) => this.t();
         "transpose" "int" (this: &Tensor, dim0: i64, dim1: i64) => this.transpose(dim0, dim1);
-        "permute" "default" (this: &Tensor, dims: Vec<i64>) => this.permute(dims);
-        "expand" "default" (this: &Tensor, size: Vec<i64>, _implicit: bool = false) =>
+        "permute" "default" (this: &Tensor, dims: Ints) => this.permute(dims);
+        "expand" "default" (this: &Tensor, size: Ints, _implicit: bool = false) =>
             this.expand(size);
         "diagonal" "default" (this: &Tensor, offset: i64 = 0, dim1: i64 = 0, dim2: i64 = 1) =>
             this.diagonal(offset, dim1, dim2);
@@ -76,15 +76,15 @@ pub(super) const TABLE: Table = &[
             this: &Tensor, size: Vec<i64>, stride: Vec<i64>, storage_offset: Option<i64>,
         ) => this.as_strided(size, stride, storage_offset.unwrap_or(this.storage_offset()));
 
-        "view" "_unsafe_view" (this: &Tensor, size: Vec<i64>) => this.view(size);
+        "view" "_unsafe_view" (this: &Tensor, size: Ints) => this.view(size);
         "view_copy" "_reshape_copy" (this: &Tensor, size: Vec<i64>) =>
             copy_in(this, MemoryFormat::Contiguous).and_then(|copy| copy.view(size));
         "view_as" (this: &Tensor, other: &Tensor) => this.view(other.sizes());
-        "reshape" (this: &Tensor, shape: Vec<i64>) => this.reshape(shape);
+        "reshape" (this: &Tensor, shape: Ints) => this.reshape(shape);
         "reshape_as" (this: &Tensor, other: &Tensor) => this.reshape(other.sizes());
         "flatten.using_ints" (this: &Tensor, start_dim: i64 = 0, end_dim: i64 = -1) =>
             this.flatten(start_dim, end_dim);
-        "unflatten.int" (this: &Tensor, dim: i64, sizes: Vec<i64>) => this.unflatten(dim, sizes);
+        "unflatten.int" (this: &Tensor, dim: i64, sizes: Ints) => this.unflatten(dim, sizes);
         "squeeze_" (this: &Tensor) => Ok(this.squeeze_all());
         "squeeze_.dim" "squeeze_.dims" (this: &Tensor, dim: Vec<i64>) => this.squeeze_dims(dim);
         "unsqueeze_" (this: &Tensor, dim: i64) => this.unsqueeze(dim);
@@ -201,60 +201,41 @@ fn each(tensors: &[&Tensor], op: fn(&Tensor) -> Result<Tensor>) -> Result<Vec<Te
 /// of it, new storage takes over as far as the tensor's last element, and the rest is unspecified.
 fn resize(tensor: &Tensor, sizes: &[i64], format: Option<MemoryFormat>) -> Result<Tensor> {
     if tensor.requires_grad() {
-        return Err(Error::new(
-            ErrorKind::Autograd,
-            "the tensor requires a gradient",
-        ));
+        return Err(Error::new(ErrorKind::Autograd, "the tensor requires a gradient"));
     }
     if sizes == tensor.sizes() && format.is_none() {
         return Ok(tensor.clone());
     }
     let new = aten::empty(sizes, tensor.options().merge_memory_format(format))?;
-    tensor
-        .as_strided(sizes, new.strides(), tensor.storage_offset())
-        .or_else(|_| {
-            let dims = tensor.sizes().iter().zip(tensor.strides());
-            let span = match tensor.numel() {
-                0 => 0,
-                _ => 1 + dims.map(|(size, stride)| (size - 1) * stride).sum::<i64>(),
-            };
-            let old = tensor.as_strided([span], [1], tensor.storage_offset())?;
-            new.as_strided([span], [1], 0)?.copy_(&old)?;
-            Ok(new.clone())
-        })
+    tensor.as_strided(sizes, new.strides(), tensor.storage_offset()).or_else(|_| {
+        let dims = tensor.sizes().iter().zip(tensor.strides());
+        let span = match tensor.numel() {
+            0 => 0,
+            _ => 1 + dims.map(|(size, stride)| (size - 1) * stride).sum::<i64>(),
+        };
+        let old = tensor.as_strided([span], [1], tensor.storage_offset())?;
+        new.as_strided([span], [1], 0)?.copy_(&old)?;
+        Ok(new.clone())
+    })
 }
 
 /// The format that a tensor is packed in, or else the contiguous one.
 fn format_of(tensor: &Tensor) -> MemoryFormat {
-    let all = [
-        MemoryFormat::Contiguous,
-        MemoryFormat::ChannelsLast,
-        MemoryFormat::ChannelsLast3d,
-    ];
-    all.into_iter()
-        .find(|&format| tensor.is_contiguous_in(format))
-        .unwrap_or(all[0])
+    let all = [MemoryFormat::Contiguous, MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d];
+    all.into_iter().find(|&format| tensor.is_contiguous_in(format)).unwrap_or(all[0])
 }
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<Value> {
-    if holds {
-        Ok(Value::None)
-    } else {
-        Err(refusal(message()))
-    }
+    if holds { Ok(Value::None) } else { Err(refusal(message())) }
 }
 
 fn same<T: PartialEq + Debug>(name: &str, expected: Option<T>, got: T) -> Result<Value> {
     let expected = expected.as_ref().unwrap_or(&got);
-    require(*expected == got, || {
-        format!("expected the {name} {expected:?}, got {got:?}")
-    })
+    require(*expected == got, || format!("expected the {name} {expected:?}, got {got:?}"))
 }
 
 fn within(size: i64, min: i64, max: i64) -> Result<Value> {
-    require((min..=max).contains(&size), || {
-        format!("{size} is not from {min} to {max}")
-    })
+    require((min..=max).contains(&size), || format!("{size} is not from {min} to {max}"))
 }
 
 fn index(tensor: &Tensor) -> Result<i64> {
@@ -275,9 +256,7 @@ fn sections(tensor: &Tensor) -> Result<Sections> {
 /// The error for a tensor that stands for plain numbers, and is not of the kind that can.
 pub(super) fn unfit(expected: &str, tensor: &Tensor) -> Error {
     let (dtype, sizes) = (tensor.dtype(), tensor.sizes());
-    refusal(format!(
-        "expected {expected}, got {dtype} of sizes {sizes:?}"
-    ))
+    refusal(format!("expected {expected}, got {dtype} of sizes {sizes:?}"))
 }
 
 pub(super) fn refusal(message: String) -> Error {

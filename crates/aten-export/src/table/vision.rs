@@ -42,13 +42,8 @@ fn suppress(boxes: &Tensor, scores: &Tensor, threshold: f64) -> Result<Tensor> {
     if boxes.sizes() != [count, 4] {
         return Err(unfit(&format!("{count} boxes of 4 coordinates"), boxes));
     }
-    let order = scores
-        .argsort_with(SortOptions::from(0).with_descending(true))?
-        .to_vec::<i64>()?;
-    let corners = boxes
-        .detach()
-        .to((Device::CPU, ScalarType::Double))?
-        .to_vec::<f64>()?;
+    let order = scores.argsort_with(SortOptions::from(0).with_descending(true))?.to_vec::<i64>()?;
+    let corners = boxes.detach().to((Device::CPU, ScalarType::Double))?.to_vec::<f64>()?;
     let corners = corners.as_chunks::<4>().0;
     let overlaps = |a: i64, b: i64| {
         let (a, b) = (corners[a as usize], corners[b as usize]);
@@ -86,39 +81,23 @@ impl Sampling {
         };
         let from = in_pixels(from)?;
         let length = (in_pixels(to)? - &from)?;
-        let bin = (if self.aligned {
-            length
-        } else {
-            length.clamp_min(1)?
-        } / bins)?;
+        let bin = (if self.aligned { length } else { length.clamp_min(1)? } / bins)?;
         let (samples, most) = match self.ratio {
-            1.. => (
-                aten::full_like(&bin, self.ratio, bin.options())?,
-                self.ratio,
-            ),
+            1.. => (aten::full_like(&bin, self.ratio, bin.options())?, self.ratio),
             _ if bin.numel() == 0 => (bin.clone(), 1),
-            _ => (
-                bin.ceil()?,
-                bin.ceil()?.max()?.item::<f64>()?.max(1.0) as i64,
-            ),
+            _ => (bin.ceil()?, bin.ceil()?.max()?.item::<f64>()?.max(1.0) as i64),
         };
         let (numbers, share) = (aten::arange(most, bin.options())?, samples.clamp_min(1)?);
         let corners = (&from + aten::arange(bins, bin.options())?.unsqueeze(1)? * &bin)?;
         let at = (corners + ((&numbers + 0.5)? * &bin)? / &share)?;
-        let counts = at
-            .ge(-1)?
-            .logical_and(at.le(pixels))?
-            .logical_and(numbers.lt(&samples))?;
+        let counts = at.ge(-1)?.logical_and(at.le(pixels))?.logical_and(numbers.lt(&samples))?;
 
         let at = at.nan_to_num()?.clamp(0, pixels - 1)?;
         let low = at.floor()?;
         let (high, part) = ((&low + 1)?.clamp_max(pixels - 1)?, (at - &low)?);
         let weight = (counts / share)?;
         let weights = [((1.0 - &part)? * &weight)?, (part * weight)?];
-        Ok([
-            aten::cat(&[low, high], 2)?.to(ScalarType::Long)?,
-            aten::cat(&weights, 2)?,
-        ])
+        Ok([aten::cat(&[low, high], 2)?.to(ScalarType::Long)?, aten::cat(&weights, 2)?])
     }
 }
 
@@ -141,9 +120,7 @@ fn roi_align(images: &Tensor, regions: &Tensor, bins: [i64; 2], how: Sampling) -
     let options = EmbeddingBagOptions::new().with_mode(BagMode::Sum);
     let table = images.permute([0, 2, 3, 1])?.flatten(0, 2)?;
     let sums = aten::embedding_bag_with(&table, &rows, options.with_per_sample_weights(&weights))?;
-    sums.reshape([count, bins[0], bins[1], channels])?
-        .permute([0, 3, 1, 2])?
-        .contiguous()
+    sums.reshape([count, bins[0], bins[1], channels])?.permute([0, 3, 1, 2])?.contiguous()
 }
 
 /// What each tap of a kernel sees after its offset, in the sizes
@@ -157,14 +134,10 @@ fn displaced(
 ) -> Result<Tensor> {
     let ([n, channels, height, width], [_, _, rows, columns]) = (images.shape()?, offset.shape()?);
     if !(1..=channels).contains(&groups) {
-        return refuse(format!(
-            "{channels} channels cannot have {groups} groups of offsets"
-        ));
+        return refuse(format!("{channels} channels cannot have {groups} groups of offsets"));
     }
     let dtype = images.dtype().op_math();
-    let offset = offset
-        .to(dtype)?
-        .reshape([n * groups, kernel[0], kernel[1], 2, rows, columns])?;
+    let offset = offset.to(dtype)?.reshape([n * groups, kernel[0], kernel[1], 2, rows, columns])?;
     // As `grid_sample` takes it, with the image from -1 to 1.
     let coordinate = |axis: usize, pixels: i64| {
         let [stride, padding, dilation] = walks[axis];
@@ -180,10 +153,7 @@ fn displaced(
     };
     let grid = aten::stack(&[coordinate(1, width)?, coordinate(0, height)?], -1)?;
     let grid = grid.flatten(3, 4)?.flatten(1, 2)?;
-    let split = images
-        .to(dtype)?
-        .unflatten(1, [groups, -1])?
-        .flatten(0, 1)?;
+    let split = images.to(dtype)?.unflatten(1, [groups, -1])?.flatten(0, 1)?;
     let seen = split.grid_sample_with(&grid, GridSampleOptions::new().with_align_corners(false))?;
     seen.unflatten(0, [n, groups])?.to(images.dtype())
 }

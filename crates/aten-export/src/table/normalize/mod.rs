@@ -151,20 +151,14 @@ fn casting(dtype: Option<ScalarType>) -> SoftmaxOptions {
 fn layer_norm(x: &Tensor, shape: &[i64], [weight, bias]: Affine<'_>, eps: f64) -> Result<Tensor> {
     x.layer_norm_with(
         shape,
-        LayerNormOptions::new()
-            .with_weight(weight)
-            .with_bias(bias)
-            .with_eps(eps),
+        LayerNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps),
     )
 }
 
 fn group_norm(x: &Tensor, groups: i64, [weight, bias]: Affine<'_>, eps: f64) -> Result<Tensor> {
     x.group_norm_with(
         groups,
-        GroupNormOptions::new()
-            .with_weight(weight)
-            .with_bias(bias)
-            .with_eps(eps),
+        GroupNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps),
     )
 }
 
@@ -174,23 +168,12 @@ fn batch(
     momentum: f64,
     eps: f64,
 ) -> BatchNormOptions<'_> {
-    let options = BatchNormOptions::new()
-        .with_weight(weight)
-        .with_bias(bias)
-        .with_eps(eps);
-    options
-        .with_running_stats(mean, variance)
-        .with_training(training)
-        .with_momentum(momentum)
+    let options = BatchNormOptions::new().with_weight(weight).with_bias(bias).with_eps(eps);
+    options.with_running_stats(mean, variance).with_training(training).with_momentum(momentum)
 }
 
 /// The last result is where cuDNN would keep its state.
 fn with_reserve(x: &Tensor, options: BatchNormOptions<'_>) -> Result<[Tensor; 4]> {
     let (y, mean, rstd) = x.native_batch_norm(options)?;
-    Ok([
-        y,
-        mean,
-        rstd,
-        aten::empty([0], (ScalarType::Byte, x.device()))?,
-    ])
+    Ok([y, mean, rstd, aten::empty([0], (ScalarType::Byte, x.device()))?])
 }

@@ -4,24 +4,15 @@
 use aten::{Error, ErrorKind, ReduceOptions, Result, Tensor, VarOptions};
 
 fn check(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Shape, message()))
-    }
+    if holds { Ok(()) } else { Err(Error::new(ErrorKind::Shape, message())) }
 }
 
 /// Both in the dtype of arithmetic, if `grad` can be the gradient of `like`.
 fn widened(grad: &Tensor, like: &Tensor) -> Result<[Tensor; 2]> {
     let (got, sizes, dtype) = (grad.sizes(), like.sizes(), like.dtype());
-    check(got == sizes, || {
-        format!("expected a gradient of sizes {sizes:?}, got {got:?}")
-    })?;
+    check(got == sizes, || format!("expected a gradient of sizes {sizes:?}, got {got:?}"))?;
     if !dtype.is_floating_point() {
-        return Err(Error::new(
-            ErrorKind::Dtype,
-            format!("not implemented for {dtype} tensors"),
-        ));
+        return Err(Error::new(ErrorKind::Dtype, format!("not implemented for {dtype} tensors")));
     }
     Ok([grad.to(dtype.op_math())?, like.to(dtype.op_math())?])
 }
@@ -34,11 +25,7 @@ pub(super) fn softmax_gradient(
 ) -> Result<Tensor> {
     let [grad, y] = widened(grad, y)?;
     let sum = |terms: &Tensor| terms.sum_with(ReduceOptions::from(dim).with_keepdim(true));
-    if is_log {
-        &grad - y.exp()? * sum(&grad)
-    } else {
-        &y * (&grad - sum(&(&grad * &y)?))
-    }
+    if is_log { &grad - y.exp()? * sum(&grad) } else { &y * (&grad - sum(&(&grad * &y)?)) }
 }
 
 pub(super) fn batch_gradients(
@@ -49,10 +36,8 @@ pub(super) fn batch_gradients(
     wanted: [bool; 3],
 ) -> Result<[Option<Tensor>; 3]> {
     let [Some(mean), Some(spread)] = statistics else {
-        let message = format!(
-            "the {} statistics are missing",
-            if training { "saved" } else { "running" }
-        );
+        let message =
+            format!("the {} statistics are missing", if training { "saved" } else { "running" });
         return Err(Error::new(ErrorKind::InvalidArgument, message));
     };
     let rstd = match training {
@@ -133,11 +118,7 @@ impl<'a> Norm<'a> {
         parameter: Option<&Tensor>,
         eps: f64,
     ) -> Result<[Tensor; 3]> {
-        let x = self
-            .x
-            .detach()
-            .to(self.x.dtype().op_math())?
-            .reshape(self.view)?;
+        let x = self.x.detach().to(self.x.dtype().op_math())?.reshape(self.view)?;
         let ([mean, variance], dtype) = (self.moments(&x)?, parameter.unwrap_or(&y).dtype());
         let finish = |each: Tensor| each.to(dtype)?.reshape(&self.statistics.1);
         Ok([y, finish(mean)?, finish((variance + eps)?.rsqrt()?)?])
@@ -170,16 +151,11 @@ impl<'a> Norm<'a> {
                 let along = (&across * &normal)?.mean_with(self.along());
                 across = ((&across - across.mean_with(self.along()))? - &normal * along)?;
             }
-            (across * &rstd)?
-                .to(self.x.dtype())?
-                .reshape(self.x.sizes())
+            (across * &rstd)?.to(self.x.dtype())?.reshape(self.x.sizes())
         };
         let dtype = weight.unwrap_or(self.x).dtype();
         let total = |terms: &Tensor| {
-            terms
-                .sum_to_size(self.parameters.0)?
-                .to(dtype)?
-                .reshape(&self.parameters.1)
+            terms.sum_to_size(self.parameters.0)?.to(dtype)?.reshape(&self.parameters.1)
         };
         Ok([
             wanted[0].then(of_input).transpose()?,

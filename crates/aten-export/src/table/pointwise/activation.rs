@@ -58,11 +58,7 @@ pub(super) const ENTRIES: &[Entry] = overloads! {
 };
 
 fn slopes(lower: Option<f64>, upper: Option<f64>, training: bool) -> RreluOptions<'static> {
-    with!(
-        RreluOptions::new().with_train(training),
-        with_lower(lower),
-        with_upper(upper)
-    )
+    with!(RreluOptions::new().with_train(training), with_lower(lower), with_upper(upper))
 }
 
 fn approximation(name: &str) -> Result<GeluApproximation> {

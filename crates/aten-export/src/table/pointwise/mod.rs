@@ -187,10 +187,7 @@ impl<'a> aten::Limit<'a> for End<'a> {
 
 /// A factor of 1 is no factor, which has a quicker kernel and suits every dtype.
 fn factor(alpha: Option<Scalar>) -> AddOptions {
-    with!(
-        AddOptions::new(),
-        with_alpha(alpha.filter(|alpha| !matches!(alpha, Scalar::Int(1))))
-    )
+    with!(AddOptions::new(), with_alpha(alpha.filter(|alpha| !matches!(alpha, Scalar::Int(1)))))
 }
 
 /// The number as a tensor of rank 0 that promotes with `other` as the number would.
@@ -224,10 +221,7 @@ fn taken_from(number: Scalar, tensor: &Tensor, alpha: Option<Scalar>) -> Result<
 /// The value of `masked_fill`, with the dtype and the device of the tensor that it fills.
 fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
     if value.dim() != 0 {
-        let message = format!(
-            "expected a value of rank 0, got one of sizes {:?}",
-            value.sizes()
-        );
+        let message = format!("expected a value of rank 0, got one of sizes {:?}", value.sizes());
         return Err(Error::new(ErrorKind::Shape, message));
     }
     // Reading a value on a GPU waits for it, so that is done only to see an imaginary part.
@@ -237,11 +231,7 @@ fn filler(this: &Tensor, value: &Tensor) -> Result<Tensor> {
             return Err(aten::c10_core::Error::Overflow(number, dtype).into());
         }
     }
-    if value.is_cpu() {
-        value.to(this.dtype())
-    } else {
-        value.to((this.device(), this.dtype()))
-    }
+    if value.is_cpu() { value.to(this.dtype()) } else { value.to((this.device(), this.dtype())) }
 }
 
 fn rounding(mode: Option<&str>) -> Result<DivOptions> {
@@ -254,16 +244,9 @@ fn rounding(mode: Option<&str>) -> Result<DivOptions> {
 }
 
 fn replacements(nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> NanToNumOptions {
-    with!(
-        NanToNumOptions::from(nan),
-        with_posinf(posinf),
-        with_neginf(neginf)
-    )
+    with!(NanToNumOptions::from(nan), with_posinf(posinf), with_neginf(neginf))
 }
 
 fn unknown(parameter: &str, value: &str) -> Error {
-    Error::new(
-        ErrorKind::InvalidArgument,
-        format!("`{parameter}` cannot be {value:?}"),
-    )
+    Error::new(ErrorKind::InvalidArgument, format!("`{parameter}` cannot be {value:?}"))
 }
