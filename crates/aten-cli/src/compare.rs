@@ -77,7 +77,11 @@ fn has_same_bits(a: &Tensor, b: &Tensor) -> Result<bool> {
     if a.dtype() != b.dtype() {
         return Ok(false);
     }
-    let (a, b) = (a.view_dtype(ScalarType::Byte)?, b.view_dtype(ScalarType::Byte)?);
+    let bytes = |x: &Tensor| match x.dtype() {
+        ScalarType::Bool => x.to(ScalarType::Byte),
+        _ => x.view_dtype(ScalarType::Byte),
+    };
+    let (a, b) = (bytes(a)?, bytes(b)?);
     let (a, b) = (a.as_slice::<u8>()?, b.as_slice::<u8>()?);
     Ok(a[..] == b[..])
 }

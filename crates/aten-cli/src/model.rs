@@ -50,7 +50,7 @@ impl Args {
             Some((named, path)) => {
                 program.arrange(named).with_context(|| path.display().to_string())?
             }
-            None => program.sample_inputs().context("there is no --inputs FILE")?,
+            None => program.sample_inputs().context("cannot run without --inputs")?,
         };
         aten::manual_seed(self.seed)?;
         let inputs = self.cast(&program, inputs)?;

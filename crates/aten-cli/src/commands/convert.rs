@@ -30,6 +30,9 @@ pub(crate) struct Args {
     /// Also write an exported model's constants, and the buffers that its state dict omits
     #[arg(long)]
     constants: bool,
+    /// Go on without the tensors that aten cannot read, such as sparse or quantized ones
+    #[arg(long)]
+    skip_unreadable: bool,
     #[command(flatten)]
     choice: Choice,
 }
@@ -46,6 +49,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         file.set_shard_size(bytes)?;
     }
     let mut contents = Contents::open(&args.input, &args.choice)?;
+    if !args.skip_unreadable {
+        contents.check_readable(&args.input)?;
+    }
     let (kept, constants): (Vec<_>, Vec<_>) =
         contents.entries.iter().partition(|entry| args.constants || entry.is_state());
     ensure!(
@@ -89,7 +95,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let constants = Vec::from_iter(constants.iter().map(|entry| &entry.name));
     let is_lost = |key: &&String| format != Format::Safetensors && *key != "format";
     for (what, names) in [
-        ("left out, as they are not tensors", Vec::from_iter(contents.others.keys())),
+        (
+            "left out, as they are not tensors that aten can read",
+            Vec::from_iter(contents.others.keys()),
+        ),
         (
             "left out, as only safetensors has metadata",
             contents.metadata.keys().filter(is_lost).collect(),
@@ -113,8 +122,14 @@ fn overflows(tensor: &Tensor, dtype: ScalarType) -> aten::Result<bool> {
     if aten::finfo(tensor.dtype())?.max <= most {
         return Ok(false);
     }
-    let magnitudes = tensor.to(tensor.dtype().op_math())?.abs()?;
-    magnitudes.gt(most)?.logical_and(&magnitudes.isfinite()?)?.any()?.item()
+    // In blocks, so that the temporaries are small.
+    for block in tensor.reshape([tensor.numel()])?.split(1 << 20, 0)? {
+        let magnitudes = block.to(block.dtype().op_math())?.abs()?;
+        if magnitudes.gt(most)?.logical_and(&magnitudes.isfinite()?)?.any()?.item()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Parses a count of bytes, with units as transformers writes them.

@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Compare only what both files have a name for
     #[arg(long)]
     ignore_missing: bool,
+    /// Go on without the tensors that aten cannot read, such as sparse or quantized ones
+    #[arg(long)]
+    skip_unreadable: bool,
     #[command(flatten)]
     choice: Choice,
 }
@@ -40,6 +43,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<bool> {
     let (mut a, mut b) =
         (Contents::open(&args.a, &args.choice)?, Contents::open(&args.b, &args.choice)?);
+    if !args.skip_unreadable {
+        a.check_readable(&args.a)?;
+        b.check_readable(&args.b)?;
+    }
     let mut tally = Tally { args, differences: 0, skipped: BTreeSet::new(), largest: None };
     let mut pairs = Vec::new();
     match (&a.entries[..], &b.entries[..]) {
@@ -140,7 +147,7 @@ impl Tally<'_> {
 
     /// Compares the values that are not tensors, where both files are of a format that can hold them.
     fn others(&mut self, a: &Contents, b: &Contents) -> Result<()> {
-        let args = self.args;
+        let (args, is_alike) = (self.args, a.format == b.format);
         for name in BTreeSet::from_iter(a.others.keys().chain(b.others.keys())) {
             match (a.others.get(name), b.others.get(name)) {
                 (Some(x), Some(y)) if x.is_whole && y.is_whole => {
@@ -149,8 +156,8 @@ impl Tally<'_> {
                         self.differ(name, format!("the values are {x} and {y}"))?;
                     }
                 }
-                (Some(_), None) if a.format == b.format => self.only_in(name, &args.a)?,
-                (None, Some(_)) if a.format == b.format => self.only_in(name, &args.b)?,
+                (Some(x), None) if x.is_whole && is_alike => self.only_in(name, &args.a)?,
+                (None, Some(y)) if y.is_whole && is_alike => self.only_in(name, &args.b)?,
                 _ => _ = self.skipped.insert(name.clone()),
             }
         }

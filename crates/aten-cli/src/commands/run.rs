@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use aten::autograd::{self, BackwardOptions};
 use aten::{Device, Tensor, TensorOptions};
 use aten_export::Program;
@@ -137,7 +137,8 @@ fn backward(outputs: &[Tensor], seeds: &[Option<Tensor>]) -> Result<()> {
         ));
     }
     if !roots.is_empty() {
-        autograd::backward_with(&roots, options).context("the backward pass failed")?;
+        autograd::backward_with(&roots, options)
+            .map_err(|error| anyhow!("the backward pass failed in {error}"))?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use aten::pt::{self, Value};
-use aten::{Device, Scalar, Tensor};
+use aten::{Device, ErrorKind, Scalar, Tensor};
 
 use super::{BARE, Other};
 
@@ -16,6 +16,7 @@ pub(super) struct Checkpoint {
     pub(super) others: BTreeMap<String, Other>,
     /// Whether the saved object is one tensor.
     pub(super) is_bare: bool,
+    pub(super) has_unreadable: bool,
     arrays: Vec<(String, Tensor)>,
     /// Whether the file has objects, odd keys or clashing names, whose rules `pt::load` knows.
     is_intricate: bool,
@@ -23,19 +24,29 @@ pub(super) struct Checkpoint {
 
 impl Checkpoint {
     pub(super) fn load(path: &Path) -> Result<Self> {
-        let (mut found, root) = (Self::default(), pt::load_value(path, Device::CPU)?);
-        found.is_bare = root.as_tensor().is_some();
-        found.visit(found.is_bare.then_some(BARE), &root);
-        drop(root);
-        if found.is_intricate {
+        let mut found = Self::walk(path)?;
+        // Only `pt::load` can tell whether an opaque value is a tensor, by refusing the file.
+        if found.is_intricate || found.others.values().any(|other| !other.is_whole) {
             found.tensors.clear();
-            found.tensors = pt::load(path, Device::CPU)?;
+            match pt::load(path, Device::CPU) {
+                Err(error) if error.kind() == ErrorKind::Unsupported && !found.is_intricate => {
+                    found = Self { has_unreadable: true, ..Self::walk(path)? };
+                }
+                tensors => found.tensors = tensors?,
+            }
         }
         for (name, array) in found.arrays.drain(..) {
             let is_new = !found.tensors.contains_key(&name);
             ensure!(is_new, "{}: two arrays are named {name:?}", path.display());
             found.tensors.insert(name, array);
         }
+        Ok(found)
+    }
+
+    fn walk(path: &Path) -> Result<Self> {
+        let root = pt::load_value(path, Device::CPU)?;
+        let mut found = Self { is_bare: root.as_tensor().is_some(), ..Self::default() };
+        found.visit(found.is_bare.then_some(BARE), &root);
         Ok(found)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use aten::{Device, ErrorKind, ScalarType, Tensor, npy, safetensors};
 use aten_export::{Archive, WeightKind};
 
@@ -28,6 +28,8 @@ pub(crate) struct Contents {
     pub(crate) metadata: BTreeMap<String, String>,
     /// Whether the file is one tensor with no name of its own.
     pub(crate) is_bare: bool,
+    /// Whether some of the other values are numbers that aten cannot read, such as a sparse tensor.
+    has_unreadable: bool,
     pub(crate) source: Source,
 }
 
@@ -52,7 +54,8 @@ pub(crate) enum Source {
 impl Contents {
     pub(crate) fn open(path: &Path, choice: &Choice) -> Result<Self> {
         let format = Format::detect(path)?;
-        let (mut others, mut metadata, mut is_bare) = (BTreeMap::new(), BTreeMap::new(), false);
+        let (mut others, mut metadata) = (BTreeMap::new(), BTreeMap::new());
+        let (mut is_bare, mut has_unreadable) = (false, false);
         let source = match format {
             Format::Safetensors => {
                 let reader = safetensors::Reader::open(path)?;
@@ -60,7 +63,7 @@ impl Contents {
                     let text = "a tensor of a dtype that aten lacks".into();
                     others.insert(name.into(), Other { text, is_whole: false });
                 }
-                metadata = reader.metadata().clone();
+                (metadata, has_unreadable) = (reader.metadata().clone(), !others.is_empty());
                 Source::Safetensors(reader)
             }
             Format::Program => Source::Program(Box::new(match &choice.name {
@@ -70,20 +73,36 @@ impl Contents {
             Format::Pt => {
                 let checkpoint = Checkpoint::load(path)?;
                 (others, is_bare) = (checkpoint.others, checkpoint.is_bare);
+                has_unreadable = checkpoint.has_unreadable;
                 Source::Loaded(checkpoint.tensors)
             }
             Format::Npy => {
                 is_bare = true;
                 Source::Loaded([(BARE.into(), npy::load(path, Device::CPU)?)].into())
             }
-            Format::Npz => Source::Loaded(arrays(path, &mut others)?),
+            Format::Npz => {
+                let tensors;
+                (tensors, has_unreadable) = arrays(path, &mut others)?;
+                Source::Loaded(tensors)
+            }
         };
         let mut entries = source.entries();
         entries.sort_by_cached_key(|entry| {
             let part = |part: &str| (part.parse::<u64>().ok(), part.to_owned());
             Vec::from_iter(entry.name.split('.').map(part))
         });
-        Ok(Self { format, entries, others, metadata, is_bare, source })
+        Ok(Self { format, entries, others, metadata, is_bare, has_unreadable, source })
+    }
+
+    /// Refuses a file some of whose numbers would be passed over.
+    pub(crate) fn check_readable(&self, path: &Path) -> Result<()> {
+        ensure!(
+            !self.has_unreadable,
+            "{}: it has tensors that aten cannot read, which `aten inspect` lists among its other \
+             values; --skip-unreadable goes on without them",
+            path.display()
+        );
+        Ok(())
     }
 
     /// Every tensor, on `device`, for a caller that has no use for other values.
@@ -159,10 +178,19 @@ impl Source {
     }
 }
 
-/// The arrays of a `.npz` archive that tensors can hold. The rest go to `others`.
-fn arrays(path: &Path, others: &mut BTreeMap<String, Other>) -> Result<BTreeMap<String, Tensor>> {
-    let (reader, mut tensors) = (npy::Reader::open(path)?, BTreeMap::new());
-    for name in reader.names() {
+/// The arrays of a `.npz` archive that tensors can hold, and whether any of the rest may have numbers.
+/// The rest go to `others`.
+fn arrays(
+    path: &Path,
+    others: &mut BTreeMap<String, Other>,
+) -> Result<(BTreeMap<String, Tensor>, bool)> {
+    // This passes over arrays of strings, and refuses any other that it cannot read.
+    let (mut tensors, has_unreadable) = match npy::load_npz(path, Device::CPU) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => (BTreeMap::new(), true),
+        tensors => (tensors?, false),
+    };
+    let reader = npy::Reader::open(path)?;
+    for name in Vec::from_iter(reader.names().filter(|&name| !tensors.contains_key(name))) {
         match reader.read(name, Device::CPU) {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 let place = format!("{}[{name}.npy]: ", path.display());
@@ -172,5 +200,5 @@ fn arrays(path: &Path, others: &mut BTreeMap<String, Other>) -> Result<BTreeMap<
             tensor => _ = tensors.insert(name.into(), tensor?),
         }
     }
-    Ok(tensors)
+    Ok((tensors, has_unreadable))
 }
