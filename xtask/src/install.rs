@@ -1,4 +1,5 @@
-//! `test-install`: each crate alone, as a dependency of a new project outside the checkout.
+//! `test-install`: each crate alone, as a dependency of a new project outside the checkout, and the
+//! command as `cargo install` gives it.
 
 use std::{
     fs,
@@ -18,7 +19,7 @@ pub(crate) struct Args {
 }
 
 /// Each package, and its folder under `crates`.
-const CRATES: [(&str, &str); 8] = [
+const CRATES: [(&str, &str); 9] = [
     ("c10-core", "c10-core"),
     ("aten-philox", "philox"),
     ("hip-rt", "hip-rt"),
@@ -27,6 +28,7 @@ const CRATES: [(&str, &str); 8] = [
     ("aten-nn-derive", "aten-nn-derive"),
     ("aten-nn", "aten-nn"),
     ("aten-export", "aten-export"),
+    ("aten-cli", "aten-cli"),
 ];
 const GPU_CODE: [&str; 3] = ["cudarc", "hip-rt", "c10-cuda"];
 
@@ -48,14 +50,16 @@ const CPU_ONLY: &str = r#"fn main() -> aten::Result<()> {
 pub(crate) fn run(Args { latest }: Args) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let version = env!("CARGO_PKG_VERSION");
+    let url = format!("file://{}", cargo::root().display());
     let sources = [
         ("cargo package's output", format!("version = {version:?}"), package(folder.path())?),
-        ("git", format!("git = \"file://{}\"", cargo::root().display()), String::new()),
+        ("git", format!("git = {url:?}"), String::new()),
     ];
     for (origin, source, patches) in &sources {
         let project = Project { folder: folder.path().join("project"), source, patches, latest };
-        // The derive is used only through aten-nn.
-        for (name, subfolder) in CRATES.into_iter().filter(|(name, _)| !name.ends_with("-derive")) {
+        // The derive is used only through aten-nn, and the command is no library.
+        let is_library = |name| !matches!(name, "aten-nn-derive" | "aten-cli");
+        for (name, subfolder) in CRATES.into_iter().filter(|&(name, _)| is_library(name)) {
             eprintln!("{name}, from {origin}");
             let readme = cargo::root().join("crates").join(subfolder).join("README.md");
             project.write(name, true, "main.rs", &first_example(&readme)?)?;
@@ -71,8 +75,36 @@ pub(crate) fn run(Args { latest }: Args) -> Result<()> {
         project.check_no_gpu_code()?;
         crate::run(&mut project.cargo("run"))?;
     }
-    println!("{} crates work alone, from git and from their packages", CRATES.len());
+    for source in [&["--git", &url, "aten-cli"][..], &["--path", "crates/aten-cli"]] {
+        eprintln!("the command, from cargo install {}", source.join(" "));
+        check_command(folder.path(), source, latest)?;
+    }
+    println!("each crate works alone, from git and from its package, and the command installs");
     Ok(())
+}
+
+/// Installs the command in `folder`, and runs a model there.
+fn check_command(folder: &Path, source: &[&str], latest: bool) -> Result<()> {
+    // With the projects' profile and target folder, the dependencies that they built are reused.
+    let mut install = builder("install");
+    install.args(source).args(["--debug", "--config", "profile.dev.debug=false", "--force"]);
+    crate::run(install.args((!latest).then_some("--locked")).arg("--root").arg(folder))?;
+
+    fs::copy(cargo::root().join("tests/tests/export/programs/language.pt2"), folder.join("a.pt2"))?;
+    let mut run = Command::new(folder.join("bin/aten"));
+    let output = run.current_dir(folder).args(["run", "a.pt2"]).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let printed = String::from_utf8(output.stdout)?;
+    ensure!(printed.contains("(logits): float32"), "the command printed {printed:?}");
+    Ok(())
+}
+
+/// Cargo, with the one target folder that all these builds share.
+fn builder(verb: &str) -> Command {
+    let mut command = cargo::cargo();
+    command.args([verb, "--quiet"]).env("CARGO_INCREMENTAL", "0");
+    command.env("CARGO_TARGET_DIR", cargo::root().join("target/install"));
+    command
 }
 
 /// Packs the crates and unpacks them in `folder`. The result makes them stand in for the registry's.
@@ -128,12 +160,10 @@ impl Project<'_> {
     }
 
     fn cargo(&self, verb: &str) -> Command {
-        let mut command = cargo::cargo();
-        command.current_dir(&self.folder).args([verb, "--quiet"]);
-        command.env("CARGO_TARGET_DIR", cargo::root().join("target/install"));
+        let mut command = builder(verb);
+        command.current_dir(&self.folder).env_remove("HIP_RT_KERNEL_PATH");
         // An empty cache shows that the kernels and their headers came along.
         command.env("HIP_RT_CACHE_DIR", self.folder.join("kernels"));
-        command.env("CARGO_INCREMENTAL", "0").env_remove("HIP_RT_KERNEL_PATH");
         command
     }
 
