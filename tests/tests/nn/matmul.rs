@@ -72,6 +72,22 @@ fn products_of_several_tiles() -> Result<()> {
 }
 
 #[test]
+fn few_rows_times_a_large_weight_on_the_cpu() -> Result<()> {
+    for (rows, dtype) in [(2, Float), (9, Double), (32, ScalarType::BFloat16), (33, Float)] {
+        let weight = random(&[131, 140], 2, dtype, Device::CPU).narrow(1, 3, 129)?;
+        for x in layouts([rows, 129], 1, dtype, Device::CPU)? {
+            check(&x, &weight.t()?, &[])?;
+        }
+    }
+    let [x, weight, bias] =
+        [[3, 128], [130, 128], [1, 130]].map(|sizes| random(&sizes, 3, Double, Device::CPU));
+    let sum = bias.addmm_with(&x, &weight.t()?, AddmmOptions::new().with_alpha(2).with_beta(-3))?;
+    let expected = ((x.matmul(&weight.t()?)? * 2)? - (bias * 3)?)?;
+    assert_close(&sum, &values(&expected), 12.0, "addmm");
+    Ok(())
+}
+
+#[test]
 fn one_row_times_a_matrix() -> Result<()> {
     for device in devices() {
         for dtype in FLOATS {

@@ -18,6 +18,8 @@ use crate::{Element, Result, ScalarType};
 
 /// The rows and columns of a row-major matrix that one task multiplies a vector by.
 const PANEL: [usize; 2] = [64, 4096];
+/// The columns of a tile in a product with few rows. Wider ones are no faster, and idle some threads.
+const STRIP: usize = 128;
 
 pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     let dtype = product.c.dtype();
@@ -33,7 +35,12 @@ pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     let widen = |tensor: &Array| op.cast(tensor, dtype.op_math());
     let (c, a, b) = (widen(&product.c)?, widen(&product.a)?, widen(&product.b)?);
     let wide = Product { c, a, b, ..*product };
-    dispatch!(op, dtype.op_math(), [Float, Double], T => tiles::<T>(op, &wide))?;
+    let is_layer = matches!((wide.a.sizes(), wide.b.strides()), ([1, ..=32, (128..)], [_, 1, _]))
+        && wide.b.sizes()[2] >= STRIP as i64;
+    dispatch!(op, dtype.op_math(), [Float, Double], T => match is_layer {
+        true => few_rows::<T>(op, &wide),
+        false => tiles::<T>(op, &wide),
+    })?;
     op.copy(&product.c, &wide.c)
 }
 
@@ -46,7 +53,10 @@ fn tiles<T: Wide>(op: Op, Product { c, a, b, alpha, beta }: &Product) -> Result<
         batches * m.div_ceil(height) * n.div_ceil(width) > 3 * (num_threads() - 1)
     };
     let shapes = [[1024, 1024], [1024, 512], [1024, 256], [512, 256]];
-    let [height, width] = shapes.into_iter().find(is_plenty).unwrap_or([256, 256]);
+    let [height, width] = match m {
+        ..=128 => [m, STRIP],
+        _ => shapes.into_iter().find(is_plenty).unwrap_or([256, 256]),
+    };
     let (down, across) = (m.div_ceil(height), n.div_ceil(width));
     let grain = 8 * GRAIN / (m.min(height) * n.min(width)) / k;
     borrow(op, [c], [a, b], |[c], [a, b]| {
@@ -63,6 +73,36 @@ fn tiles<T: Wide>(op: Op, Product { c, a, b, alpha, beta }: &Product) -> Result<
                 unsafe { gemm(c, a, b, sizes, [alpha.cast(), beta.cast()]) };
             }
         });
+    })
+}
+
+/// One product of few rows with a large matrix of contiguous columns, as a linear layer's weight is.
+///
+/// `gemm` would spend longer on packing that matrix than on arithmetic. In the transposed product it
+/// reads the matrix where it lies, and only the rows are rearranged.
+fn few_rows<T: Wide>(op: Op, Product { c, a, b, alpha, beta }: &Product) -> Result<()> {
+    let ([_, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
+    let ([_, a_row, a_column], [_, _, b_column]) = (dims(a.strides()), dims(b.strides()));
+    let (alpha, beta, lanes): (T, T, _) = (alpha.cast(), beta.cast(), m.next_multiple_of(8));
+    let (mut terms, mut sums) = (op.reserve(k * lanes)?, op.reserve(n * lanes)?);
+    terms.resize(k * lanes, T::zero());
+    sums.resize(n * lanes, T::zero());
+    borrow(op, [c], [a, b], |[c], [a, b]| {
+        let (a, b) = (a.slice::<T>(), b.slice::<T>());
+        for (term, line) in terms.chunks_exact_mut(lanes).enumerate() {
+            (0..m).for_each(|row| line[row] = a[row * a_row + term * a_column]);
+        }
+        parallel_chunks(&mut sums, STRIP * lanes, GRAIN / STRIP / k, |strip, sums| {
+            let (columns, rows) = (&b[strip * STRIP * b_column..], (&terms[..], [lanes, 1]));
+            let (out, sizes) = ((sums.as_mut_ptr(), lanes), [sums.len() / lanes, lanes, k]);
+            // SAFETY: `sums` has a line of `lanes` for each column of the strip.
+            unsafe { gemm(out, (columns, [b_column, 1]), rows, sizes, [alpha, T::zero()]) };
+        });
+        for (row, c) in c.slice::<T>().chunks_exact_mut(n).take(m).enumerate() {
+            for (c, line) in c.iter_mut().zip(sums.chunks_exact(lanes)) {
+                *c = if beta == T::zero() { line[row] } else { line[row] + beta * *c };
+            }
+        }
     })
 }
 
