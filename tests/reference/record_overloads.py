@@ -92,7 +92,7 @@ def layers() -> Iterator[Sample]:
     yield lambda a, b: nn.utils.rnn.pad_sequence([a, b], padding_value=2), x(1, 2), x(3, 2)
     yield lambda a, b: nn.utils.rnn.pad_sequence([a, b], True, padding_side="left"), x(1), x(3)
     yield torch.where, torch.tensor([[True, False], [True, True]])
-    yield aten.range.step, 1, 4, 1.5
+    yield lambda: aten.range.step(1, 4, 1.5, device=torch.device("cpu")),
 
 
 def quantisation() -> Iterator[Sample]:
