@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use aten::{Device, Result, Tensor, pt};
+use aten::{Device, Result, pt};
 
 pub(crate) use self::line::Line;
 pub(crate) use self::members::Members;
@@ -24,7 +24,7 @@ const MAX_JSON_BYTES: u64 = 256 << 20;
 
 const NEWER: &str = "it is from a newer PyTorch than aten-export reads: update aten-export, or \
                      export the model with PyTorch 2.11";
-const SAVE_AGAIN: &str = "export and save it again with PyTorch 2.9 or later";
+const SAVE_AGAIN: &str = "export and save it again with PyTorch 2.11";
 
 /// One model of an open file.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl File {
         .to_owned();
         let program = program(&mut members, &format!("models/{model}.json"))?;
         if members.has(&format!("data/weights/{model}.pt")) {
-            bail!(Unsupported, "its weights are in the layout of PyTorch 2.8; {SAVE_AGAIN}");
+            bail!(Unsupported, "its weights are pickled, as PyTorch 2.8 saved them; {SAVE_AGAIN}");
         }
         let mut index = |part: &str| {
             let name = format!("data/{part}/{model}_{part}_config.json");
@@ -71,8 +71,8 @@ impl File {
         self.members.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The tensors that the model was traced with, in the order of its flattened arguments.
-    pub(crate) fn samples(&self) -> Result<Vec<Tensor>> {
+    /// The arguments and the keywords that the model was traced with.
+    pub(crate) fn samples(&self) -> Result<pt::Value> {
         let (mut members, name) = (self.members(), format!("data/sample_inputs/{}.pt", self.model));
         if !members.has(&name) || members.len(&name)? == 0 {
             bail!(InvalidArgument, "it has no sample inputs, so give inputs of your own");
@@ -80,27 +80,11 @@ impl File {
         // They are a `.pt` file, whose reader parses the pickle and never runs it.
         let mut copy = tempfile::NamedTempFile::new().map_err(members::failed)?;
         members.read(&name, |member| io::copy(member, &mut copy))?;
-        let saved = pt::load_value(copy.path(), Device::CPU).map_err(|cause| {
+        pt::load_value(copy.path(), Device::CPU).map_err(|cause| {
             let (message, path) = (cause.message().to_string(), copy.path().display().to_string());
             let message = message.strip_prefix(&path).unwrap_or(&message);
             error(cause.kind(), format_args!("its sample inputs cannot be read{message}"))
-        })?;
-        let mut tensors = Vec::new();
-        collect(&saved, &mut tensors);
-        Ok(tensors)
-    }
-}
-
-fn collect(value: &pt::Value, tensors: &mut Vec<Tensor>) {
-    match value {
-        pt::Value::Tensor(tensor) => tensors.push(tensor.detach()),
-        pt::Value::Tuple(items) | pt::Value::List(items) => {
-            items.iter().for_each(|item| collect(item, tensors));
-        }
-        pt::Value::Dict(fields) | pt::Value::Object { fields, .. } => {
-            fields.iter().for_each(|(_, item)| collect(item, tensors));
-        }
-        _ => {}
+        })
     }
 }
 
@@ -120,7 +104,7 @@ fn program(members: &mut Members, name: &str) -> Result<schema::Program> {
     }
 }
 
-fn unreadable(name: &str, cause: &serde_json::Error) -> aten::Error {
+pub(crate) fn unreadable(name: &str, cause: &serde_json::Error) -> aten::Error {
     let cause = String::from_iter(cause.to_string().chars().take(200));
     match cause.starts_with("recursion limit") {
         true => error(

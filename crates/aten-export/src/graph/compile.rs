@@ -42,8 +42,13 @@ pub(crate) fn compile(
             _ = write!(message, "\n    from {line}");
         }
     }
-    let advice = "export the program after `run_decompositions()`, or give your own ops to \
-                  `LoadOptions::with_op`";
+    let advice = match compiler.refused.keys().any(|name| name.starts_with("aten.")) {
+        true => {
+            "give your own to `LoadOptions::with_op`, or if you have not yet, save the result of \
+                 `run_decompositions()`, which has simpler ops"
+        }
+        false => "export the model without them, or give your own to `LoadOptions::with_op`",
+    };
     Err(error(ErrorKind::Unsupported, format_args!("{message}\n{advice}")))
 }
 
@@ -107,6 +112,7 @@ impl Compiler<'_> {
         draft.graph.results = draft.graph.place(values, operands);
         draft.graph.find_writes();
         draft.graph.choose_twins();
+        draft.graph.spare_saved_results();
         Ok(draft.graph)
     }
 
@@ -141,6 +147,7 @@ impl Compiler<'_> {
                     results,
                     effects,
                     role,
+                    spares_first: false,
                     name,
                     line,
                 });

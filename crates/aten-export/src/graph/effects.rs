@@ -35,6 +35,10 @@ const VIEWS: &str = "_conj _neg_view _reshape_alias _unsafe_view adjoint alias a
 const RANDOM: &str = "attention bernoulli binomial cauchy dirichlet dropout exponential _gamma geometric \
     gru lstm multinomial normal poisson rand rnn rrelu transformer uniform";
 
+/// Ops whose result is a new tensor that their derivative reads.
+const SAVE_RESULT: &str = "_log_softmax _safe_softmax _softmax div exp exp2 expm1 linalg_vector_norm \
+    log_softmax logsumexp pow reciprocal relu rsqrt sigmoid softmax sqrt tan tanh";
+
 impl Effects {
     pub(super) const NONE: Self =
         Self { writes: Reach::None, aliases: Reach::None, is_repeatable: true };
@@ -114,6 +118,21 @@ impl Graph {
             written[root(&mut parents, id)] = true;
         }
         self.written = (0..parents.len()).map(|id| written[root(&mut parents, id)]).collect();
+    }
+
+    /// Marks the steps that overwrite a result which only they and the backward pass use.
+    ///
+    /// Export inlines the forward pass of an `autograd.Function`, which was free to do that since it had a
+    /// backward pass of its own.
+    pub(super) fn spare_saved_results(&mut self) {
+        let mut saved = vec![false; self.uses.len()];
+        for step in self.steps.iter_mut().filter(|step| matches!(step.action, Action::Table(_))) {
+            let is_sole_use = |id: Id| saved[id] && self.uses[id].len() == 1;
+            step.spares_first = step.arguments.within(step.effects.writes).any(is_sole_use);
+            if SAVE_RESULT.split(' ').any(|op| step.name.split('.').next() == Some(op)) {
+                step.results.iter().flatten().for_each(|&id| saved[id] = true);
+            }
+        }
     }
 
     /// Gives steps a twin of their op that takes the same arguments, where that is safer or does less.

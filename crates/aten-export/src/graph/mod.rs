@@ -62,6 +62,8 @@ struct Step {
     results: SmallVec<[Option<Id>; 1]>,
     effects: Effects,
     role: Role,
+    /// Whether it writes to a copy of its first argument if that has history.
+    spares_first: bool,
     name: Arc<str>,
     line: Line,
 }
@@ -161,6 +163,12 @@ impl Step {
     fn run(&self, arguments: &mut [Value], call: &mut Call<'_>) -> Result<Value> {
         if let (Some(dtype), Action::Table(_)) = (call.narrow, &self.action) {
             placement::narrow_mixed(arguments, dtype, self.effects.writes_first())?;
+        }
+        if self.spares_first
+            && let [Value::Tensor(first), ..] = arguments
+            && first.requires_grad()
+        {
+            *first = first.deep_clone()?;
         }
         match (&self.action, &mut call.clock) {
             (Action::Control(control), _) => control.run(arguments, call),

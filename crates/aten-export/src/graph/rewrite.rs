@@ -150,14 +150,17 @@ impl Writer<'_> {
         let is_out = |out: &NamedArgument| {
             out.kind == NamedArgument::KEYWORD && matches!(out.arg, Argument::Tensor(_))
         };
-        if outs.is_empty() || !outs.iter().all(is_out) || Overload::find(name).is_some() {
+        let is_out_form = outs.len() > 1 || (outs.len() == 1 && overload.contains("out"));
+        if !is_out_form || !outs.iter().all(is_out) || Overload::find(name).is_some() {
             return None;
         }
         let fits = |twin: &Overload| {
             let knows = |input: &NamedArgument| {
                 twin.position(&input.name).or(twin.position("options")).is_some()
             };
-            twin.name().split('.').next() == Some(op) && inputs.iter().all(knows)
+            twin.name().split('.').next() == Some(op)
+                && inputs.iter().all(knows)
+                && outs.iter().all(|out| twin.position(&out.name).is_none())
         };
         let plain = overload.replace("_out", "");
         let likeliest =

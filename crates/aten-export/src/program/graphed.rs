@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use aten::{Result, Tensor, cuda};
+use aten::{ErrorKind, Result, Tensor, cuda};
 
 use super::call::Key;
 use super::{Loaded, Outputs, Program, Source};
-use crate::error::{bail, during};
+use crate::error::{bail, during, error};
 use crate::graph::{Call, Memo, Reuse};
 use crate::signature::Form;
 
@@ -123,8 +123,15 @@ impl Capture {
         loop {
             memo = memo.filter(Memo::is_usable);
             let mut reuse = memo.as_ref().map_or(Reuse::Nothing, Reuse::recall);
+            let run = || program.run(&inputs, &key.extents, &mut reuse, None);
             let (graph, outputs) =
-                cuda::Graph::capture(|| program.run(&inputs, &key.extents, &mut reuse, None))?;
+                cuda::Graph::capture(run).map_err(|cause| match cause.kind() {
+                    kind @ ErrorKind::Capture => error(
+                        kind,
+                        format_args!("the program cannot run as a graph: {}", cause.message()),
+                    ),
+                    _ => cause,
+                })?;
             // A graph that writes to the memo must be captured again without it.
             if memo.as_ref().is_none_or(Memo::is_usable) {
                 let written =

@@ -6,6 +6,7 @@ mod graphed;
 mod load;
 mod options;
 mod outputs;
+mod samples;
 mod state;
 
 use std::fmt;
@@ -19,10 +20,10 @@ use self::call::Key;
 pub use self::graphed::Graphed;
 pub use self::options::LoadOptions;
 pub use self::outputs::Outputs;
-use crate::error::{bail, during, in_file};
+use crate::error::{during, in_file};
 use crate::file::File;
 use crate::graph::{Clock, Graph, Memo, Placement, Timing};
-use crate::signature::{Form, Signature, Spec};
+use crate::signature::{Signature, Spec};
 
 /// A model that `torch.export.save` wrote, with its weights on a device.
 ///
@@ -139,33 +140,6 @@ impl Program {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<Tensor>)>,
     ) -> Result<Vec<Tensor>> {
         during("arrange", || self.0.signature.arrange(&mut owned(inputs)))
-    }
-
-    /// Reads the inputs that the model was exported with, ready for a call. It is an error if the file
-    /// has none.
-    #[track_caller]
-    #[doc(alias = "example_inputs")]
-    pub fn sample_inputs(&self) -> Result<Vec<Tensor>> {
-        let Loaded { file, placement, .. } = &*self.0;
-        in_file("sample_inputs", &file.path, || {
-            let mut saved = file.samples()?.into_iter();
-            let sample = |spec: &Spec| match spec.form {
-                Form::Integer { sample, .. } => {
-                    sample.map(|value| aten::tensor(value, Device::CPU))
-                }
-                Form::Tensor { was_on_cpu } => saved.next().map(|tensor| {
-                    tensor.to((placement.dtype(tensor.dtype()), placement.device(was_on_cpu)))
-                }),
-                Form::Number => None,
-            };
-            match self.inputs().iter().map(sample).collect() {
-                Some(samples) if saved.len() == 0 => samples,
-                _ => bail!(
-                    Unsupported,
-                    "its sample inputs are not the tensors that it takes, so give inputs of your own"
-                ),
-            }
-        })
     }
 
     /// Makes one call, and returns the time of each op that ran, in their order.

@@ -12,6 +12,8 @@ use aten::{MAX_RANK, Result, ScalarType};
 pub(crate) use self::check::Extents;
 pub(crate) use self::spec::Form;
 pub use self::spec::{Size, Spec};
+use self::tree::Leaf;
+pub(crate) use self::tree::Turn;
 use crate::error::{bail, damaged};
 use crate::file::schema::{self, Argument, InputSpec, OutputSpec, Range, SymInt};
 use crate::symbolic::{self, Expr, Name, Unread};
@@ -30,7 +32,7 @@ impl Signature {
     pub(crate) fn new(program: &schema::Program) -> Result<Self> {
         let module = &program.graph_module;
         let (graph, roles) = (&module.graph, &module.signature);
-        let [input_names, output_names] = tree::leaves(module)?;
+        let [input_leaves, output_leaves] = tree::leaves(module)?;
         let ranges = &program.range_constraints;
         let mut reader = Reader { graph, ranges, symbols: Vec::new(), indices: HashMap::new() };
 
@@ -42,24 +44,24 @@ impl Signature {
             matches!(roles.output_specs[*at], OutputSpec::UserOutput {} | OutputSpec::LossOutput {})
         };
         let returned = Vec::from_iter((0..graph.outputs.len()).filter(is_returned));
-        if (given.len(), returned.len()) != (input_names.len(), output_names.len()) {
+        if (given.len(), returned.len()) != (input_leaves.len(), output_leaves.len()) {
             return Err(damaged("the nesting of its values does not fit its graph"));
         }
 
         let (mut inputs, mut outputs, mut starts) = (Vec::new(), Vec::new(), HashMap::new());
         let mut start = 0;
-        for (leaf, (position, name)) in given.into_iter().zip(input_names).enumerate() {
-            if let Some(spec) = reader.input(name, position)? {
+        for (number, (position, leaf)) in given.into_iter().zip(input_leaves).enumerate() {
+            if let Some(spec) = reader.input(leaf, position)? {
                 // A guard names an input by its path, or by its number after a strict export.
-                for key in [spec.name.clone(), format!("flat_args.{leaf}")] {
+                for key in [spec.name.clone(), format!("flat_args.{number}")] {
                     starts.insert(key, (start, inputs.len()));
                 }
                 start += spec.extents().len();
                 inputs.push(spec);
             }
         }
-        for (position, name) in returned.into_iter().zip(output_names) {
-            outputs.extend(reader.spec(name, position, &graph.outputs[position])?);
+        for (position, leaf) in returned.into_iter().zip(output_leaves) {
+            outputs.extend(reader.spec(leaf, position, &graph.outputs[position])?);
         }
 
         let mut extent = |name: Name<'_>| {
@@ -101,10 +103,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// The spec of an input, unless it is a constant.
-    fn input(&mut self, name: String, position: usize) -> Result<Option<Spec>> {
+    fn input(&mut self, leaf: Leaf, position: usize) -> Result<Option<Spec>> {
         let argument = &self.graph.inputs[position];
         let Some(placeholder) = argument.name() else { return Ok(None) };
-        let Some(mut spec) = self.spec(name, position, argument)? else { return Ok(None) };
+        let Some(mut spec) = self.spec(leaf, position, argument)? else { return Ok(None) };
         if let Form::Number = spec.form {
             let Some(traced) = self.graph.sym_int_values.get(placeholder) else {
                 bail!(Unsupported, "its input `{}` is neither a tensor nor an integer", spec.name);
@@ -122,7 +124,8 @@ impl Reader<'_> {
     }
 
     /// The spec of a tensor or a number.
-    fn spec(&mut self, name: String, position: usize, argument: &Argument) -> Result<Option<Spec>> {
+    fn spec(&mut self, leaf: Leaf, position: usize, argument: &Argument) -> Result<Option<Spec>> {
+        let Leaf { name, way } = leaf;
         let placeholder = argument.name().unwrap_or_default().to_owned();
         let number = |dtype| (dtype, Vec::new(), Form::Number);
         let (dtype, sizes, form) = match argument {
@@ -142,7 +145,7 @@ impl Reader<'_> {
             Argument::Bool(_) | Argument::SymBool(_) => number(ScalarType::Bool),
             _ => return Ok(None),
         };
-        Ok(Some(Spec { name, placeholder, sizes, dtype, position, form }))
+        Ok(Some(Spec { name, way, placeholder, sizes, dtype, position, form }))
     }
 
     fn size(&mut self, size: &SymInt) -> Size {

@@ -5,12 +5,14 @@ use std::ops::RangeInclusive;
 
 use aten::ScalarType;
 
+use super::Turn;
 use crate::symbolic::Expr;
 
 /// An input or an output of a program. It prints as `int64 [s0, 24]`.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub(super) name: String,
+    pub(crate) way: Vec<Turn>,
     /// Its name in the graph.
     pub(super) placeholder: String,
     pub(super) sizes: Vec<Size>,
