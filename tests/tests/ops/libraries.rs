@@ -137,8 +137,8 @@ fn direct_factorisations_replay_and_report_a_bad_matrix_as_a_fault() {
         assert_refused(Graph::capture(|| linalg::svdvals(&held)).map(drop), Capture, "the host");
 
         let pivots = tensor(&[35.0; 34], &square[..2], Int, gpu());
-        let solution = linalg::lu_solve(&held, &pivots, &b)?;
-        assert_refused(solution.to_vec::<f64>(), Fault, "pivots outside its 34 rows");
+        let solution = linalg::lu_solve(&held, &pivots, &b).and_then(|x| x.to_vec::<f64>());
+        assert_refused(solution, Fault, "pivots outside its 34 rows");
         Result::<_>::Ok(())
     });
 }
