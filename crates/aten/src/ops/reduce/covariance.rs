@@ -63,7 +63,12 @@ impl Tensor {
         composite("cov", |op| {
             let weights = options.aweights.map_or(self.dtype(), Tensor::dtype);
             let dtype = fractional(promote_types(self.dtype(), weights).during(op)?);
-            covariance(op, self, options, dtype.op_math())?.squeeze_all().to(dtype)
+            // The gradient of a weight is a small difference of large terms.
+            let is_weighed = options.aweights.is_some_and(Tensor::requires_grad);
+            let least = if is_weighed { ScalarType::Double } else { ScalarType::Float };
+            covariance(op, self, options, promote_types(dtype.op_math(), least).during(op)?)?
+                .squeeze_all()
+                .to(dtype)
         })
     }
 

@@ -71,6 +71,14 @@ struct Norm {
     ord: f64,
 }
 
+impl Norm {
+    /// The order to compute with. Of one element, all but order 0 give its magnitude, which order 1
+    /// does exactly.
+    fn for_count(&self, count: usize) -> f64 {
+        if count == 1 && self.ord != 0.0 && !self.ord.is_nan() { 1.0 } else { self.ord }
+    }
+}
+
 impl Reduction for Norm {
     fn prepare<'a>(
         &self,
@@ -89,7 +97,9 @@ impl Reduction for Norm {
     }
 
     fn derive(&self, d: &mut Derivatives<'_>, reduced: Reduced) {
-        let ord = self.ord;
+        // At the other orders, the slope is exact as it is, and at 0 it is PyTorch's.
+        let is_power = self.ord.is_finite() && self.ord != 2.0;
+        let ord = if is_power { self.for_count(reduced.count() as usize) } else { self.ord };
         if ord == 0.0 {
             return d.zero(0);
         }
@@ -121,7 +131,7 @@ impl Reduction for Norm {
     }
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
-        dispatch!(op, plan.accumulator(), [Float, Double], T => match self.ord {
+        dispatch!(op, plan.accumulator(), [Float, Double], T => match self.for_count(plan.reduced.len()) {
             0.0 => Nonzero::Count.on_cpu(op, plan),
             1.0 => cpu::run(op, plan, sum(T::abs, |total: T| total)),
             2.0 => cpu::run(op, plan, Norm2::<T>::default()),
@@ -133,7 +143,7 @@ impl Reduction for Norm {
 
     #[cfg(feature = "cuda")]
     fn on_gpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
-        let class = match self.ord {
+        let class = match self.for_count(plan.reduced.len()) {
             0.0 => return Nonzero::Count.on_gpu(op, plan),
             1.0 => "Norm1",
             2.0 => "Norm2",
