@@ -50,11 +50,18 @@ impl<'a> Launch<'a> {
     /// declared as read. If the array has no gaps, that ends any fault in its old values.
     #[inline]
     pub(crate) fn overwriting(&mut self, array: &'a Array) -> &mut Self {
+        let address = self.declare_overwritten(array);
+        self.arg(address)
+    }
+
+    /// [`overwriting`](Self::overwriting), for an address that the caller passes within a struct.
+    #[inline]
+    pub(crate) fn declare_overwritten(&mut self, array: &'a Array) -> u64 {
         let address = self.declare(Some(array), true);
         if address != 0 && array.is_dense() {
             self.raw.overwrites();
         }
-        self.arg(address)
+        address
     }
 
     /// [`also_reads`](Self::also_reads), for an array.
@@ -98,10 +105,17 @@ impl<'a> Launch<'a> {
     /// them, fails with it, and so does the calling thread's next wait. If the op's name ends in `_`
     /// it counts as in place, and its tensors can be read again once that thread has had the error.
     pub fn fault(&mut self) -> &mut Self {
-        match c10_cuda::fault_cell_for(self.launcher.stream.device_index(), &mut self.raw) {
-            Ok(address) => self.arg(address),
-            Err(error) => self.fail(error),
-        }
+        let address = self.fault_cell();
+        self.arg(address)
+    }
+
+    /// [`fault`](Self::fault), for an address that the caller passes within a struct.
+    pub(crate) fn fault_cell(&mut self) -> u64 {
+        let cell = c10_cuda::fault_cell_for(self.launcher.stream.device_index(), &mut self.raw);
+        cell.unwrap_or_else(|error| {
+            self.fail(error);
+            0
+        })
     }
 
     /// Gives each block this many bytes of `extern __shared__` memory.

@@ -40,6 +40,8 @@ enum Variant {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arguments {
+    out: u64,
+    fault: u64,
     count: u64,
     /// The address of each input, or zero for a constant.
     inputs: [u64; OPERANDS - 1],
@@ -61,6 +63,8 @@ pub(super) fn run(
     plan: &Plan<'_>,
 ) -> Result<()> {
     let mut arguments = Arguments {
+        out: 0,
+        fault: 0,
         count: plan.walk.len() as u64,
         inputs: [0; OPERANDS - 1],
         constants: constants.inputs.map(|value| value.words()[0]),
@@ -98,14 +102,14 @@ pub(super) fn run(
     let grid = blocks(plan.walk.len(), THREADS * per_thread);
     let mut launch = gpu.launch(kernel, grid, THREADS as u32);
     launch.raw().start_early();
-    launch.overwriting(plan.out).arg(arguments);
+    arguments.out = launch.declare_overwritten(plan.out);
     for input in plan.inputs {
         launch.also_reading(input.array());
     }
-    match signature {
-        Signature::Division => launch.fault(),
-        _ => launch.arg(0_u64),
-    };
+    if signature == Signature::Division {
+        arguments.fault = launch.fault_cell();
+    }
+    launch.arg(arguments);
     if variant != Variant::Packed {
         launch.arg(Offsets::new(&plan.walk));
     }

@@ -16,7 +16,10 @@ static_assert(OPERANDS == 4, "the kernels spell out an output and three inputs")
 using Out = Conditional<SIGNATURE == Predicate, bool, T>;
 template <int I> using In = Conditional<SIGNATURE == Selection && I == 0, bool, T>;
 
+// They are one parameter, since each further one costs the driver about 40 ns a launch.
 struct Arguments {
+  char* out;
+  c10::Fault* fault;
   int64_t count;
   const char* inputs[OPERANDS - 1];
   uint64_t constants[OPERANDS - 1], parameters[MOST_PARAMETERS];
@@ -106,10 +109,9 @@ constexpr int blocks = INPUTS == 1 && is_reduced<T> ? 8 : 4;
 constexpr int blocks = 4;
 #endif
 
-extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(char* out, Arguments args,
-                                                                        c10::Fault* fault OFFSETS) {
+extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(Arguments args OFFSETS) {
   await_previous_kernel();
-  ZeroCheck check = {fault, false};
+  ZeroCheck check = {args.fault, false};
   const auto locate = [&](int64_t position) {
 #ifdef PACKED
     const auto bytes = [=](int64_t width) { return position * width; };
@@ -166,7 +168,7 @@ extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(char* ou
       for (int k = 0; k < V; ++k) {
         results[k] = evaluate(args, check, {vectors[u].lane<0>(k), vectors[u].lane<1>(k), vectors[u].lane<2>(k)});
       }
-      store_vector(reinterpret_cast<Out*>(out + at[u][0]), results);
+      store_vector(reinterpret_cast<Out*>(args.out + at[u][0]), results);
     }
   }
 
@@ -174,7 +176,7 @@ extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(char* ou
     const Array<int64_t, OPERANDS> at = locate(whole + threadIdx.x);
     Elements elements = {};
     FOR_EACH_TENSOR(elements.get<I>() = *args.input<I>(at[I + 1]);)
-    *reinterpret_cast<Out*>(out + at[0]) = evaluate(args, check, elements);
+    *reinterpret_cast<Out*>(args.out + at[0]) = evaluate(args, check, elements);
   }
 }
 
@@ -196,10 +198,9 @@ template <class To> ATEN_INLINE To from_bits(uint64_t bits, int dtype) {
   return To();
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, 4) void pointwise(char* out, Arguments args,
-                                                                   c10::Fault* fault, Offsets<OPERANDS> offsets) {
+extern "C" __global__ __launch_bounds__(THREADS, 4) void pointwise(Arguments args, Offsets<OPERANDS> offsets) {
   await_previous_kernel();
-  ZeroCheck check = {fault, false};
+  ZeroCheck check = {args.fault, false};
   constexpr int64_t per_block = THREADS * N;
   for (int64_t first = blockIdx.x * per_block + threadIdx.x; first < args.count; first += gridDim.x * per_block) {
     int64_t at[4][N];
@@ -223,7 +224,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 4) void pointwise(char* out, Ar
     for (int k = 0; k < N && first + k * THREADS < args.count; ++k) {
       Elements elements = {};
       FOR_EACH_TENSOR(elements.get<I>() = from_bits<In<I>>(bits[I][0], args.dtypes[I + 1]);)
-      store_as(out + at[0][0], args.dtypes[0], evaluate(args, check, elements));
+      store_as(args.out + at[0][0], args.dtypes[0], evaluate(args, check, elements));
 #pragma unroll
       for (int j = 1; j < N; ++j) {
         at[0][j - 1] = at[0][j], bits[0][j - 1] = bits[0][j], bits[1][j - 1] = bits[1][j], bits[2][j - 1] = bits[2][j];

@@ -31,13 +31,21 @@ ATEN_INLINE aten::Vector<T, width> finish(const D& distribution, const Value (&v
   }
 }
 
+struct Work {
+  T* out;
+  uint32_t count, threads;
+  uint64_t rounds;
+  philox::Parameters parameters;
+};
+
 // The x axis covers PyTorch's threads, and the y axis loops over its rounds.
-extern "C" __global__ __launch_bounds__(BLOCK) void fill(T* out, uint32_t count, uint32_t threads, uint32_t rounds,
-                                                         philox::Reservation reserved, philox::Parameters parameters) {
+extern "C" __global__ __launch_bounds__(BLOCK) void fill(Work work, philox::Reservation reserved) {
+  T* const out = work.out;
+  const uint32_t count = work.count, threads = work.threads, rounds = work.rounds;
   aten::await_previous_kernel();
   const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * width;
   if (first >= threads || first >= count) return;
-  const Distribution distribution(parameters);
+  const Distribution distribution(work.parameters);
   const philox::Start start = reserved.start();
   // Vectors that end here or before can be stored whole.
   const uint32_t whole = aten::is_aligned(out, width * sizeof(T)) ? count : 0;

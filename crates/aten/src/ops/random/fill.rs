@@ -200,6 +200,17 @@ pub(super) mod gpu {
     pub(in crate::ops::random) static DISCRETE: Kernels =
         kernels(DISCRETE_NAMES).with_dtypes(COMPUTE);
 
+    /// `Work` in fill.hip.
+    #[derive(Clone, Copy, bytemuck::NoUninit)]
+    #[repr(C)]
+    struct Work {
+        out: u64,
+        count: u32,
+        threads: u32,
+        rounds: u64,
+        parameters: [u64; 3],
+    }
+
     const BLOCK: u32 = 128;
     /// The most threads of PyTorch's that one of ours stands for.
     const MOST_WIDTH: usize = 8;
@@ -238,18 +249,19 @@ pub(super) mod gpu {
             let rows = rounds.div_ceil(4).max(rounds.min(16)).min(u16::MAX.into());
             let mut launch = gpu.launch(kernel, [threads.div_ceil(BLOCK * width), rows], BLOCK);
             launch.raw().start_early();
+            let target = scratch.as_ref().unwrap_or(&view);
+            let (out, count, parameters) =
+                (target.address(), view.numel() as u32, transform.parameters());
+            launch.also_writing(target).arg(Work {
+                out,
+                count,
+                threads,
+                rounds: rounds.into(),
+                parameters,
+            });
             // SAFETY: the kernel awaits the previous one, and writes `numel` packed elements of the
             // tensor's size.
-            unsafe {
-                launch
-                    .writing(scratch.as_ref().unwrap_or(&view))
-                    .arg(view.numel() as u32)
-                    .arg(threads)
-                    .arg(rounds)
-                    .philox_from(&reserved, piece.offset())
-                    .arg(transform.parameters())
-                    .run()?;
-            }
+            unsafe { launch.philox_from(&reserved, piece.offset()).run() }?;
             scratch.as_ref().map_or(Ok(()), |scratch| op.copy(&view, scratch))?;
         }
         Ok(())
