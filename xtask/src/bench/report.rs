@@ -104,9 +104,10 @@ fn three_digits(value: f64) -> String {
 /// Draws, moves and indices are the same bits. Arithmetic may round in another order.
 fn agree(case: &Case, ours: &Measurement, theirs: &Measurement) -> bool {
     let (Some(ours), Some(theirs)) = (&ours.sample, &theirs.sample) else { return true };
-    let rounds = ["sum", "exp", "gelu", "softmax", "layer_norm", "matmul", "linear", "attention"];
+    let rounds = "sum exp gelu softmax layer_norm matmul linear attention conv2d depthwise \
+                  scaled_mm rfft solve eigvalsh";
     let tolerance = match case.dtype {
-        _ if !rounds.iter().any(|op| case.op.starts_with(op)) => 0.0,
+        _ if !rounds.split(' ').any(|op| case.op.starts_with(op)) => 0.0,
         aten::ScalarType::Float => 1e-4,
         _ => 2e-2,
     };

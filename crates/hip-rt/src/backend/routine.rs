@@ -133,7 +133,7 @@ pub enum Job {
     Qr,
     /// `syevd` of the lower triangle, which writes the real values.
     Eigh { vectors: bool },
-    /// Writes the real singular values, and then the left and the right vectors. Even without `vectors`
+    /// Writes the real singular values, and then as many left and right vectors. Even without `vectors`
     /// it needs room for them.
-    Svd { vectors: bool, full: bool },
+    Svd { vectors: bool },
 }

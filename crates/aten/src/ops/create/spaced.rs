@@ -143,7 +143,13 @@ fn powers(
         };
         from_both_ends(op, ends, distance / (steps - 1) as f64, steps, wide)?
     };
-    out.detach().copy_(&crate::pow(base, &exponents)?)?;
+    let mut powers = crate::pow(base, &exponents)?;
+    if dtype.is_integral() && base.fract() == 0.0 {
+        // A GPU's power can fall a little short of a whole number, which the cast would then lose.
+        let is_whole = (exponents.frac()?.eq(0)? & exponents.ge(0))?;
+        powers = crate::r#where(&is_whole, powers.round(), powers)?;
+    }
+    out.detach().copy_(&powers)?;
     Ok(out)
 }
 

@@ -171,13 +171,13 @@ impl<'a> Run<'a> {
         let real = op.empty(values.sizes(), ScalarType::Double, matrix.device())?;
         let room = |rows| op.empty(&[self.batch, rows, m.min(n)], matrix.dtype(), matrix.device());
         let has_run = match routine {
-            Routine::Svd { vectors: true, full } => {
-                self.with_library(Job::Svd { vectors: true, full }, &[&real, u, v])
+            Routine::Svd { full: true, .. } => Ok(false),
+            Routine::Svd { vectors: true, .. } => {
+                self.with_library(Job::Svd { vectors: true }, &[&real, u, v])
             }
-            Routine::Svd { .. } => self.with_library(
-                Job::Svd { vectors: false, full: false },
-                &[&real, &room(m)?, &room(n)?],
-            ),
+            Routine::Svd { .. } => {
+                self.with_library(Job::Svd { vectors: false }, &[&real, &room(m)?, &room(n)?])
+            }
             _ => self.with_library(Job::Eigh { vectors: !u.is_empty() }, &[&real]),
         }?;
         if !has_run || op.to_vec::<i32>(info)?.iter().any(|&info| info != 0) {

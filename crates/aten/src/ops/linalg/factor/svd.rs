@@ -3,6 +3,7 @@
 use super::eigen::check_phases;
 use super::history::recorded;
 use super::precision::{only, widened};
+use super::qr::{QrMode, factored};
 use super::work::Routine;
 use super::{matrices, minus_adjoint, reciprocal_gaps, scale_columns};
 use crate::base::op::Op;
@@ -52,8 +53,11 @@ pub(super) fn singular_values(op: Op, a: &Tensor) -> Result<Tensor> {
 
 pub(super) fn decomposed(op: Op, a: &Tensor, full: bool) -> Result<[Tensor; 3]> {
     let (_, m, n) = matrices(op, a)?;
-    let found = Routine::Svd { vectors: true, full }.of(op, a)?;
-    let ([u, v], s) = (found.vectors, found.values.real()?.contiguous()?);
+    // Of an oblong matrix, cuSOLVER's further vectors are not orthonormal.
+    let completes = full && a.is_cuda() && m.min(n) > 0;
+    let found = Routine::Svd { vectors: true, full: full && !completes }.of(op, a)?;
+    let [u, v] = found.vectors.map(|thin| if completes { completed(op, thin) } else { Ok(thin) });
+    let (u, v, s) = (u?, v?, found.values.real()?.contiguous()?);
     let kept = [Output(0), Output(1), Output(2)];
     Ok(recorded(op, a, [u, s, v.adjoint()?], kept, move |[of_u, of_s, of_vh], [u, s, vh]| {
         let left = |u: &Tensor| u.narrow(-1, 0, m.min(n));
@@ -100,4 +104,14 @@ fn gradient(
     }
     check_phases(op, &phases)?;
     factors[0].matmul(&vh)? + u.matmul(&factors[1].adjoint()?)
+}
+
+/// Orthonormal columns, and after them those that make the matrix square.
+fn completed(op: Op, thin: Tensor) -> Result<Tensor> {
+    let (_, rows, columns) = matrices(op, &thin)?;
+    if rows == columns {
+        return Ok(thin);
+    }
+    let [basis, _] = factored(op, &thin, QrMode::Complete)?;
+    crate::cat(&[thin, basis.narrow(-1, columns, rows - columns)?], -1)
 }
