@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (programs, stand_in) = (gpu::test_programs()?, tempfile::tempdir()?);
+    let (programs, stand_in) = (gpu::test_programs(&["--tests"])?, tempfile::tempdir()?);
     build_stand_in(stand_in.path())?;
     let on_stand_in = |command: &mut Command| {
         command.env("ROCM_PATH", stand_in.path()).envs([

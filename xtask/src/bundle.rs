@@ -14,9 +14,11 @@ use crate::{cargo, gpu};
 const LIMIT: u64 = 50_000_000;
 
 pub(crate) fn write(folder: &Path) -> Result<()> {
-    // The tests keep their debug assertions. What is timed is optimised.
-    let tests = gpu::test_programs()?;
+    // Unoptimised libraries would make the bundle twice too large. The tests' own code can stay so,
+    // and the crates' unit tests use no GPU.
     let tools = cargo::build(&["build", "--release", "--workspace", "--bins", "--examples"])?;
+    let quick = "--config=profile.release.package.aten-tests.opt-level=0";
+    let tests = gpu::test_programs(&["--release", "--workspace", "--test=*", quick])?;
 
     let staging = tempfile::tempdir()?;
     let tests = tests

@@ -26,6 +26,8 @@ pub(crate) struct Program {
     pub(crate) name: String,
     pub(crate) path: PathBuf,
     pub(crate) is_test: bool,
+    /// That of its package.
+    pub(crate) manifest: PathBuf,
 }
 
 /// Runs a cargo command that builds, and lists its programs.
@@ -40,6 +42,7 @@ pub(crate) fn build(args: &[&str]) -> Result<Vec<Program>> {
             name: message["target"]["name"].as_str()?.to_owned(),
             path: message["executable"].as_str()?.into(),
             is_test: message["profile"]["test"].as_bool()?,
+            manifest: message["manifest_path"].as_str()?.into(),
         })
     };
     Ok(messages.collect::<Result<Vec<_>, _>>()?.iter().filter_map(program).collect())

@@ -24,10 +24,13 @@ pub(crate) struct Args {
     test_args: Vec<String>,
 }
 
-/// Builds the suite, as `cargo test` does but for the examples in the docs.
-pub(crate) fn test_programs() -> Result<Vec<PathBuf>> {
-    let programs = cargo::build(&["test", "--no-run", "--tests"])?;
-    Ok(programs.into_iter().filter(|program| program.is_test).map(|program| program.path).collect())
+/// Builds the test programs that `cargo test` would with these flags.
+pub(crate) fn test_programs(flags: &[&str]) -> Result<Vec<PathBuf>> {
+    let programs = cargo::build(&[&["test", "--no-run"], flags].concat())?;
+    // The examples' tests run their programs from the target folder.
+    let examples = cargo::root().join("examples");
+    let tests = programs.into_iter().filter(|it| it.is_test && !it.manifest.starts_with(&examples));
+    Ok(tests.map(|program| program.path).collect())
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -43,7 +46,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(folder) => {
             fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?
         }
-        None => test_programs()?,
+        None => test_programs(&["--tests"])?,
     };
     programs.sort();
     let mut failed = Vec::new();
