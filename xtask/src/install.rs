@@ -16,6 +16,10 @@ pub(crate) struct Args {
     /// Take the newest versions of the dependencies, and not those of Cargo.lock
     #[arg(long)]
     latest: bool,
+    /// Take each crate from git too, and the command from the checkout. Otherwise git gives only the
+    /// command, which needs most of the crates
+    #[arg(long)]
+    every_source: bool,
 }
 
 /// Each package, and its folder under `crates`.
@@ -47,7 +51,7 @@ const CPU_ONLY: &str = r#"fn main() -> aten::Result<()> {
 }
 "#;
 
-pub(crate) fn run(Args { latest }: Args) -> Result<()> {
+pub(crate) fn run(Args { latest, every_source }: Args) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let version = env!("CARGO_PKG_VERSION");
     let url = format!("file://{}", cargo::root().display());
@@ -55,7 +59,8 @@ pub(crate) fn run(Args { latest }: Args) -> Result<()> {
         ("cargo package's output", format!("version = {version:?}"), package(folder.path())?),
         ("git", format!("git = {url:?}"), String::new()),
     ];
-    for (origin, source, patches) in &sources {
+    let count = 1 + usize::from(every_source);
+    for (origin, source, patches) in &sources[..count] {
         let project = Project { folder: folder.path().join("project"), source, patches, latest };
         // The derive is used only through aten-nn, and the command is no library.
         let is_library = |name| !matches!(name, "aten-nn-derive" | "aten-cli");
@@ -75,11 +80,11 @@ pub(crate) fn run(Args { latest }: Args) -> Result<()> {
         project.check_no_gpu_code()?;
         crate::run(&mut project.cargo("run"))?;
     }
-    for source in [&["--git", &url, "aten-cli"][..], &["--path", "crates/aten-cli"]] {
+    for source in &[&["--git", &url, "aten-cli"][..], &["--path", "crates/aten-cli"]][..count] {
         eprintln!("the command, from cargo install {}", source.join(" "));
         check_command(folder.path(), source, latest)?;
     }
-    println!("each crate works alone, from git and from its package, and the command installs");
+    println!("each crate works alone, and the command installs");
     Ok(())
 }
 

@@ -95,7 +95,8 @@ fn compare_apis(tree: &Path) -> Result<()> {
     let mut check = cargo::cargo();
     // No version number excuses a break, so the tool is not left to infer the kind of release.
     check.args(["semver-checks", "--all-features", "--release-type=minor", "--baseline-root"]);
-    check.arg(tree);
+    // It builds each version of each crate in a project of its own. These share their dependencies.
+    check.arg(tree).env("CARGO_BUILD_BUILD_DIR", cargo::root().join("target/releases/build"));
     for folder in crate_folders(tree)? {
         check.args(["--package", programs::package_name(&programs::manifest(&folder)?)?]);
     }
