@@ -51,20 +51,19 @@ SMALL = {
     "num_local_experts": 4, "num_experts": 4, "num_experts_per_tok": 2,
 }  # fmt: skip
 
-# What some types need beside SMALL, for their sizes to fit together. None leaves a size as it is.
+# For the types whose keys and values have a low rank, as DeepSeek's do.
 LATENT = {
     "num_key_value_heads": 4, "head_dim": 8, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8,
     "v_head_dim": 16, "kv_lora_rank": 16, "q_lora_rank": 16, "n_routed_experts": 4, "n_group": 2,
     "topk_group": 1, "first_k_dense_replace": 1,
 }  # fmt: skip
 STAGES = dict.fromkeys(["hidden_size", "num_attention_heads", "num_hidden_layers"])
+# What some types need beside SMALL, for their sizes to fit together. None leaves a size as it is.
 SPECIAL: dict[str, dict[str, object]] = {
     "mamba2": {"num_heads": 8, "n_groups": 2, "state_size": 8, "chunk_size": 8},
     "xlnet": {"hidden_size": None, "num_attention_heads": None, "d_model": 64, "n_head": 4},
     "gpt_neo": {"num_hidden_layers": None, "num_layers": 2, "attention_types": [[["local"], 2]]},
     "squeezebert": {"embedding_size": 64},
-    "deepseek_v2": LATENT,
-    "deepseek_v3": LATENT,
     "swin": STAGES | {"embed_dim": 12, "depths": [2, 2, 1, 1], "window_size": 2},
     "swinv2": STAGES | {"embed_dim": 12, "depths": [2, 2, 1, 1], "window_size": 2},
 }  # fmt: skip
@@ -89,7 +88,8 @@ def shrunk(model_type: str) -> nn.Module:
     config = transformers.AutoConfig.for_model(model_type)
     known = {*config.to_dict(), *config.attribute_map}
     staged = "hidden_sizes" in known  # a size for each stage, which SMALL does not fit
-    small = {} if staged else {key: value for key, value in SMALL.items() if key in known}
+    sizes = SMALL | LATENT if "kv_lora_rank" in known else SMALL
+    small = {} if staged else {key: value for key, value in sizes.items() if key in known}
     changes = {k: x for k, x in (small | SPECIAL.get(model_type, {})).items() if x is not None}
     return transformers.AutoModel.from_config(
         transformers.AutoConfig.for_model(model_type, **changes)
