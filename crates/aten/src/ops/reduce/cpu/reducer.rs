@@ -50,17 +50,23 @@ pub(crate) fn in_lanes<T: Copy, S: Copy>(
     lift: impl Fn(T) -> S,
     merge: impl Fn(S, S) -> S,
 ) -> S {
-    let (wide, rest) = xs.as_chunks::<32>();
-    let (narrow, rest) = rest.as_chunks::<8>();
-    let mut all = [identity; 32];
-    for chunk in wide {
-        for i in 0..32 {
-            all[i] = merge(all[i], lift(chunk[i]));
+    let (chunks, rest) = xs.as_chunks::<8>();
+    // Memory gives four streams faster than one.
+    let quarter = chunks.len() / 4;
+    let (wide, narrow) = chunks.split_at(4 * quarter);
+    let streams = [0, 1, 2, 3].map(|stream| &wide[stream * quarter..][..quarter]);
+    let mut all = [[identity; 8]; 4];
+    #[expect(clippy::needless_range_loop, reason = "it walks all four streams")]
+    for at in 0..quarter {
+        for stream in 0..4 {
+            for i in 0..8 {
+                all[stream][i] = merge(all[stream][i], lift(streams[stream][at][i]));
+            }
         }
     }
     let mut lanes = [identity; 8];
     for i in 0..8 {
-        lanes[i] = merge(merge(all[i], all[i + 16]), merge(all[i + 8], all[i + 24]));
+        lanes[i] = merge(merge(all[0][i], all[1][i]), merge(all[2][i], all[3][i]));
     }
     for chunk in narrow {
         for i in 0..8 {
