@@ -46,6 +46,11 @@ def arithmetic(s: Sampler) -> Call:
     call = binary(s)
     if isinstance(call.args[1], Input) and not call.args[1].sizes:
         call.args[1].host = s.chance(0.5)
+        # PyTorch's GPU rounds one that is on the device to the other's dtype, which may overflow.
+        a, b = call.args
+        if a.sizes and a.dtype.is_floating_point and b.dtype.is_floating_point and not b.host:
+            value = b.data[b.offset]
+            call.cpu_only = bool(value.isfinite() and value.to(a.dtype).isinf())
     return call
 
 
