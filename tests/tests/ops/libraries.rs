@@ -188,7 +188,9 @@ fn a_transform_is_captured_only_with_a_library() -> Result<()> {
 
 /// Layers as models have them, with their gradients.
 fn convolutions() -> Result<()> {
-    let layers: [(&[i64], &[i64], i64); 6] = [
+    let layers: [(&[i64], &[i64], i64); 8] = [
+        (&[32, 64, 32, 32], &[128, 64, 3, 3], 1),
+        (&[8, 96, 28, 28], &[96, 1, 7, 7], 1),
         (&[4, 3, 64, 64], &[64, 3, 7, 7], 2),
         (&[4, 64, 14, 14], &[128, 64, 3, 3], 1),
         (&[4, 128, 14, 14], &[64, 128, 1, 1], 2),

@@ -6,7 +6,11 @@ use super::geometry::{Axis, Geometry, Side};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::gpu::number;
-use crate::{Result, allow_tf32, is_deterministic};
+use crate::{Result, ScalarType, allow_tf32, is_deterministic};
+
+/// With no tensor cores to use, our own kernel is the faster one below this many multiplications, since
+/// it splits its sums to fill the device.
+const SMALL_IN_FLOAT32: i64 = 1 << 31;
 
 /// Writes `result`, which is new, from the other two of the input, the weight and the output. It gives
 /// `false` if our own kernels must.
@@ -23,6 +27,11 @@ pub(super) fn convolve(
     else {
         return Ok(false);
     };
+    let products = [batch, groups, outputs, inputs, geometry.pixels(), geometry.taps()];
+    let is_small = products.into_iter().fold(1, i64::saturating_mul) < SMALL_IN_FLOAT32;
+    if is_small && groups == 1 && out.dtype() == ScalarType::Float && !allow_tf32() {
+        return Ok(false);
+    }
     let gpu = op.launcher(out.device())?;
     let Some(plan) = gpu.plan(Routine::Convolution(Convolution {
         number,
