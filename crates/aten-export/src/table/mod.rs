@@ -2,7 +2,8 @@
 //!
 //! An entry declares the parameters of ATen's schema, in its order and under its names, with `this` for
 //! `self`. `argument.rs` has the types that they can have. A parameter that is named `options` stands for
-//! the keywords of a factory. An entry only adapts arguments and results: the work is aten's.
+//! the keywords of a factory. Most entries only adapt arguments and results. The few
+//! that aten's users would have no use for are formulas of its public ops.
 
 /// Entries of the form `"name.overload" .. (parameter: Type = default, ..) => result;`.
 macro_rules! overloads {
