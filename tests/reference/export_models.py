@@ -205,6 +205,7 @@ def report(folder: Path, decomposed: bool, name: str) -> None:
     try:
         print(name, export(folder, name, decomposed), flush=True)
     except Exception as error:
+        (folder / f"{name.replace(':', '-')}.pt2").unlink(missing_ok=True)
         print(name, "NOT EXPORTED:", summary(error), flush=True)
 
 

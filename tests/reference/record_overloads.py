@@ -92,7 +92,17 @@ def layers() -> Iterator[Sample]:
     yield lambda a, b: nn.utils.rnn.pad_sequence([a, b], padding_value=2), x(1, 2), x(3, 2)
     yield lambda a, b: nn.utils.rnn.pad_sequence([a, b], True, padding_side="left"), x(1), x(3)
     yield torch.where, torch.tensor([[True, False], [True, True]])
-    yield lambda: aten.range.step(1, 4, 1.5, device=torch.device("cpu")),
+    yield (lambda: aten.range.step(1, 4, 1.5, device=torch.device("cpu")),)
+
+
+def encoders() -> Iterator[Sample]:
+    attention = [torch.randn(sizes) for sizes in [(12, 4), (12,), (4, 4), (4,)]]
+    rest = [torch.randn(sizes) for sizes in [(4,)] * 4 + [(3, 4), (3,), (4, 3), (4,)]]
+    padding = torch.tensor([[False, False, True], [False] * 3])
+    causal = torch.ones(2, 2, 3, 3, dtype=torch.bool).triu(1)
+    for flag, mask in [(False, (padding, 1)), (True, (causal, 2))]:
+        start = aten._transformer_encoder_layer_fwd, torch.randn(2, 3, 4), 4, 2
+        yield *start, *attention, flag, flag, 1e-5, *rest, *mask
 
 
 def quantisation() -> Iterator[Sample]:
@@ -134,7 +144,7 @@ def primitives() -> Iterator[Sample]:
 
 
 def own_cases() -> Iterator[str]:
-    for group in [products, numbers_first, layers, quantisation, detection, primitives]:
+    for group in [products, numbers_first, layers, encoders, quantisation, detection, primitives]:
         torch.manual_seed(0)
         for function, *args in group():
             entry = OpInfo(

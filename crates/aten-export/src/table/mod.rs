@@ -63,6 +63,7 @@ mod complex;
 mod conv;
 mod copy;
 mod create;
+mod encoder;
 #[cfg(feature = "fft")]
 mod fft;
 mod grouped;
@@ -107,6 +108,7 @@ const TABLES: &[Table] = &[
     conv::TABLE,
     copy::TABLE,
     create::TABLE,
+    encoder::TABLE,
     #[cfg(feature = "fft")]
     fft::TABLE,
     grouped::TABLE,
