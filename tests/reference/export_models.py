@@ -21,6 +21,7 @@ import torchvision
 import transformers
 from safetensors.torch import save_file
 from torch import nn
+from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
 # This must be loaded before any tracing, or tree_leaves would not see into transformers' results.
@@ -154,14 +155,11 @@ def summary(error: Exception) -> str:
     return str(error).partition("\n")[0][:100]
 
 
-def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
-    def ranks(program: torch.export.ExportedProgram) -> set[int]:
-        results = program.graph.output_node().all_input_nodes
-        users = program.graph_signature.user_outputs
-        return {node.meta["val"].dim() for node in results if node.name in users}
-
+def decompose(program: ExportedProgram, outputs: dict[str, torch.Tensor]) -> ExportedProgram:
     core = program.run_decompositions()
-    if ranks(core) != ranks(program):  # as happens to the states of an LSTM
+    nodes = {node.name: node for node in core.graph.nodes}
+    ranks = [nodes[name].meta["val"].dim() for name in core.graph_signature.user_outputs]
+    if ranks != [y.dim() for y in outputs.values()]:  # as happens to the states of an LSTM
         raise ValueError("PyTorch's decomposition changes the rank of an output")
     return core
 
@@ -195,7 +193,7 @@ def export(folder: Path, name: str, decomposed: bool = False) -> str:
         save_file(copies, folder / f"{stem}.{part}.safetensors")
     try:
         if decomposed:
-            torch.export.save(decompose(program), folder / f"{stem}.decomposed.pt2")
+            torch.export.save(decompose(program, outputs), folder / f"{stem}.decomposed.pt2")
     except Exception as error:
         return f"batch {len(inputs[0])}, NOT DECOMPOSED: {summary(error)}"
     return f"batch {len(inputs[0])}"
