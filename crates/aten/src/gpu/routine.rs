@@ -62,7 +62,6 @@ impl Launcher {
         }
     }
 
-    #[cfg_attr(not(any(feature = "fft", feature = "linalg")), expect(dead_code))]
     pub(crate) fn is_capturing(&self) -> Result<bool> {
         self.stream.is_capturing().during(self.op)
     }
