@@ -304,3 +304,13 @@ fn rrelu_draws_pytorchs_slopes_while_training() {
         Ok(())
     });
 }
+
+#[test]
+fn logspace_of_integers_hits_each_whole_power() -> Result<()> {
+    for device in devices() {
+        let how = aten::LogspaceOptions::new().with_base(3.0);
+        let powers = aten::logspace_with(0, 20, 21, (aten::ScalarType::Long, device), how)?;
+        assert_eq!(powers.to_vec::<i64>()?, Vec::from_iter((0..=20).map(|n| 3_i64.pow(n))));
+    }
+    Ok(())
+}

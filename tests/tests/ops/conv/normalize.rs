@@ -247,3 +247,20 @@ fn bad_norms_are_refused() -> Result<()> {
     assert_refused(x.unsqueeze(2)?.local_response_norm(0), InvalidArgument, "got 0");
     Ok(())
 }
+
+/// These results do not depend on the input, so large terms must cancel exactly.
+#[test]
+fn normalising_one_element_gives_a_gradient_of_zero() -> Result<()> {
+    for device in devices() {
+        let x = random(&[64, 1], 1, Float, device).with_requires_grad(true)?;
+        let (weight, grad) = (random(&[1], 2, Float, device), random(&[64, 1], 3, Float, device));
+        let y = x.layer_norm_with([1], aten::LayerNormOptions::new().with_weight(&weight))?;
+        assert_eq!(values(&aten::autograd::grad(&[(y * grad)?.sum()?], &[&x])?[0]), [0.0; 64]);
+
+        let order = aten::NormOptions::from(aten::ReduceOptions::from(1)).with_ord(0.5);
+        let norms = x.vector_norm_with(order)?;
+        assert_eq!(values(&norms), values(&x.abs()?));
+        assert_eq!(values(&aten::autograd::grad(&[norms.sum()?], &[&x])?[0]), values(&x.sign()?));
+    }
+    Ok(())
+}

@@ -36,7 +36,8 @@ extern "C" __global__ void __launch_bounds__(1024)
       const int64_t own = rows.groups.mod(row) * length - first;
       const auto weighted = [&](int64_t at) {
         if (weight == nullptr) return Acc(grad[at]);
-        return Acc(grad[at]) * weight[Rule::by_channel ? rows.channel.div(at + own) : at - first];
+        // A plain product could fuse with the subtraction of its rounded mean, and then equal terms would not cancel.
+        return fma(Acc(grad[at]), weight[Rule::by_channel ? rows.channel.div(at + own) : at - first], Acc(0));
       };
       const Acc mean = Rule::centered ? sum([&](int64_t at) { return Acc(x[at]); }) / length : 0;
       const Acc shift = Rule::centered ? sum(weighted) / length : 0;
