@@ -4,7 +4,8 @@ import itertools
 import json
 import random
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def few(lines: list[str], budget: int, seed: int) -> list[str]:
     return kept or sorted(lines, key=lambda text: ('"data":""' in text, len(text)))[:1]
 
 
-def draw(entry: Any, dtype: torch.dtype, seed: int) -> Iterator[Any]:
+def draw(entry: Any, dtype: torch.dtype, seed: int) -> Generator[Any]:
     """The entry's samples. They are made one at a time, since some share their tensors."""
     differentiable = entry.supports_autograd and dtype in entry.supported_backward_dtypes("cpu")
     differentiable &= WRONG_GRADIENTS.isdisjoint({(entry.name, None), (entry.name, dtype)})
@@ -116,8 +117,10 @@ def refusals(entry: Any, seed: int, settings: Settings) -> Iterator[Json]:
     if torch.int64 in settings.dtypes and torch.int64 not in supported:
         # Many entries cannot even make such samples.
         try:
-            some = (x for x in draw(entry, torch.int64, seed) if has_elements(x.input))
-            samples += list(itertools.islice(some, REFUSALS_OF_A_DTYPE))
+            # Left open, it would restore the generator's state whenever Python collected it.
+            with closing(draw(entry, torch.int64, seed)) as drawn:
+                some = (x for x in drawn if has_elements(x.input))
+                samples += list(itertools.islice(some, REFUSALS_OF_A_DTYPE))
         except (RuntimeError, AssertionError, TypeError, ValueError):
             pass
     # Our forms with a given output never resize it, so they have refusals of their own.
