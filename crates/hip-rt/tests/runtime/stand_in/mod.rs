@@ -7,6 +7,7 @@
 mod blas;
 mod compilers;
 mod drivers;
+mod maths;
 
 use std::{
     env, fs,
