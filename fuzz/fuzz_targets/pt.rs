@@ -2,6 +2,8 @@
 
 #![no_main]
 
+mod checksums;
+
 use std::fs;
 use std::io::{Cursor, Write};
 use std::sync::LazyLock;
@@ -10,6 +12,8 @@ use aten::{Device, pt};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
+
+use self::checksums::without_checksums;
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
@@ -32,17 +36,6 @@ fn read(bytes: &[u8]) {
     for error in [tensors.err(), value.err()].into_iter().flatten() {
         assert!(error.to_string().contains("input.pt"), "{error}");
     }
-}
-
-/// Sets each checksum in a ZIP directory to 0, which means that none was computed.
-fn without_checksums(archive: &[u8]) -> Vec<u8> {
-    let mut archive = archive.to_vec();
-    for at in 0..archive.len().saturating_sub(20) {
-        if let [b'P', b'K', 1, 2, ..] = archive[at..] {
-            archive[at + 16..at + 20].fill(0);
-        }
-    }
-    archive
 }
 
 /// Gives each header of a tar archive the checksum of its bytes.

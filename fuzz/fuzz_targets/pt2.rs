@@ -5,6 +5,8 @@
 
 #![no_main]
 
+mod checksums;
+
 use std::fs;
 use std::io::{Cursor, Write};
 use std::sync::LazyLock;
@@ -14,6 +16,8 @@ use aten_export::{Archive, Program};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
+
+use self::checksums::without_checksums;
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
@@ -41,17 +45,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         Err(error) => assert!(error.to_string().contains("input.pt2"), "{error}"),
     }
 });
-
-/// Sets each checksum in a ZIP directory to 0, which means that none was computed.
-fn without_checksums(archive: &[u8]) -> Vec<u8> {
-    let mut archive = archive.to_vec();
-    for at in 0..archive.len().saturating_sub(20) {
-        if let [b'P', b'K', 1, 2, ..] = archive[at..] {
-            archive[at + 16..at + 20].fill(0);
-        }
-    }
-    archive
-}
 
 /// An archive with these documents and a few storages for them to refer to.
 fn archive_of(documents: &[u8]) -> Vec<u8> {
