@@ -1,6 +1,9 @@
 //! Attention on the CPU. Few queries go one at a time, and read the keys and values in their own
 //! dtype. Many go a tile at a time through two matrix products.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use num_traits::Float as _;
 
 use super::{Attention, MANY_QUERIES};
@@ -15,23 +18,32 @@ use crate::{Element, Result, ScalarType};
 /// The queries and the keys whose scores exist at one time.
 const TILE: [usize; 2] = [64, 512];
 
-pub(super) fn attend(op: Op, out: &Array, p: &Attention) -> Result<()> {
+pub(super) fn attend(op: Op, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
     let dtype = out.dtype();
     let inputs = [Some(&p.query), Some(&p.key), Some(&p.value), p.mask.as_ref()];
+    // Each query's log-sum-exp, as the bits of a double.
+    let logs = Vec::from_iter((0..logsumexp.map_or(0, Array::numel)).map(|_| AtomicU64::new(0)));
+    let give_logs = || {
+        let Some(logsumexp) = logsumexp else { return Ok(()) };
+        let logs = logs.iter().map(|bits| f64::from_bits(bits.load(Relaxed))).collect();
+        op.copy(logsumexp, &Array::from_vec(logs, logsumexp.sizes()))
+    };
     if (p.query.sizes()[2] as usize) < MANY_QUERIES {
-        return dispatch!(op, dtype, floating, T => {
-            borrow(op, [out], inputs, |[out], inputs| singly::<T>(out.slice(), inputs, p))
-        });
+        dispatch!(op, dtype, floating, T => {
+            borrow(op, [out], inputs, |[out], inputs| singly::<T>(out.slice(), &logs, inputs, p))
+        })?;
+        return give_logs();
     }
     if dtype == dtype.op_math() {
-        return dispatch!(op, dtype, [Float, Double], T => {
-            borrow(op, [out], inputs, |[out], inputs| by_tiles::<T>(out.slice(), inputs, p))
-        });
+        dispatch!(op, dtype, [Float, Double], T => {
+            borrow(op, [out], inputs, |[out], inputs| by_tiles::<T>(out.slice(), &logs, inputs, p))
+        })?;
+        return give_logs();
     }
     let widen = |tensor: &Array| op.contiguous(&op.cast(tensor, dtype.op_math())?);
     let (query, key, value) = (widen(&p.query)?, widen(&p.key)?, widen(&p.value)?);
     let wide = op.empty(out.sizes(), dtype.op_math(), out.device())?;
-    attend(op, &wide, &Attention { query, key, value, ..p.clone() })?;
+    attend(op, &wide, logsumexp, &Attention { query, key, value, ..p.clone() })?;
     op.copy(out, &wide)
 }
 
@@ -50,6 +62,11 @@ impl Attention {
         (query as i64 + self.diagonal + 1).clamp(0, self.key.sizes()[2]) as usize
     }
 
+    /// The first key that this query or a later one sees.
+    fn first_visible(&self, query: usize) -> usize {
+        (query as i64 + self.lower).max(0) as usize
+    }
+
     /// Sets `biases` to what is added to one query's scores, from key `first` on.
     fn biases<A: Wide>(
         &self,
@@ -60,6 +77,12 @@ impl Attention {
         let seen = self.visible(query).saturating_sub(first).min(biases.len());
         let (biases, hidden) = biases.split_at_mut(seen);
         hidden.fill(A::neg_infinity());
+        let unseen = self.first_visible(query).saturating_sub(first).min(seen);
+        let ((hidden, biases), first) = (biases.split_at_mut(unseen), first + unseen);
+        hidden.fill(A::neg_infinity());
+        if biases.is_empty() {
+            return;
+        }
         let Some(tensor) = &self.mask else { return biases.fill(A::zero()) };
         let stride = tensor.strides()[3] as usize;
         let at = (self.start(tensor, matrix, query) + first * stride, stride);
@@ -127,7 +150,10 @@ impl<A: Wide> Running<A> {
     }
 
     /// A query that sees no key gives zeros.
-    fn finish(self, sums: &mut [A]) {
+    fn finish(self, sums: &mut [A], log: Option<&AtomicU64>) {
+        if let Some(log) = log {
+            log.store((self.peak + self.total.ln()).cast::<f64>().to_bits(), Relaxed);
+        }
         match self.total == A::zero() {
             true => sums.fill(A::zero()),
             false => sums.iter_mut().for_each(|sum| *sum = *sum / self.total),
@@ -135,7 +161,12 @@ impl<A: Wide> Running<A> {
     }
 }
 
-fn singly<T: Float>(output: &mut [T], [query, key, value, mask]: [Input<'_>; 4], p: &Attention) {
+fn singly<T: Float>(
+    output: &mut [T],
+    logs: &[AtomicU64],
+    [query, key, value, mask]: [Input<'_>; 4],
+    p: &Attention,
+) {
     let ([_, _, queries, width], [_, _, keys, value_width]) =
         (dims(p.query.sizes()), dims(p.value.sizes()));
     let (query, key, value) = (query.slice::<T>(), key.slice::<T>(), value.slice::<T>());
@@ -151,7 +182,7 @@ fn singly<T: Float>(output: &mut [T], [query, key, value, mask]: [Input<'_>; 4],
         let (mut running, mut buffer, end) = (Running::new(), [zero; TILE[1]], p.visible(row));
         T::write_wide(output, |sums| {
             sums.fill(zero);
-            for first in (0..end).step_by(TILE[1]) {
+            for first in (p.first_visible(row)..end).step_by(TILE[1]) {
                 let scores = &mut buffer[..TILE[1].min(end - first)];
                 p.biases(scores, mask, [matrix, row, first]);
                 vectorize(
@@ -180,12 +211,17 @@ fn singly<T: Float>(output: &mut [T], [query, key, value, mask]: [Input<'_>; 4],
                     },
                 );
             }
-            running.finish(sums);
+            running.finish(sums, logs.get(matrix * queries + row));
         });
     });
 }
 
-fn by_tiles<A: Wide>(output: &mut [A], [query, key, value, mask]: [Input<'_>; 4], p: &Attention) {
+fn by_tiles<A: Wide>(
+    output: &mut [A],
+    logs: &[AtomicU64],
+    [query, key, value, mask]: [Input<'_>; 4],
+    p: &Attention,
+) {
     let ([_, _, queries, width], [_, _, keys, value_width]) =
         (dims(p.query.sizes()), dims(p.value.sizes()));
     let (query, key, value) = (query.slice::<A>(), key.slice::<A>(), value.slice::<A>());
@@ -199,7 +235,7 @@ fn by_tiles<A: Wide>(output: &mut [A], [query, key, value, mask]: [Input<'_>; 4]
         let (mut scores, mut biases) =
             (vec![A::zero(); rows * end.min(TILE[1])], [A::zero(); TILE[1]]);
         sums.fill(A::zero());
-        for first in (0..end).step_by(TILE[1]) {
+        for first in (p.first_visible(top)..end).step_by(TILE[1]) {
             let count = TILE[1].min(end - first);
             let q = (&query[p.start(&p.query, matrix, top)..], [query_row, 1]);
             let k = (&key[p.start(&p.key, matrix, first)..], [1, key_row]);
@@ -209,7 +245,9 @@ fn by_tiles<A: Wide>(output: &mut [A], [query, key, value, mask]: [Input<'_>; 4]
             };
             let pairs = scores.chunks_exact_mut(count).zip(sums.chunks_exact_mut(value_width));
             for (row, (scores, sums)) in pairs.enumerate() {
-                let plain = p.mask.is_none() && first + count <= p.visible(top + row);
+                let plain = p.mask.is_none()
+                    && first >= p.first_visible(top + row)
+                    && first + count <= p.visible(top + row);
                 let biases = &mut biases[..if plain { 0 } else { count }];
                 p.biases(biases, mask, [matrix, top + row, first]);
                 vectorize(
@@ -227,7 +265,9 @@ fn by_tiles<A: Wide>(output: &mut [A], [query, key, value, mask]: [Input<'_>; 4]
             // SAFETY: `sums` is `rows` rows of `value_width`.
             unsafe { gemm(out, weights, v, [rows, value_width, count], [A::one(); 2]) };
         }
-        sums.chunks_exact_mut(value_width).zip(running).for_each(|(sums, row)| row.finish(sums));
+        for (row, sums) in sums.chunks_exact_mut(value_width).enumerate() {
+            running[row].finish(sums, logs.get(matrix * queries + top + row));
+        }
     };
 
     // The inner loop is shared among threads when there is only one matrix.

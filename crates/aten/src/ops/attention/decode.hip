@@ -87,6 +87,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     if (threadIdx.y >= V || at >= p.value_width) continue;
     if (!partials) {
       out[task * p.value_width + at] = weighted_mean(sum, total);
+      if (p.logsumexp && at == 0) p.logsumexp[task] = block_peak + log(total);
       continue;
     }
     Acc* partial = partials + (task * gridDim.y + blockIdx.y) * (p.value_width + 2);

@@ -31,32 +31,33 @@ pub(super) static TILED: Kernels = Kernels::new(
 .with_headers(HEADERS);
 
 pub(crate) static KERNELS: &[&Kernels] =
-    &[&DECODE, &TILED, &tensor_cores::KERNELS, &backward::TILED, &backward::TENSOR_CORES];
+    &[&DECODE, &TILED, &tensor_cores::KERNELS, &backward::gpu::TILED, &backward::gpu::TENSOR_CORES];
 
-pub(super) fn attend(op: Op, out: &Array, p: &Attention) -> Result<()> {
+pub(super) fn attend(op: Op, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
     let gpu = op.launcher(out.device())?;
+    crate::base::op::ensure!(op, !p.has_window(), Unsupported, "a window needs the CPU");
     if p.start.is_some() {
-        tiled(&gpu, out, p)
+        tiled(&gpu, out, logsumexp, p)
     } else if let Some(choice) = tensor_cores::choose(&gpu, p) {
-        choice.attend(&gpu, out, p)
+        choice.attend(&gpu, out, logsumexp, p)
     } else if p.query.sizes()[2] < MANY_QUERIES as i64 {
-        decode(&gpu, out, p)
+        decode(&gpu, out, logsumexp, p)
     } else {
-        tiled(&gpu, out, p)
+        tiled(&gpu, out, logsumexp, p)
     }
 }
 
-fn tiled(gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
+fn tiled(gpu: &Launcher, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
     let ([batches, _, queries], [_, _, _, value_width]) =
         (dims(p.query.sizes()), dims(p.value.sizes()));
     let kernel = gpu.kernel(&TILED, "attend", out.dtype())?;
     let grid = [blocks(batches * p.heads * queries.div_ceil(TILE), 1), blocks(value_width, TILE)];
-    let mut launch = p.launch(gpu, kernel, [grid.into(), [16, 16].into()], Some(out));
+    let mut launch = p.launch(gpu, kernel, [grid.into(), [16, 16].into()], [Some(out), logsumexp]);
     // SAFETY: the sizes and strides are the tensors' own.
     unsafe { dropout::pass(&mut launch, p.start.as_ref(), p.dropout).run() }
 }
 
-fn decode(gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
+fn decode(gpu: &Launcher, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
     let ([batches, _, queries, width], [_, _, _, value_width]) =
         (dims(p.query.sizes()), dims(p.value.sizes()));
     let keys = p.visible_keys();
@@ -76,12 +77,23 @@ fn decode(gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
     let kernel = gpu.variant(&DECODE, aligned.into(), "attend", dtype)?;
     let grid = [blocks(tasks, 1), splits as u32, blocks(value_width, across * piece)];
     let shape = [grid.into(), [across as u32, down as u32].into()];
-    let mut launch = p.launch(gpu, kernel, shape, partials.is_none().then_some(out));
+    let mut launch = p.launch(
+        gpu,
+        kernel,
+        shape,
+        [Some(out), logsumexp].map(|result| result.filter(|_| partials.is_none())),
+    );
     launch.raw().start_early();
     // SAFETY: the sizes and strides are the tensors' own, what is read in pieces is aligned, and
     // `partials` has a row for each block.
     unsafe { launch.arg(split).writing(partials.as_ref()).run() }?;
 
     let Some(partials) = &partials else { return Ok(()) };
-    problem::join(gpu, gpu.variant(&DECODE, aligned.into(), "join", dtype)?, out, partials)
+    problem::join(
+        gpu,
+        gpu.variant(&DECODE, aligned.into(), "join", dtype)?,
+        out,
+        logsumexp,
+        partials,
+    )
 }

@@ -5,7 +5,7 @@
 
 // For each query and split, `partials` has a row: `width` sums, the peak and the total. A block's x
 // runs across the splits, and its y along the `count` elements of `out`.
-extern "C" __global__ void join(T* out, const Acc* partials, int64_t count, Divider width,
+extern "C" __global__ void join(T* out, Acc* logsumexp, const Acc* partials, int64_t count, Divider width,
                                 int splits) {
   await_previous_kernel();
   const int64_t peak_at = width.divisor, stride = peak_at + 2, step = gridDim.x * blockDim.y;
@@ -36,6 +36,8 @@ extern "C" __global__ void join(T* out, const Acc* partials, int64_t count, Divi
     }
     raise_peak(warp_reduce(peak, Greater{}, blockDim.x));
     total = warp_reduce(total, Sum{}, blockDim.x), sum = warp_reduce(sum, Sum{}, blockDim.x);
-    if (threadIdx.x == 0 && at < count) out[at] = weighted_mean(sum, total);
+    if (threadIdx.x > 0 || at >= count) continue;
+    out[at] = weighted_mean(sum, total);
+    if (logsumexp && column == 0) logsumexp[row] = peak + log(total);
   }
 }

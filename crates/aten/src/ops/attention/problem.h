@@ -25,6 +25,8 @@ struct Problem {
   Layout query, key, value, mask;
   // NO_MASK, BOOLS, FLOATS or ELEMENTS.
   int64_t mask_kind;
+  // Null, or a number for each row of the result.
+  Acc* logsumexp;
 
   // How many keys the queries up to this one see.
   ATEN_INLINE int64_t visible(int64_t last_query) const {

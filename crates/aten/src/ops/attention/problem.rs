@@ -13,10 +13,10 @@ use crate::{Result, ScalarType};
 macro_rules! problem_constants {
     ($($own:tt)*) => {
         $crate::gpu::constants![
-            BOOLS = super::problem::MaskKind::Bools,
-            FLOATS = super::problem::MaskKind::Floats,
-            ELEMENTS = super::problem::MaskKind::Elements,
-            NO_MASK = super::problem::MaskKind::NoMask,
+            BOOLS = $crate::ops::attention::problem::MaskKind::Bools,
+            FLOATS = $crate::ops::attention::problem::MaskKind::Floats,
+            ELEMENTS = $crate::ops::attention::problem::MaskKind::Elements,
+            NO_MASK = $crate::ops::attention::problem::MaskKind::NoMask,
             $($own)*
         ]
     };
@@ -54,6 +54,7 @@ struct Problem {
     scale: f64,
     layouts: [Layout; 4],
     mask_kind: MaskKind,
+    logsumexp: u64,
 }
 
 impl Attention {
@@ -71,7 +72,7 @@ impl Attention {
         gpu: &'a Launcher,
         kernel: &'static Kernel,
         [grid, block]: [Dim3; 2],
-        out: Option<&'a Array>,
+        [out, logsumexp]: [Option<&'a Array>; 2],
     ) -> Launch<'a> {
         let Self { query, key, value, mask, .. } = self;
 
@@ -91,6 +92,7 @@ impl Attention {
                 Some(ScalarType::Float) => MaskKind::Floats,
                 Some(_) => MaskKind::Elements,
             },
+            logsumexp: logsumexp.map_or(0, Array::address),
         };
         let mut launch = gpu.launch(kernel, grid, block);
         launch
@@ -99,6 +101,7 @@ impl Attention {
             .reading(key)
             .reading(value)
             .reading(mask.as_ref())
+            .also_writing(logsumexp)
             .arg(problem);
         launch
     }
@@ -121,7 +124,13 @@ pub(super) fn partials(gpu: &Launcher, out: &Array, splits: usize) -> Result<Opt
 }
 
 /// Joins the [`partials`] of `out`, with the `kernel` of join.h for its dtype.
-pub(super) fn join(gpu: &Launcher, kernel: &Kernel, out: &Array, partials: &Array) -> Result<()> {
+pub(super) fn join(
+    gpu: &Launcher,
+    kernel: &Kernel,
+    out: &Array,
+    logsumexp: Option<&Array>,
+    partials: &Array,
+) -> Result<()> {
     const THREADS: usize = 128;
 
     let [_, splits, row] = dims(partials.sizes());
@@ -132,7 +141,12 @@ pub(super) fn join(gpu: &Launcher, kernel: &Kernel, out: &Array, partials: &Arra
     let down = THREADS / across;
     let mut launch = gpu.launch(kernel, blocks(count, down), [across as u32, down as u32]);
     launch.raw().start_early();
-    launch.writing(out).reading(partials).arg(count).arg(Divider::new(row as u64 - 2));
+    launch
+        .writing(out)
+        .writing(logsumexp)
+        .reading(partials)
+        .arg(count)
+        .arg(Divider::new(row as u64 - 2));
     // SAFETY: `partials` has `splits` rows for each row of `out`.
     unsafe { launch.arg(splits as u32).run() }
 }

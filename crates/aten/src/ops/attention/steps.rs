@@ -3,7 +3,8 @@
 //! The CPU takes this way for dropout and for the backward pass. A GPU takes it only for the gradient of
 //! a mask, and for a backward pass that is recorded.
 
-use super::{Attend, Causal};
+use super::Attend;
+use super::options::Band;
 use crate::base::shape::Dims;
 use crate::{ReduceOptions, Result, ScalarType, Tensor, r#where};
 
@@ -82,11 +83,11 @@ pub(super) fn scores(
     if let Some(bias) = mask.filter(|_| seen.is_none()) {
         (scores, seen) = ((scores + bias)?, Some(bias.ne(f64::NEG_INFINITY)?));
     }
-    if let Some(causal) = how.causal {
-        let diagonal = if causal == Causal::UpperLeft { 0 } else { keys - queries };
-        let earlier =
-            crate::ones([queries, keys], (ScalarType::Bool, query.device()))?.tril(diagonal)?;
-        seen = Some(seen.map_or(Ok(earlier.clone()), |seen| seen & earlier)?);
+    if how.band != Band::default() {
+        let [lower, diagonal] = how.band.diagonals(queries, keys);
+        let near = crate::ones([queries, keys], (ScalarType::Bool, query.device()))?;
+        near.tril_(diagonal)?.triu_(lower)?;
+        seen = Some(seen.map_or(Ok(near.clone()), |seen| seen & near)?);
     }
     Ok((scores, seen))
 }

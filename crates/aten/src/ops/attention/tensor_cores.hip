@@ -225,6 +225,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     const int row = upper + 8 * r;
     if (!partials) {
       const float factor = total == 0 ? 0 : 1 / total;
+      if (p.logsumexp && pair == 0 && row < height) p.logsumexp[first_row + row] = softmax.peaks[r] * softmax.scale + logf(total);
 #pragma unroll
       for (int i = 0; i < WIDTH / 4; i += 2) {
         const unsigned two = pack(softmax.sums(r, i) * factor, softmax.sums(r, i + 1) * factor);

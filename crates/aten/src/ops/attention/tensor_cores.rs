@@ -133,24 +133,36 @@ pub(super) fn choose(gpu: &Launcher, p: &Attention) -> Option<Choice> {
 }
 
 impl Choice {
-    pub(super) fn attend(&self, gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
+    pub(super) fn attend(
+        &self,
+        gpu: &Launcher,
+        out: &Array,
+        logsumexp: Option<&Array>,
+        p: &Attention,
+    ) -> Result<()> {
         if [&p.query, &p.key, &p.value].into_iter().all(is_readable) {
-            return self.run(gpu, out, p);
+            return self.run(gpu, out, logsumexp, p);
         }
         let op = gpu.op();
         let [query, key, value] = [&p.query, &p.key, &p.value].map(|x| readable(op, x));
         let padded = Attention { query: query?, key: key?, value: value?, ..p.clone() };
         let width = p.value.sizes()[3];
         if padded.value.sizes()[3] == width {
-            return self.run(gpu, out, &padded);
+            return self.run(gpu, out, logsumexp, &padded);
         }
         let sizes = [out.numel() / width, padded.value.sizes()[3]];
         let wide = op.empty(&sizes, out.dtype(), out.device())?;
-        self.run(gpu, &wide, &padded)?;
+        self.run(gpu, &wide, logsumexp, &padded)?;
         op.copy(&op.reshape(out, &[sizes[0], width])?, &wide.part(1, 0, width, 1))
     }
 
-    fn run(&self, gpu: &Launcher, out: &Array, p: &Attention) -> Result<()> {
+    fn run(
+        &self,
+        gpu: &Launcher,
+        out: &Array,
+        logsumexp: Option<&Array>,
+        p: &Attention,
+    ) -> Result<()> {
         let Self { variant, stacks, heads } = *self;
         let (shape, processors) = (&SHAPES[variant], gpu.properties().multiprocessors() as usize);
         let (rows, keys) = (heads * p.query.sizes()[2] as usize, p.visible_keys());
@@ -174,7 +186,12 @@ impl Choice {
 
         let kernel = gpu.variant(&KERNELS, variant, "attend", out.dtype())?;
         let grid = [[blocks as u32, splits as u32].into(), THREADS.into()];
-        let mut launch = p.launch(gpu, kernel, grid, partials.is_none().then_some(out));
+        let mut launch = p.launch(
+            gpu,
+            kernel,
+            grid,
+            [Some(out), logsumexp].map(|result| result.filter(|_| partials.is_none())),
+        );
         // Blocks that start early are spread unevenly, which is a loss if they are few and long.
         if blocks > 4 * processors || (tiles == 1 && keys / splits <= 1024) {
             launch.raw().start_early();
@@ -185,7 +202,13 @@ impl Choice {
         unsafe { launch.run() }?;
 
         let Some(partials) = &partials else { return Ok(()) };
-        problem::join(gpu, gpu.variant(&KERNELS, variant, "join", out.dtype())?, out, partials)
+        problem::join(
+            gpu,
+            gpu.variant(&KERNELS, variant, "join", out.dtype())?,
+            out,
+            logsumexp,
+            partials,
+        )
     }
 }
 

@@ -50,7 +50,11 @@ extern "C" __global__ void __launch_bounds__(256, 8 / sizeof(Acc))
       panels.add_weighted(sums, scores, {values + first * p.value.row, p.value.row, end - first}, p.value_width - left);
     }
 #pragma unroll
-    for (int i = 0; i < 4; ++i) totals[i] = warp_reduce(totals[i], Sum{}, 16);
+    for (int i = 0; i < 4; ++i) {
+      totals[i] = warp_reduce(totals[i], Sum{}, 16);
+      if (!p.logsumexp || left > 0 || threadIdx.x > 0 || first_row + i >= queries) continue;
+      p.logsumexp[matrix * queries + first_row + i] = peaks[i] + log(totals[i]);
+    }
     store_tile(out + matrix * queries * p.value_width, top, left, queries, p.value_width,
                [&](int i, int j) { return weighted_mean(sums[i][j], totals[i]); });
   }

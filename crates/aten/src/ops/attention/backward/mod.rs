@@ -1,65 +1,38 @@
-//! Attention's backward pass on a GPU, in memory that does not grow with `L * S`.
-//!
-//! Two kernels compute the scores again, a tile at a time. In the first a block owns some queries, and
-//! finds their gradient with a running softmax. It leaves two numbers for each query: the logarithm of the
-//! sum of its exponentials, and the product of its result with that result's gradient. In the second a
-//! block owns some keys and values. No two blocks add to one element, so the bits are the same every run.
-//!
-//! That product comes from the rounded result, as in FlashAttention. Its error shows most in the gradient of
-//! a query that sees few keys, so a block whose keys fit one tile finds it from the weights instead.
+//! Attention's fused backward pass, in memory that does not grow with `L * S`.
 
-use hip_rt::Capability;
+#[cfg(feature = "cuda")]
+pub(super) mod gpu;
 
-use super::problem::problem_constants;
-use super::tensor_cores::{DTYPES, LIMIT, PADDING, THREADS};
-use super::{Attend, Attention, HEADERS, dropout};
+use super::primitive::{Attend, Inputs};
 use crate::Result;
 use crate::array::Array;
-use crate::base::dispatch::FLOATING;
 use crate::base::op::Op;
-use crate::base::shape::dims;
-use crate::gpu::{Kernels, Launcher, TILE, blocks};
 use crate::tensor::{Derivatives, Primitive};
 
-const ENTRIES: [&str; 2] = ["of_queries", "of_keys"];
-
-pub(super) static TILED: Kernels =
-    Kernels::new("attention_backward.hip", include_str!("tiled.hip"), &ENTRIES)
-        .with_dtypes(FLOATING)
-        .with_constants(problem_constants![TILE])
-        .with_headers(HEADERS);
-
-/// The widest rows of each variant.
-const WIDTHS: [usize; 2] = [64, 128];
-
-pub(super) static TENSOR_CORES: Kernels =
-    Kernels::new("attention_backward_tensor_cores.hip", include_str!("tensor_cores.hip"), &ENTRIES)
-        .with_dtypes(DTYPES)
-        .with_variants(&[&[("WIDTH", "64")], &[("WIDTH", "128")]])
-        .with_constants(problem_constants![TILE, THREADS, PADDING])
-        .with_headers(HEADERS);
-
-/// The gradients of the query, the key and the value, each with the leading sizes of the result. It takes
-/// the inputs of [`Attend`], none of them empty, and then its result and the gradient of that.
+/// The gradients of the query, the key and the value, with the leading sizes of the result, except that the
+/// last two may be summed over heads that share them. It takes the inputs of [`Attend`], none of them
+/// empty, and then its result, the gradient of that, and its log-sum-exp.
 pub(super) struct Gradients(pub(super) Attend);
 
 impl Primitive for Gradients {
-    type Inputs<'a> = (super::Inputs<'a>, [&'a Array; 2]);
+    type Inputs<'a> = (Inputs<'a>, [&'a Array; 3]);
     type Output = (Array, Array, Array);
 
-    fn run(&self, op: Op, (inputs, [out, grad]): Self::Inputs<'_>) -> Result<Self::Output> {
-        let (batch, gpu) = (&out.sizes()[..out.rank() - 2], op.launcher(out.device())?);
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn run(&self, op: Op, (inputs, results): Self::Inputs<'_>) -> Result<Self::Output> {
+        let batch = &results[0].sizes()[..results[0].rank() - 2];
         let p = self.0.problem(op, batch, inputs)?;
-        let [of_query, of_key, of_value] = [&p.query, &p.key, &p.value].map(|input| {
-            op.empty(&[batch, &input.sizes()[2..]].concat(), out.dtype(), out.device())
+        let [out, grad, logsumexp] = results.map(|result| {
+            let sizes = [p.query.sizes()[0], p.heads as i64, p.query.sizes()[2], -1];
+            with_contiguous_rows(op, &op.reshape(result, &sizes)?)
         });
-        let found = [of_query?, of_key?, of_value?];
-        let grad =
-            if grad.strides().last() == Some(&1) { grad.clone() } else { op.contiguous(grad)? };
-        let grad =
-            op.reshape(&grad, &[-1, p.heads as i64, p.query.sizes()[2], p.value.sizes()[3]])?;
-        launch(&gpu, &p, [out, &grad], &found)?;
-        Ok(found.into())
+        let results = [&out?, &grad?, &logsumexp?];
+        let found: [Array; 3] = on_gpu!(op, gpu::gradients(op, &p, results))?;
+        let [of_query, of_key, of_value] = found.map(|gradient| match batch {
+            [outer @ .., _] => op.view(&gradient, &[outer, &gradient.sizes()[1..]].concat()),
+            [] => op.view(&gradient, &gradient.sizes()[2..]),
+        });
+        Ok((of_query?, of_key?, of_value?))
     }
 
     fn derive(&self, _: &mut Derivatives<'_>) {
@@ -67,58 +40,9 @@ impl Primitive for Gradients {
     }
 }
 
-/// The variant for tensor cores and its bytes of shared memory, if they take the problem.
-fn variant(gpu: &Launcher, p: &Attention, grad: &Array) -> Option<(usize, usize)> {
-    let ([_, _, queries, width], [_, _, keys, value_width]) =
-        (dims(p.query.sizes()), dims(p.value.sizes()));
-    let variant = WIDTHS.iter().position(|&widest| widest >= width.max(value_width))?;
-    let (device, bytes) =
-        (gpu.properties(), 6 * TILE * (WIDTHS[variant] + PADDING) * size_of::<u16>());
-    let is_possible = device.supports(Capability::WarpMatrixProducts)
-        && DTYPES.contains(&grad.dtype())
-        && (p.mask.is_none() && p.start.is_none())
-        && (p.is_aligned() && grad.has_whole_pieces(3))
-        && queries.max(keys) < LIMIT
-        && bytes <= device.max_shared_memory_per_block();
-    is_possible.then_some((variant, bytes))
-}
-
-fn launch(
-    gpu: &Launcher,
-    p: &Attention,
-    [out, grad]: [&Array; 2],
-    found: &[Array; 3],
-) -> Result<()> {
-    let ([batches, _, queries, width], [_, _, keys, value_width]) =
-        (dims(p.query.sizes()), dims(p.value.sizes()));
-    let (matrices, dtype, variant) = (batches * p.heads, out.dtype(), variant(gpu, p, grad));
-    let notes = gpu.op().empty(&[(matrices * queries) as i64, 2], dtype.op_math(), out.device())?;
-    for (entry, (rows, columns)) in
-        ENTRIES.into_iter().zip([(queries, width), (keys, width.max(value_width))])
-    {
-        let (tasks, is_first) = (blocks(matrices * rows.div_ceil(TILE), 1), entry == ENTRIES[0]);
-        let (kernel, shape) = match variant {
-            Some((variant, _)) => {
-                (gpu.variant(&TENSOR_CORES, variant, entry, dtype)?, [tasks.into(), THREADS.into()])
-            }
-            None => (
-                gpu.kernel(&TILED, entry, dtype)?,
-                [[tasks, blocks(columns, TILE)].into(), [16, 16].into()],
-            ),
-        };
-        let mut launch = p.launch(gpu, kernel, shape, Some(&found[usize::from(!is_first)]));
-        launch.reading(grad).arg(p.layout(grad));
-        match is_first {
-            true => launch.writing(&notes).reading(out),
-            false => launch.reading(&notes).writing(&found[2]),
-        };
-        match variant {
-            Some((_, bytes)) => launch.shared_memory(bytes),
-            None => dropout::pass(&mut launch, p.start.as_ref(), p.dropout),
-        };
-        // SAFETY: the sizes and strides are the tensors' own, `out` and the results are contiguous, and
-        // tensor cores get only aligned rows.
-        unsafe { launch.run()? };
+pub(super) fn with_contiguous_rows(op: Op, array: &Array) -> Result<Array> {
+    match array.strides().last() {
+        Some(1) => Ok(array.clone()),
+        _ => op.contiguous(array),
     }
-    Ok(())
 }
