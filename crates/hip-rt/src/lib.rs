@@ -87,7 +87,7 @@ pub mod routine {
     pub use crate::{
         api::Plan,
         backend::routine::{
-            Axis, Convolution, Dense, Fourier, Job, Number, Routine, ScaledProduct, Side,
+            Attention, Axis, Convolution, Dense, Fourier, Job, Number, Pass, Routine, ScaledProduct, Side,
         },
     };
 }

@@ -1,7 +1,7 @@
 //! The routines of the vendors' maths libraries, as plain data.
 //!
-//! Every operand is packed and aligned to 16 bytes, and no size is zero. Each kind lists its operands in
-//! the order in which a run takes them.
+//! Every operand is aligned to 16 bytes, and packed unless it has strides. No size is zero. Each kind lists
+//! its operands in the order in which a run takes them.
 
 /// One piece of work for a library, with all that is known before the addresses are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +11,7 @@ pub enum Routine {
     Fourier(Fourier),
     ScaledProduct(ScaledProduct),
     Dense(Dense),
+    Attention(Attention),
 }
 
 /// The type of an operand's elements. The values are those of `cudaDataType`.
@@ -25,6 +26,60 @@ pub enum Number {
     BF16 = 14,
     F8E4m3 = 28,
     F8E5m2 = 29,
+}
+
+/// Scaled dot-product attention on operands of `[batch, heads, rows, columns]`, whose rows are contiguous.
+///
+/// The operands are the query, the key, the value and the result, then those that the [`Pass`] adds, and
+/// then any mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Attention {
+    /// A float of 16 bits.
+    pub number: Number,
+    /// What is computed.
+    pub pass: Pass,
+    /// The samples.
+    pub batch: i64,
+    /// Those of the query, and those of the key and the value, which divide them.
+    pub heads: [i64; 2],
+    /// The queries and the keys.
+    pub lengths: [i64; 2],
+    /// The columns of the key and of the value.
+    pub widths: [i64; 2],
+    /// The elements between samples, heads and rows, which are positive multiples of 8. They are those of the
+    /// query, the key, the value and the result, and then of the four gradients if the pass has them.
+    pub strides: [[i64; 3]; 8],
+    /// The same for a mask that is added to the scores. They may be any, and are 0 where it is broadcast.
+    pub mask: Option<[i64; 3]>,
+    /// Query `i` sees no key after `i + diagonal`.
+    pub diagonal: Option<i64>,
+    /// It sees only this many keys, which end with that one.
+    pub window: Option<i64>,
+    /// The float32 factor of the scores.
+    pub scale_bits: u32,
+}
+
+/// What an [`Attention`] computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// Writes the result.
+    Forward,
+    /// Also writes a float32 for each query: the logarithm of the sum of the exponentials of its scores.
+    ForwardWithLogsumexp,
+    /// Reads those two, of which the second must be finite, and the result's gradient. It writes the gradients
+    /// of the query, the key and the value, whose last bits may differ from run to run.
+    Backward,
+}
+
+impl Pass {
+    /// How many operands it has without a mask.
+    pub(crate) fn operands(self) -> usize {
+        match self {
+            Self::Forward => 4,
+            Self::ForwardWithLogsumexp => 5,
+            Self::Backward => 9,
+        }
+    }
 }
 
 /// Computes one of the input, the weight and the output of a convolution from the other two.

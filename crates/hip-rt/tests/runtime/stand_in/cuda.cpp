@@ -58,6 +58,10 @@ int cuMemHostAlloc(void** out, size_t bytes) { return posix_memalign(out, 256, b
 int cuMemFree_v2(void* address) { return free(address), Success; }
 int cuMemFreeHost(void* address) { return free(address), Success; }
 int cuMemcpyAsync(void* to, void* from, size_t bytes) { return memcpy(to, from, bytes), Success; }
+int cuMemsetD32Async(unsigned* to, unsigned value, size_t count) {
+  while (count-- > 0) to[count] = value;
+  return Success;
+}
 int cuModuleLoadData() { return InvalidImage; }
 
 int cuStreamEndCapture(long, long* graph) { return *graph = ++handles, Success; }

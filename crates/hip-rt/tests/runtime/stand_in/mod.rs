@@ -4,6 +4,7 @@
 //! A machine's real libraries are searched too, after these. So where a test needs a GPU that no
 //! library knows, it takes one that is far too old or does not exist yet.
 
+mod attention;
 mod blas;
 mod compilers;
 mod drivers;
