@@ -1,6 +1,12 @@
 //! The routines of the vendors' maths libraries, for aten.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use super::{Device, Stream};
 use crate::{
@@ -18,7 +24,14 @@ pub struct Plan {
     waits: bool,
 }
 
+static RUNS: AtomicU64 = AtomicU64::new(0);
+
 impl Plan {
+    /// How many runs of any plan the process has queued or captured. It lets a test tell that a library was used.
+    pub fn runs() -> u64 {
+        RUNS.load(Ordering::Relaxed)
+    }
+
     /// The scratch memory that each run needs.
     pub fn workspace_bytes(&self) -> usize {
         self.native.workspace_bytes()
@@ -75,7 +88,9 @@ impl Stream {
         let accesses = Vec::from_iter(operands.iter().copied().chain(workspace.map(Access::write)));
         // SAFETY: the caller's promise.
         unsafe {
-            self.core().run_routine((self.handle(), device), call, plan.waits, &accesses, label)
+            self.core().run_routine((self.handle(), device), call, plan.waits, &accesses, label)?;
         }
+        RUNS.fetch_add(1, Ordering::Relaxed);
+        Ok(())
     }
 }
