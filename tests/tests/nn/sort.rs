@@ -1,8 +1,9 @@
 use std::cmp::Ordering;
 
 use aten::ScalarType::{self, BFloat16, Bool, Byte, Char, Double, Float, Half, Int, Long, Short};
-use aten::{ErrorKind, Result, SortOptions, Tensor, TopkOptions};
-use aten_tests::devices;
+use aten::cuda::Graph;
+use aten::{Device, ErrorKind, Result, SortOptions, Tensor, TopkOptions};
+use aten_tests::{devices, gpu};
 
 use super::{assert_refused, noise, random, tensor, values};
 
@@ -78,7 +79,79 @@ fn rows_of_any_length_sort() -> Result<()> {
         for sizes in [[5, 1], [700, 3], [9, 500], [2, 2048], [2, 2049], [2, 9001]] {
             check_sort(&random(&sizes, 1, BFloat16, device), 1, false)?;
         }
-        check_sort(&random(&[70_000], 1, Double, device), 0, true)?;
+        for sizes in [[37, 9], [19, 128], [3, 257], [3, 1024], [2, 1025], [1, 4096], [2, 4097]] {
+            check_sort(&random(&sizes, 1, Float, device), 1, true)?;
+        }
+        for length in [100, 1000, 3000, 9000] {
+            check_sort(&random(&[length], 1, Double, device), 0, true)?;
+        }
+    }
+    Ok(())
+}
+
+/// A pass is skipped for each byte that all keys share, so the others change buffers.
+#[test]
+fn integers_that_share_bytes_sort() -> Result<()> {
+    for device in devices() {
+        for mask in [0, 0xff00, 0x00ff_00ff_0000, 0x7f00_00ff_0000_ff03] {
+            let row = (0..2 * 4200_i64).map(|i| i.wrapping_mul(0x1e37_79b9_7f4a_7c15) & mask);
+            let x = Tensor::from_slice(&Vec::from_iter(row), [2, 4200])?;
+            assert_sorts_as_on_the_cpu(&x.to(device)?, &[])?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks `sort` of rows, and `topk` and `kthvalue` for each of `ks`, bit for bit.
+#[track_caller]
+fn assert_sorts_as_on_the_cpu(x: &Tensor, ks: &[i64]) -> Result<()> {
+    let results = |x: &Tensor| {
+        let chosen = ks.iter().flat_map(|&k| [x.topk(k), x.kthvalue(k)]);
+        chosen.chain([x.sort()]).collect::<Result<Vec<_>>>()
+    };
+    let bytes = |x: &Tensor| x.to(Device::CPU)?.reshape([-1])?.view_dtype(Byte)?.to_vec::<u8>();
+    for (at, (got, wanted)) in results(x)?.iter().zip(results(&x.to(Device::CPU)?)?).enumerate() {
+        let same = bytes(&got.0)? == bytes(&wanted.0)? && bytes(&got.1)? == bytes(&wanted.1)?;
+        assert!(same, "result {at} for {:?} of {}, with {ks:?}", x.sizes(), x.dtype());
+    }
+    Ok(())
+}
+
+#[test]
+fn long_rows_keep_ties_in_order_and_zeros_and_nans_as_they_are() -> Result<()> {
+    let (inf, nan) = (f64::INFINITY, f64::NAN);
+    let row = [1.0, nan, 0.0, -0.0, -inf, -nan, inf, -1e-7, 0.0, 1.0].repeat(900);
+    for dtype in [BFloat16, Float] {
+        assert_sorts_as_on_the_cpu(&tensor(&row, &[2, 4500], dtype, gpu()), &[1, 500, 2200, 4500])?;
+    }
+    // So many tiles that a kernel of its own adds up their counts.
+    let bytes = Vec::from_iter((0..140_000_u32).map(|i| (i.wrapping_mul(i) >> 9) as u8));
+    assert_sorts_as_on_the_cpu(&Tensor::from_slice(&bytes, [140_000])?.to(gpu())?, &[5000])
+}
+
+/// The emulated device would take minutes over the sizes that fill a real one.
+#[test]
+fn many_blocks_sort_and_select_at_once() -> Result<()> {
+    let is_emulated = aten_tests::choose_gpu(1)?.backend() == hip_rt::BackendKind::Emulated;
+    let scale = if is_emulated { 1 } else { 300 };
+    for dtype in [BFloat16, Float, Double] {
+        for sizes in [[1, 17_001 * scale], [2 * scale, 5003], [2 * scale, 1500], [9 * scale, 130]] {
+            let x = random(&sizes, 2, dtype, gpu());
+            assert_sorts_as_on_the_cpu(&x, &[sizes[1] / 3])?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_graph_sorts_and_selects_what_it_is_given() -> Result<()> {
+    let x = random(&[5000], 1, BFloat16, gpu());
+    let (graph, (sorted, top)) = Graph::capture(|| Result::<_>::Ok((x.sort()?, x.topk(300)?)))?;
+    for seed in [2, 3] {
+        x.copy_(&random(&[5000], seed, BFloat16, gpu()))?;
+        graph.replay()?;
+        check(&x, 0, false, 5000, sorted.clone())?;
+        check(&x, 0, true, 300, top.clone())?;
     }
     Ok(())
 }
@@ -92,6 +165,8 @@ fn topk_is_the_start_of_a_sort() -> Result<()> {
             ([2, 2050], 50),
             ([2, 4096], 128),
             ([2, 5000], 129),
+            ([1, 9000], 4500),
+            ([1, 9000], 4501),
             ([1, 50_257], 50),
             ([1, 35_000], 128),
         ] {

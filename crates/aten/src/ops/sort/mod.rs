@@ -32,7 +32,8 @@ use crate::tensor::{Derivatives, Keep, Primitive};
 use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&gpu::SORT, &search::SEARCH];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] =
+    &[&gpu::NETWORK, &gpu::RADIX, &gpu::SELECT, &gpu::LEAST, &search::SEARCH];
 
 /// The optional arguments of [`Tensor::sort_with`] and [`Tensor::argsort_with`].
 #[derive(Clone, Copy, Debug)]
@@ -258,7 +259,7 @@ fn sort_rows(
     Ok((values, indices))
 }
 
-/// See Note [Sorting by keys]. It has a twin in sort.hip.
+/// See Note [Sorting by keys]. It has a twin in gpu/rows.h.
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 struct Order {

@@ -202,6 +202,9 @@ impl Primitive for Kth {
             InvalidArgument,
             "k = {k} is out of range for a dimension of size {size}"
         );
+        if rows.is_cuda() {
+            return on_gpu!(op, super::gpu::kth(op, rows, k as usize));
+        }
         let (_, first) = sort_rows(op, rows, k, false, Placed::Last)?;
         op.deep_clone(&first.part(rows.rank() - 1, k - 1, 1, 1), MemoryFormat::Contiguous)
     }
