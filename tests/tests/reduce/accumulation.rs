@@ -45,6 +45,44 @@ fn many_ones_in_one_place() -> Result<()> {
     Ok(())
 }
 
+/// Half of the indices are one value, and the rest spread over more places than a block has room for.
+/// The terms are small integers, so any order gives the same sums.
+#[test]
+fn skewed_indices_lose_no_term() -> Result<()> {
+    let is_emulated = aten_tests::choose_gpu(1)?.backend() == hip_rt::BackendKind::Emulated;
+    let scale = if is_emulated { 1 } else { 100 };
+    // Single terms, short rows, whole rows into few places, and those into a hash table.
+    for (count, width, places) in
+        [(20_000, 1, 9000), (3000, 7, 3000), (1100, 130, 16), (70, 33, 5000)]
+    {
+        let (count, places) = (count * scale, if places > 16 { places * scale } else { places });
+        let index =
+            Vec::from_iter((0..count).map(|i| if i % 2 == 0 { 3 } else { i * 7919 % places }));
+        let terms = Vec::from_iter((0..count * width).map(|i| i * 31 % 11 - 5));
+        for dtype in [BFloat16, ScalarType::Float, Double, ScalarType::Int, Long, Short] {
+            let sums = |device| {
+                let terms =
+                    vector(&terms, Device::CPU).to(dtype)?.to(device)?.view([count, width])?;
+                let ones = aten::ones([places, width], (dtype, device))?;
+                values(ones.index_add_(0, &vector(&index, device), &terms)?)
+            };
+            assert!(sums(gpu())? == sums(Device::CPU)?, "{count} × {width} of {dtype}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_with_a_bad_index_is_left_out() -> Result<()> {
+    let index = Vec::from_iter((0..100_i64).map(|i| if i == 70 { 2 } else { i % 2 }));
+    let (sums, ones) = (aten::zeros([2, 40], gpu())?, aten::ones([100, 40], gpu())?);
+    sums.index_add_(0, &vector(&index, gpu()), &ones)?;
+    let error = aten::cuda::current_stream(None)?.synchronize().unwrap_err().to_string();
+    assert!(error.contains("index 2 is out of range for size 2"), "{error}");
+    assert_eq!(values(&sums)?, [[49.0; 40], [50.0; 40]].concat());
+    Ok(())
+}
+
 #[test]
 fn long_products_are_rounded_once() -> Result<()> {
     for device in devices() {

@@ -15,9 +15,24 @@ const BLOCK: usize = 256;
 /// The words that a thread keeps in flight.
 const UNROLL: usize = 4;
 
+/// See Note [Adding to few places]. The slots of a block's table, and the fewest terms that repay one.
+const SLOTS: usize = 2048;
+const MANY_TERMS: usize = 1 << 14;
+/// The threads that add a row together, and the most columns that they take.
+const TEAM: usize = 32;
+const SLAB: usize = 4 * TEAM;
+/// The fewest rows that a block groups.
+const LEAST_BATCH: usize = 64;
+
 const fn kernels(entries: &'static [&'static str]) -> Kernels {
     Kernels::new("selection.hip", include_str!("selection.hip"), entries)
-        .with_constants(constants![BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD])
+        .with_headers(&[
+            ("selection.h", include_str!("selection.h")),
+            ("adding.h", include_str!("adding.h")),
+        ])
+        .with_constants(constants![
+            BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD, SLOTS, MANY_TERMS, TEAM, SLAB
+        ])
 }
 
 /// A variant for each size of word, from 1 byte to 16.
@@ -29,13 +44,11 @@ pub(super) static MOVE: Kernels = kernels(&["gather", "scatter"]).with_variants(
     &[("WORD", "aten::Vector<uint32_t>")],
 ]);
 
-pub(super) static ADD: Kernels = kernels(&["scatter_add"]).with_dtypes(&[
-    ScalarType::Bool,
-    ScalarType::Int,
-    ScalarType::Long,
-    ScalarType::Float,
-    ScalarType::Double,
-]);
+pub(super) static ADD: Kernels = kernels(&["add_terms", "add_rows"])
+    .with_dtypes(&[ScalarType::Int, ScalarType::Long, ScalarType::Float, ScalarType::Double])
+    .with_defines(&[("ADDS", "1")]);
+
+pub(super) static ADD_BOOLS: Kernels = kernels(&["add_bools"]);
 
 pub(super) static COMBINE: Kernels = kernels(&["combine"])
     .with_dtypes(&[ScalarType::Int, ScalarType::Long, ScalarType::Float, ScalarType::Double])
@@ -50,9 +63,10 @@ const NARROW: &[ScalarType] = &[
     ScalarType::BFloat16,
 ];
 
-pub(super) static ADD_NARROW: Kernels = kernels(&["claim_slots", "add_to_sums", "finish_sums"])
-    .with_dtypes(NARROW)
-    .with_defines(&[("NARROW", "1")]);
+pub(super) static ADD_NARROW: Kernels =
+    kernels(&["claim_slots", "add_terms", "add_rows", "finish_sums"])
+        .with_dtypes(NARROW)
+        .with_defines(&[("NARROW", "1"), ("ADDS", "1")]);
 
 /// These two are for deterministic mode. See Note [Sums in any order].
 pub(super) static ADD_EXACTLY: Kernels =
@@ -119,7 +133,11 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
         Direction::Read => (gpu.variant(&MOVE, widest, "gather", dtype)?, 1 << widest),
         Direction::Write => (gpu.variant(&MOVE, widest, "scatter", dtype)?, 1 << widest),
         Direction::Add(factor) if NARROW.contains(&dtype) => return add_narrow(&gpu, plan, factor),
-        Direction::Add(_) => (gpu.kernel(&ADD, "scatter_add", dtype)?, size),
+        Direction::Add(_) if dtype == ScalarType::Bool => {
+            (gpu.kernel(&ADD_BOOLS, "add_bools", dtype)?, size)
+        }
+        // SAFETY: as below.
+        Direction::Add(_) => return unsafe { adding(&gpu, &ADD, plan)?.run() },
         Direction::Combine(how) => return combine(&gpu, plan, how),
     };
     // SAFETY: the walk stays inside the tensors, the kernel follows only indices that are in range,
@@ -148,6 +166,31 @@ fn combine(gpu: &Launcher, plan: &Plan<'_>, how: Combination) -> Result<()> {
     unsafe { launch.arg(how as i32).run() }
 }
 
+/// Whether the plan's chunks are added as rows. See Note [Adding to few places].
+fn has_rows(plan: &Plan<'_>) -> bool {
+    plan.chunk / plan.indexed.element_size() >= TEAM && plan.walk.len() >= LEAST_BATCH
+}
+
+/// The launch of `add_rows` or `add_terms`, with the arguments that all their forms have.
+fn adding<'a>(gpu: &'a Launcher, kernels: &'a Kernels, plan: &Plan<'a>) -> Result<Launch<'a>> {
+    let (dtype, size) = (plan.indexed.dtype(), plan.indexed.element_size());
+    // The more that a block adds up, the less goes to device memory. So the blocks just fill the GPU.
+    let resident = 4 * gpu.properties().multiprocessors() as usize;
+    if !has_rows(plan) {
+        let (kernel, elements) = (gpu.kernel(kernels, "add_terms", dtype)?, words(plan, size));
+        let grid = blocks(elements.len(), BLOCK).min(resident as u32);
+        return Ok(with_parameters(gpu.launch(kernel, grid, BLOCK as u32), plan, &elements));
+    }
+    let (kernel, rows, width) =
+        (gpu.kernel(kernels, "add_rows", dtype)?, plan.walk.len(), plan.chunk / size);
+    let slabs = width.div_ceil(SLAB);
+    let batch = rows.div_ceil((resident / slabs).max(1)).clamp(LEAST_BATCH, BLOCK * UNROLL);
+    let launch = gpu.launch(kernel, blocks(rows.div_ceil(batch) * slabs, 1), BLOCK as u32);
+    let mut launch = with_parameters(launch, plan, &plan.walk);
+    launch.arg(width).arg(batch as u32);
+    Ok(launch)
+}
+
 /// See Note [Sums on the side].
 fn add_narrow(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
     let (op, indexed, table) = (gpu.op(), plan.indexed, Table::new(plan));
@@ -157,16 +200,15 @@ fn add_narrow(gpu: &Launcher, plan: &Plan<'_>, factor: f32) -> Result<()> {
     op.fill(&scratch, (NO_KEY as i64).into())?;
     let sums = Sums::new(table, scratch.address(), scratch.address() + 8 * table.slots as u64);
 
-    let elements = words(plan, indexed.element_size());
     // SAFETY: as in `run`. The scratch memory has the table's keys and then its sums, and a key is
     // followed only if it lies within the tensor.
     unsafe {
         // Otherwise all the threads of a chunk would contend for its slot.
-        if table.slots > 0 && table.width > 1 {
+        if table.slots > 0 && table.width > 1 && !has_rows(plan) {
             let mut claim = over(gpu, kernel("claim_slots")?, plan, &plan.walk);
             claim.also_writing(&scratch).arg(sums).run()?;
         }
-        let mut add = over(gpu, kernel("add_to_sums")?, plan, &elements);
+        let mut add = adding(gpu, &ADD_NARROW, plan)?;
         add.also_writing(&scratch).arg(sums).arg(factor).run()?;
         let grid = blocks(table.sums(), BLOCK * UNROLL);
         let mut finish = gpu.launch(kernel("finish_sums")?, grid, BLOCK as u32);

@@ -42,6 +42,7 @@ pub use self::subscript::IndexPutOptions;
 pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[
     &gpu::MOVE,
     &gpu::ADD,
+    &gpu::ADD_BOOLS,
     &gpu::ADD_NARROW,
     &gpu::ADD_EXACTLY,
     &gpu::WRITE_LAST,

@@ -1,76 +1,9 @@
 // Moves WORDs, or joins elements of T, between a plain tensor and what indices pick from another.
 
-#include "aten/common.h"
-#include "c10/fault.h"
-
-using namespace aten;
-
-struct Lookups {
-  int count;
-  // Whether negative indices count from the end.
-  int wraps;
-  struct Lookup {
-    const char* indices;
-    int64_t size, stride;
-  } each[ATEN_MAX_RANK];
-};
-
-// `offsets` leads to a word of the plain tensor, to one of the indexed, and to its indices.
-#define PARAMETERS char* plain, char* indexed, int64_t count, c10::Fault* fault, Lookups lookups, Offsets<3> offsets
-
-// The two ends of a move.
-template <class Word> struct Ends {
-  Word *plain, *indexed;
-  // In the walk.
-  int64_t position;
-};
-
-// Calls `put(ends, get(ends), true)` for each word, or `put(ends, 0, false)` where an index is out of
-// range. Several words are fetched before any is stored.
-template <class Word, class Get, class Put>
-ATEN_INLINE void for_each_word(char* plain, char* indexed, int64_t count, c10::Fault* fault,
-                               const Lookups& lookups, const Offsets<3>& offsets, Get get, Put put) {
-  await_previous_kernel();
-  for (int64_t start = thread_index(); start < count; start += UNROLL * thread_count()) {
-    Array<int64_t, 3> at[UNROLL] = {};
-    bool live[UNROLL], valid[UNROLL];
-#pragma unroll
-    for (int u = 0; u < UNROLL; ++u) {
-      const int64_t position = start + u * thread_count();
-      valid[u] = live[u] = position < count;
-      if (live[u]) at[u] = offsets.at(position);
-    }
-#pragma unroll 1
-    for (int k = 0; k < lookups.count; ++k) {
-      const Lookups::Lookup lookup = lookups.each[k];
-      int64_t found[UNROLL];
-#pragma unroll
-      for (int u = 0; u < UNROLL; ++u) found[u] = *reinterpret_cast<const int64_t*>(lookup.indices + at[u][2]);
-      int64_t bad = 0;
-#pragma unroll
-      for (int u = 0; u < UNROLL; ++u) {
-        const int64_t index = lookups.wraps && found[u] < 0 ? found[u] + lookup.size : found[u];
-        if (uint64_t(index) < uint64_t(lookup.size)) at[u][1] += index * lookup.stride;
-        else valid[u] = false, bad = found[u];
-      }
-      // The size is positive, so 0 is never out of range.
-      if (bad != 0) c10::report(fault, "index {} is out of range for size {}", bad, lookup.size);
-    }
-
-    Ends<Word> ends[UNROLL];
-    Word words[UNROLL] = {};
-#pragma unroll
-    for (int u = 0; u < UNROLL; ++u) {
-      ends[u] = {reinterpret_cast<Word*>(plain + at[u][0]), reinterpret_cast<Word*>(indexed + at[u][1]),
-                 start + u * thread_count()};
-      if (valid[u]) words[u] = get(ends[u]);
-    }
-#pragma unroll
-    for (int u = 0; u < UNROLL; ++u) {
-      if (live[u]) put(ends[u], words[u], valid[u]);
-    }
-  }
-}
+#include "selection.h"
+#ifdef ADDS
+#include "adding.h"
+#endif
 
 #ifdef WORD
 
@@ -120,12 +53,12 @@ struct Sums {
     return slot;
   }
 
-  // The sum of the element that a move reaches, in a tensor that starts at `first`.
-  ATEN_INLINE Total* of(Ends<T> ends, const char* first) const {
+  // The number of the sum of the element that a move reaches, in a tensor that starts at `first`.
+  ATEN_INLINE int64_t place(Ends<T> ends, const char* first) const {
     const int64_t at = ends.indexed - reinterpret_cast<const T*>(first);
-    if (slots == 0) return sums + at;
+    if (slots == 0) return at;
     const int64_t column = width.mod(ends.position);
-    return sums + find(at - column) * width.divisor + column;
+    return find(at - column) * width.divisor + column;
   }
 
   // The element that has the sum of this number, if it is less than `span`.
@@ -146,7 +79,7 @@ template <class Use> ATEN_INLINE void for_each_term(PARAMETERS, const Sums& tabl
   for_each_word<T>(
       plain, indexed, count, fault, lookups, offsets, [](Ends<T> ends) { return *ends.plain; },
       [&](Ends<T> ends, T value, bool valid) {
-        if (valid) use(ends, value, table.of(ends, indexed));
+        if (valid) use(ends, value, table.sums + table.place(ends, indexed));
       });
 }
 #define ARGUMENTS plain, indexed, count, fault, lookups, offsets, table
@@ -209,8 +142,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) write_last(PARAMETERS, Su
 
 #else
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_to_sums(PARAMETERS, Sums table, float factor) {
-  for_each_term(ARGUMENTS, [&](Ends<T>, T value, Total* sum) { atomicAdd(sum, Total(factor) * convert<Total>(value)); });
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_terms(PARAMETERS, Sums table, float factor) {
+  Adding<Total>{table.sums, Total(factor)}.terms(plain, indexed, count, fault, lookups, offsets,
+                                                 [&](Ends<T> ends) { return table.place(ends, indexed); });
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_rows(PARAMETERS, int64_t width, int batch, Sums table, float factor) {
+  Adding<Total>{table.sums, Total(factor)}.rows(plain, indexed, count, fault, lookups, offsets, width, batch,
+                                                [&](Ends<T> ends) { return table.place(ends, indexed); });
 }
 
 extern "C" __global__ void finish_sums(T* indexed, Sums table, int64_t count) {
@@ -264,23 +203,29 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) combine(PARAMETERS, int h
       });
 }
 
-#else
+#elif defined(ADDS)
 
-template <class V> ATEN_INLINE void add_atomically(V* address, V value) {
-  if constexpr (is_same<V, bool>) {
-    if (value) *address = true;
-  } else if constexpr (is_same<V, int64_t>) {
-    atomicAdd(reinterpret_cast<unsigned long long*>(address), static_cast<unsigned long long>(value));
-  } else {
-    atomicAdd(address, value);
-  }
+// Integers wrap.
+using Total = Conditional<is_floating<T>, T, Conditional<sizeof(T) == 8, unsigned long long, uint32_t>>;
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_terms(PARAMETERS) {
+  Adding<Total>{reinterpret_cast<Total*>(indexed), 1}.terms(
+      plain, indexed, count, fault, lookups, offsets, [=](Ends<T> ends) { return ends.indexed - reinterpret_cast<T*>(indexed); });
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) scatter_add(PARAMETERS) {
-  for_each_word<T>(
-      plain, indexed, count, fault, lookups, offsets, [](Ends<T> ends) { return *ends.plain; },
-      [](Ends<T> ends, T value, bool valid) {
-        if (valid) add_atomically(ends.indexed, value);
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_rows(PARAMETERS, int64_t width, int batch) {
+  Adding<Total>{reinterpret_cast<Total*>(indexed), 1}.rows(
+      plain, indexed, count, fault, lookups, offsets, width, batch,
+      [=](Ends<T> ends) { return ends.indexed - reinterpret_cast<T*>(indexed); });
+}
+
+#else
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_bools(PARAMETERS) {
+  for_each_word<bool>(
+      plain, indexed, count, fault, lookups, offsets, [](Ends<bool> ends) { return *ends.plain; },
+      [](Ends<bool> ends, bool value, bool valid) {
+        if (valid && value) *ends.indexed = true;
       });
 }
 
