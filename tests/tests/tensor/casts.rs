@@ -42,9 +42,31 @@ fn the_gpu_rounds_every_bfloat16_to_float8_as_the_cpu_does() -> Result<()> {
 }
 
 #[test]
+fn the_gpu_knows_every_float8_and_the_floats_beside_its_ties() -> Result<()> {
+    let codes = vector(&Vec::from_iter(0..=u8::MAX), Device::CPU);
+    let beside =
+        |high: u32| [0, 1, u32::MAX].map(|low| f32::from_bits((high << 19).wrapping_add(low)));
+    let floats = vector(&Vec::from_iter((0..1 << 13).flat_map(beside)), Device::CPU);
+    for &dtype in ScalarType::ALL.iter().filter(|dtype| dtype.is_float8()) {
+        let all = codes.view_dtype(dtype)?;
+        assert_same(&values(&all.to(gpu())?.to(Float)?), &values(&all), dtype);
+        let bits = |x: &Tensor| x.to(dtype)?.view_dtype(Byte)?.to_vec::<u8>();
+        assert!(bits(&floats.to(gpu())?)? == bits(&floats)?, "{dtype}");
+    }
+    Ok(())
+}
+
+#[test]
 fn long_runs_are_cast_to_their_last_element() -> Result<()> {
     for device in aten_tests::devices() {
-        for (from, to) in [(Float, BFloat16), (Half, Float), (Float, Half), (Long, Byte)] {
+        for (from, to) in [
+            (Float, BFloat16),
+            (Half, Float),
+            (Float, Half),
+            (Long, Byte),
+            (UInt16, Float),
+            (Float, UInt32),
+        ] {
             let x = ramp(&[20_003], from, device);
             assert!(values(&x.to(to)?) == values(&x), "{device} {from} {to}");
         }

@@ -44,9 +44,22 @@ static CAST: Kernels = Kernels::new("cast.hip", include_str!("cast.hip"), &["cas
     .with_dtypes(COMPUTE)
     .with_constants(constants![UNROLL]);
 
+/// The elements that a thread of [`CAST_ANY`] moves as one vector, and how many such it keeps in flight.
+const RUN: usize = 4;
+const RUNS: usize = 2;
+
 static CAST_ANY: Kernels =
-    Kernels::new("cast_any.hip", include_str!("cast_any.hip"), &["cast_any"]).with_constants(
-        constants![
+    Kernels::new("cast_any.hip", include_str!("cast_any.hip"), &["cast_packed", "cast_strided"])
+        .with_variants(&[
+            &[("REAL", "float")],
+            &[("REAL", "double")],
+            &[("REAL", "uint64_t")],
+            &[("REAL", "int64_t")],
+        ])
+        .with_constants(constants![
+            THREADS,
+            RUN,
+            RUNS,
             OPERANDS,
             UINT16 = ScalarType::UInt16,
             UINT32 = ScalarType::UInt32,
@@ -59,8 +72,7 @@ static CAST_ANY: Kernels =
             E5M2FNUZ = ScalarType::Float8E5m2fnuz,
             E4M3FNUZ = ScalarType::Float8E4m3fnuz,
             E8M0FNU = ScalarType::Float8E8m0fnu,
-        ],
-    );
+        ]);
 
 static TRANSPOSE: Kernels =
     Kernels::new("transpose.hip", include_str!("transpose.hip"), &["transpose"])
@@ -122,12 +134,42 @@ fn strided(op: Op, plan: &Plan<'_>) -> Result<()> {
 
 /// Casts between any two dtypes. The output may be pinned.
 pub(super) fn cast_any(op: Op, out: &Array, source: &Array, walk: &Walk<OPERANDS>) -> Result<()> {
+    use ScalarType::*;
+
     let (gpu, count) = (op.launcher(source.device())?, walk.len());
-    let kernel = gpu.kernel(&CAST_ANY, "cast_any", out.dtype())?;
-    let mut launch = gpu.launch(kernel, blocks(count, THREADS as usize), THREADS);
-    launch.overwriting(out).arg(out.dtype() as i32).reading(source).arg(source.dtype() as i32);
-    // SAFETY: the walk stays inside the two tensors.
-    unsafe { launch.arg(count as u64).arg(Offsets::new(walk)).run() }
+    let real = match source.dtype() {
+        Double | ComplexDouble => 1,
+        UInt32 | UInt64 => 2,
+        Bool | Byte | Char | Short | Int | Long | UInt16 => 3,
+        _ => 0,
+    };
+    let (steps, ends) = ([out, source].map(|array| RUN * array.element_size()), [out, source]);
+    let is_packed = |i: usize| {
+        walk.inner().steps[i] == ends[i].element_size()
+            && ends[i].is_aligned(steps[i].min(VECTOR_BYTES))
+    };
+    let runs = if walk.axes().len() == 1 && is_packed(0) && is_packed(1) { count / RUN } else { 0 };
+    let launch = |entry, first: usize, end: usize, layout: &[u8]| {
+        let kernel = gpu.variant(&CAST_ANY, real, entry, out.dtype())?;
+        let mut launch = gpu.launch(kernel, blocks(end - first, RUNS * THREADS as usize), THREADS);
+        launch.raw().start_early();
+        if first == 0 {
+            launch.overwriting(out)
+        } else {
+            launch.writing(out)
+        };
+        launch.arg(out.dtype() as i32).reading(source).arg(source.dtype() as i32);
+        // SAFETY: the walk stays inside the two tensors, and the runs are aligned. The kernels await
+        // the one before.
+        unsafe { launch.arg(first).arg(end).arg_bytes(layout).run() }
+    };
+    if runs > 0 {
+        launch("cast_packed", 0, runs, bytemuck::bytes_of(&steps))?;
+    }
+    if runs * RUN < count {
+        launch("cast_strided", runs * RUN, count, bytemuck::bytes_of(&Offsets::new(walk)))?;
+    }
+    Ok(())
 }
 
 /// Copies between tensors of one integer dtype, in tiles if they are packed along different axes.
