@@ -75,6 +75,26 @@ fn each_op_takes_every_element_from_the_right_place() {
 }
 
 #[test]
+fn triangles_of_rows_that_start_anywhere_in_a_vector() -> Result<()> {
+    for dtype in [Byte, Half, Double] {
+        for (start, sizes) in [(0, [2, 9, 48]), (0, [2, 40, 37]), (1, [1, 40, 48])] {
+            let triangles = |device| {
+                let flat = (ramp(&[start + sizes.iter().product::<i64>()], dtype, device) + 1)?;
+                let x = flat.slice(0, start..)?.view(sizes)?;
+                let copies = [values(&x.tril(5)?), values(&x.triu(-3)?)];
+                x.triu_(-20)?;
+                x.transpose(1, 2)?.triu_(-17)?;
+                x.slice(2, 1..30)?.tril_(9)?;
+                Result::<_>::Ok((copies, values(&flat)))
+            };
+            let [host, gpu] = devices().map(triangles);
+            assert!(gpu? == host?, "{dtype} of {sizes:?} from {start}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn extreme_arguments_are_taken_at_their_word() -> Result<()> {
     for device in devices() {
         let x = aten::arange(4, device)?.view([2, 2])?;

@@ -1,6 +1,8 @@
 //! Ops that move elements and compute nothing: copies, casts, joins and rearrangements.
 
 #[cfg(feature = "cuda")]
+mod band;
+#[cfg(feature = "cuda")]
 mod batch;
 mod blocks;
 mod convert;
@@ -16,4 +18,4 @@ pub use self::convert::CopyOptions;
 pub use self::join::{cat, stack};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&batch::BATCH_COPY, &triangle::TRIANGLE];
+pub(super) static KERNELS: &[&crate::gpu::Kernels] = &[&batch::BATCH_COPY, &band::TRIANGLE];

@@ -1,18 +1,11 @@
 //! The triangles of matrices.
 
 use crate::array::{Array, Axis, Walk};
-use crate::base::op::{Op, composite, ensure};
+use crate::base::op::{Op, ensure};
 use crate::base::shape;
 use crate::cpu::{self, GRAIN, Locks, Shared};
-#[cfg(feature = "cuda")]
-use crate::gpu::{Kernels, Offsets, blocks};
 use crate::tensor::{Derivatives, Out, Primitive};
-use crate::{Result, Tensor};
-
-#[cfg(feature = "cuda")]
-pub(super) static TRIANGLE: Kernels =
-    Kernels::new("triangle.hip", include_str!("triangle.hip"), &["clear"])
-        .with_dtypes(crate::base::dispatch::BITS);
+use crate::{MemoryFormat, Result, Tensor};
 
 impl Tensor {
     /// A contiguous copy with zeros above a diagonal of the last two dimensions. Diagonal 0 is the
@@ -25,7 +18,7 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn tril(&self, diagonal: i64) -> Result<Tensor> {
-        composite("tril", |_| packed_copy(self)?.tril_(diagonal).cloned())
+        Op::new("tril").call(CopyBand(KeepBand { low: i64::MIN, high: diagonal }), self)
     }
 
     /// [`tril`](Self::tril) in place.
@@ -37,7 +30,7 @@ impl Tensor {
     /// Like [`tril`](Self::tril), with zeros below the diagonal.
     #[track_caller]
     pub fn triu(&self, diagonal: i64) -> Result<Tensor> {
-        composite("triu", |_| packed_copy(self)?.triu_(diagonal).cloned())
+        Op::new("triu").call(CopyBand(KeepBand { low: diagonal, high: i64::MAX }), self)
     }
 
     /// [`triu`](Self::triu) in place.
@@ -47,12 +40,8 @@ impl Tensor {
     }
 }
 
-/// A contiguous copy, even of a tensor that is contiguous already.
-fn packed_copy(tensor: &Tensor) -> Result<Tensor> {
-    crate::empty(tensor.sizes(), tensor.options())?.copy_(tensor).cloned()
-}
-
 /// Clears the elements outside the diagonals from `low` to `high`.
+#[derive(Clone, Copy)]
 struct KeepBand {
     low: i64,
     high: i64,
@@ -63,6 +52,45 @@ impl Primitive for KeepBand {
     type Output = ();
 
     fn run(&self, op: Op, Out(out): Self::Inputs<'_>) -> Result<()> {
+        self.apply(op, out, None)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let band = *self;
+        d.of(d.old(), [], move |grad, []| band.of(grad));
+    }
+}
+
+/// [`KeepBand`] of a contiguous copy.
+struct CopyBand(KeepBand);
+
+impl Primitive for CopyBand {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, input: Self::Inputs<'_>) -> Result<Array> {
+        let at_once = input.is_cuda() && input.is_contiguous();
+        let out = match at_once {
+            true => op.empty(input.sizes(), input.dtype(), input.device())?,
+            false => op.deep_clone(input, MemoryFormat::Contiguous)?,
+        };
+        self.0.apply(op, &out, at_once.then_some(input)).and(Ok(out))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let band = self.0;
+        d.of(0, [], move |grad, []| band.of(grad));
+    }
+}
+
+impl KeepBand {
+    fn of(self, x: &Tensor) -> Result<Tensor> {
+        if self.low == i64::MIN { x.tril(self.high) } else { x.triu(self.low) }
+    }
+
+    /// Only a GPU takes a `source` for the band.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn apply(&self, op: Op, out: &Array, source: Option<&Array>) -> Result<()> {
         let rank = out.rank();
         ensure!(op, rank >= 2, Shape, "expected matrices, got sizes {:?}", out.sizes());
         op.check_writable(out)?;
@@ -78,23 +106,11 @@ impl Primitive for KeepBand {
             Axis { size: out.sizes()[dim] as usize, steps }
         }));
         match out.is_cpu() {
-            true => self.clear_on_cpu(op, out, &walk)?,
-            false => on_gpu!(op, self.clear_on_gpu(op, out, &walk))?,
+            true => self.clear_on_cpu(op, out, &walk),
+            false => on_gpu!(op, super::band::keep(op, out, source, &walk, [self.low, self.high])),
         }
-        Ok(())
     }
 
-    fn derive(&self, d: &mut Derivatives<'_>) {
-        let Self { low, high } = *self;
-        d.of(
-            d.old(),
-            [],
-            move |grad, []| if low == i64::MIN { grad.tril(high) } else { grad.triu(low) },
-        );
-    }
-}
-
-impl KeepBand {
     fn clear_on_cpu(&self, op: Op, out: &Array, walk: &Walk<3>) -> Result<()> {
         let Self { low, high } = *self;
         let locks = Locks::new(op, &[out], &[])?;
@@ -123,17 +139,5 @@ impl KeepBand {
             walk.for_each_run(positions, clear_run)
         });
         Ok(())
-    }
-
-    #[cfg(feature = "cuda")]
-    fn clear_on_gpu(&self, op: Op, out: &Array, walk: &Walk<3>) -> Result<()> {
-        let Self { low, high } = *self;
-        let (gpu, word) = (op.launcher(out.device())?, out.as_bits().dtype());
-        let kernel = gpu.kernel(&TRIANGLE, "clear", word)?;
-        let words = (out.element_size() / word.element_size()) as i32;
-        let mut launch = gpu.launch(kernel, blocks(walk.len(), 1024), 256);
-        launch.writing(out).arg(words).arg(walk.len() as u64).arg(low).arg(high);
-        // SAFETY: the walk stays inside the tensor.
-        unsafe { launch.arg(Offsets::new(walk)).run() }
     }
 }
