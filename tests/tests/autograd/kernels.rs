@@ -57,25 +57,76 @@ fn attention() -> Result<()> {
 }
 
 #[test]
+fn attention_on_tensor_cores_takes_every_width_and_mask() -> Result<()> {
+    let causal = AttentionOptions::new().with_causal(Causal::LowerRight);
+    for (at, [width, value_width]) in [[20, 7], [80, 96], [128, 100], [192, 128], [256, 256], [8, 264]].into_iter().enumerate() {
+        let sizes: [&[i64]; 3] = [&[2, 37, width], &[1, 70, width], &[1, 70, value_width]];
+        check(&|x| attend(x, causal), &sizes, BFloat16, 2e-2)?;
+        let masked = |x: &[Tensor]| {
+            let biases = normal(&[2, 37, 70], 7, BFloat16, x[0].device()).detach();
+            biases.select(1, 3)?.fill_(f64::NEG_INFINITY)?;
+            let mask = match at % 3 {
+                0 => biases.gt(0)?,
+                1 => biases.to(Float)?,
+                _ => biases.select(1, 0)?.unsqueeze(1)?.to(x[0].dtype())?,
+            };
+            attend(x, causal.with_mask(&mask))
+        };
+        check(&masked, &sizes, BFloat16, 2e-2)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn attention_sums_over_the_heads_that_share_keys() -> Result<()> {
+    // A block of keys takes a whole group, a part of one, or what the key's and the value's have in common.
+    for (queries, [key_heads, value_heads]) in [(40, [2, 2]), (200, [2, 2]), (40, [2, 1])] {
+        let sizes: [&[i64]; 3] = [&[2, 8, queries, 8], &[1, key_heads, 20, 8], &[2, value_heads, 20, 8]];
+        for (dtype, share) in [(Float, 1e-5), (BFloat16, 2e-2)] {
+            check(&|x| attend(x, AttentionOptions::new()), &sizes, dtype, share)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn attention_gives_the_same_bits_every_run() -> Result<()> {
+    let inputs = [4, 2, 2].map(|heads| normal(&[heads, 150, 16], heads as u64, BFloat16, gpu()));
+    let options = AttentionOptions::new().with_causal(Causal::UpperLeft);
+    let run = || gradients(&|x| attend(x, options), &inputs, false).map(|found| Vec::from_iter(found.iter().map(values)));
+    assert_eq!(run()?, run()?);
+    Ok(())
+}
+
+#[test]
 fn attention_drops_the_same_weights_in_every_kernel() {
     isolated(|| -> Result<()> {
         let (options, generator) =
             (AttentionOptions::new().with_dropout(0.25), aten::default_generator(gpu()));
-        let identity = aten::eye(67, (Float, gpu()))?.with_requires_grad(true)?;
-        let inputs =
-            [normal(&[2, 70, 8], 0, Float, gpu()), normal(&[2, 67, 8], 1, Float, gpu()), identity];
         let dropped = |x: &[Tensor]| aten::manual_seed(3).and_then(|()| attend(x, options));
+        for (dtype, keys, width, shares) in [
+            (Float, 67, 8, [1e-6, 1e-5]),
+            (BFloat16, 61, 8, [2e-2; 2]),
+            (BFloat16, 67, 8, [2e-2; 2]),
+            (BFloat16, 68, 128, [2e-2; 2]),
+            (BFloat16, 34, 256, [2e-2; 2]),
+        ] {
+            let identity = aten::eye(keys, (dtype, gpu()))?.with_requires_grad(true)?;
+            let inputs = [normal(&[2, 70, width], 0, dtype, gpu()), normal(&[2, keys, width], 1, dtype, gpu()), identity];
 
-        // With the identity for values, the result is the weights.
-        let (weights, all) = (dropped(&inputs)?, attend(&inputs, AttentionOptions::new())?);
-        assert_eq!(generator.offset()?, 2 * 70 * 67);
-        let kept = weights.ne(0)?;
-        assert!((kept.to(Float)?.mean()?.item::<f64>()? - 0.75).abs() < 0.02);
-        assert_near(&weights, &((all * kept)? / 0.75)?, 1e-6);
-        for (fused, stepwise) in
-            gradients(&dropped, &inputs, false)?.iter().zip(gradients(&dropped, &inputs, true)?)
-        {
-            assert_near(fused, &stepwise, 1e-5);
+            // With the identity for values, the result is the weights.
+            let (weights, all) = (dropped(&inputs)?, attend(&inputs, AttentionOptions::new())?);
+            assert_eq!(generator.offset()?, 2 * 70 * keys as u64);
+            let kept = weights.ne(0)?;
+            assert!((kept.to(Float)?.mean()?.item::<f64>()? - 0.75).abs() < 0.02);
+            let floats = inputs.iter().map(|input| input.to(Float)).collect::<Result<Vec<_>>>()?;
+            assert_eq!(values(&kept), values(&dropped(&floats)?.ne(0)?));
+            assert_near(&weights, &((all * kept)? / 0.75)?, shares[0]);
+            for (fused, stepwise) in
+                gradients(&dropped, &inputs, false)?.iter().zip(gradients(&dropped, &inputs, true)?)
+            {
+                assert_near(fused, &stepwise, shares[1]);
+            }
         }
         Ok(())
     });
@@ -94,7 +145,7 @@ fn attention_stores_no_scores() {
 
 #[test]
 fn rows_of_every_length() -> Result<()> {
-    for (rows, length) in [(130, 7), (3, 700), (2, 9000)] {
+    for (rows, length) in [(130, 7), (3, 700), (2, 9000), (37, 24), (9, 1544), (3, 2051)] {
         for (dtype, share) in [(Float, 1e-5), (BFloat16, 3e-2)] {
             let (matrix, vector): (&[i64], &[i64]) = (&[rows, length], &[length]);
             let norm = |x: &[Tensor]| {
@@ -110,6 +161,21 @@ fn rows_of_every_length() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn every_row_op_on_rows_of_whole_vectors() -> Result<()> {
+    let (image, channels): (&[i64], &[i64]) = (&[3, 6, 20], &[6]);
+    let grouped = |x: &[Tensor]| {
+        x[0].group_norm_with(3, aten::GroupNormOptions::new().with_weight(&x[1]).with_bias(&x[2]))
+    };
+    check(&grouped, &[image, channels, channels], Float, 1e-5)?;
+    let scaled = |x: &[Tensor]| {
+        x[0].rms_norm_with([20], aten::RmsNormOptions::new().with_weight(&x[1]).with_eps(1e-6))
+    };
+    check(&scaled, &[image, &[20]], Float, 1e-5)?;
+    check(&|x| x[0].layer_norm([20]), &[image], Float, 1e-5)?;
+    check(&|x| x[0].log_softmax(2), &[image], Float, 1e-5)
 }
 
 #[test]

@@ -32,8 +32,13 @@ static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"
     .with_constants(constants![SIDE_BY_SIDE, MOST_DOWN])
     .with_headers(HEADERS);
 
-pub(crate) static KERNELS: &[&Kernels] =
-    &[&ROWS, &COLUMNS, &super::backward::gpu::KERNELS, &super::batch::gpu::KERNELS];
+pub(crate) static KERNELS: &[&Kernels] = &[
+    &ROWS,
+    &COLUMNS,
+    &super::backward::gpu::KERNELS,
+    &super::backward::gpu::IN_REGISTERS,
+    &super::batch::gpu::KERNELS,
+];
 
 /// The pieces of a row, each as wide as a load, that a thread holds.
 const PIECES: usize = 4;

@@ -34,7 +34,9 @@ fn launch<'a>(
     (x, labels, weights): Inputs<'a>,
 ) -> Result<Launch<'a>> {
     let (Labels { ignore_index, smoothing, normalizes }, rows) = (how, x.sizes()[0]);
-    let width = x.row_length().div_ceil(16).next_power_of_two().min(1024);
+    // While one block adds up its row, the others on its multiprocessor keep reading.
+    let most = if rows < 4 * i64::from(gpu.properties().multiprocessors()) { 1024 } else { 256 };
+    let width = (x.row_length() * x.element_size()).div_ceil(64).next_power_of_two().min(most);
     let height = (128 / width).max(1);
     let kernel = gpu.kernel(&KERNELS, entry, x.dtype())?;
     let mut launch =

@@ -67,6 +67,14 @@ fn with_kernels(
     has_affine: bool,
 ) -> Result<Found> {
     let op = Op::new("backward");
+    #[cfg(feature = "cuda")]
+    if has_affine
+        && let Some(pass) =
+            gpu::AllGradients::new(rows, [grad.array(), x.array()], weight.map(Tensor::array))
+    {
+        let (input, partial) = op.call(pass, (grad, x, weight))?;
+        return Ok((input, Some(partial.sum_with(0)?)));
+    }
     let (input, measures) = op.call(RowGradient(rows), (grad, x, weight))?;
     let Some(measures) = measures.filter(|_| has_affine) else { return Ok((input, None)) };
     let partial = op.call(AffineGradient(rows), [grad, x, &measures])?;

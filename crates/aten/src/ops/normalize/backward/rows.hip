@@ -1,4 +1,5 @@
-// The backward passes of the row ops. A row is read several times, and all but the first find it in the cache.
+// The backward passes of the row ops, for the rows that held.hip does not take. A row is read several
+// times, and all but the first find it in the cache.
 
 #include "rules.h"
 
