@@ -1,6 +1,7 @@
 //! What a recording of PyTorch's op tests does not reach: large sizes, other dtypes and layouts, captures,
 //! higher orders, bad input, and the modules of aten-nn that wrap these ops.
 
+mod attention_library;
 mod complex;
 mod conv;
 mod fft;

@@ -98,10 +98,11 @@ fn suits(p: &Attention) -> bool {
         && !is_deterministic()
 }
 
-/// Those of the forward pass, if no key were hidden.
+/// Those of the forward pass, if each query saw as many keys as the band is wide.
 fn multiplications(p: &Attention) -> u64 {
     let ([batches, _, queries, width], [_, _, keys, value_width]) =
         (dims(p.query.sizes()), dims(p.value.sizes()));
+    let keys = keys.min((p.diagonal - p.lower + 1).max(0) as usize);
     let factors = [batches, p.heads, queries, keys, width + value_width];
     factors.into_iter().fold(1, |product, factor| product.saturating_mul(factor as u64))
 }
