@@ -98,6 +98,7 @@ impl Allocation {
         release: impl FnOnce() + Send + 'static,
     ) -> Result<Self> {
         let runtime = state(Some(device))?.hip.runtime();
+        runtime.expect_foreign_work();
         let place = Place::Device(device.into());
         let release = parking_lot::Mutex::new(release);
         let release = move |history: History| history.then(runtime, release.into_inner());

@@ -3,6 +3,7 @@
 mod allocator;
 mod asynchronous;
 mod checking;
+mod compiling;
 mod current;
 mod faults;
 mod graphs;

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use hip_rt::{Kernel, compile::Source};
 
+use super::Launcher;
 use crate::base::dispatch::COMPUTE;
-use crate::base::op::{During, Op, bail};
+use crate::base::op::{During, bail};
 use crate::{MAX_RANK, Result, ScalarType};
 
 type Pairs = &'static [(&'static str, &'static str)];
@@ -56,7 +57,7 @@ const CONSTANTS: &[(&str, i64)] = constants![
 
 /// A HIP C++ source and its kernels, to keep in a `static`.
 ///
-/// It makes one module for each dtype and variant. A [`Launcher`](super::Launcher) compiles that
+/// It makes one module for each dtype and variant. A [`Launcher`] compiles that
 /// on first use, through the disk cache, and finds it with no lock from then on.
 ///
 /// The source needs no toolkit. It can include these, whose names are in the namespace `aten`:
@@ -79,8 +80,15 @@ pub struct Kernels {
     headers: Pairs,
     /// Kernels that do the same work on complex numbers.
     pub(crate) complex: Option<&'static Kernels>,
-    /// The entries of each module, by device, variant and dtype.
-    loaded: OnceLock<Box<[OnceLock<Entries>]>>,
+    /// By device, variant and dtype.
+    loaded: OnceLock<Box<[Module]>>,
+}
+
+#[derive(Default)]
+struct Module {
+    entries: OnceLock<Entries>,
+    /// What serves while another thread compiles it.
+    started: OnceLock<Box<(hip_rt::Module, Entries)>>,
 }
 
 impl Kernels {
@@ -199,12 +207,12 @@ impl Kernels {
     #[inline]
     pub(super) fn get(
         &self,
-        op: Op,
-        device: &hip_rt::Device,
+        gpu: &Launcher,
         variant: usize,
         entry: &str,
         dtype: ScalarType,
     ) -> Result<&Kernel> {
+        let (op, device) = (gpu.op, gpu.stream.as_hip().device());
         let (name, variants) = (self.name, self.variants.len());
         let column = self.column(dtype).ok_or_else(|| op.unsupported(dtype))?;
         let Some(entry) = self.entries.iter().position(|&known| known == entry) else {
@@ -216,26 +224,44 @@ impl Kernels {
         let columns = self.dtypes.count_ones().max(1) as usize;
         let modules = self.loaded.get_or_init(|| {
             (0..device.runtime().device_count() * variants * columns)
-                .map(|_| OnceLock::new())
+                .map(|_| Module::default())
                 .collect()
         });
         let module = &modules[(device.index() * variants + variant) * columns + column];
-        if let Some(kernels) = module.get() {
-            return Ok(&kernels[entry]);
+        match module.entries.get() {
+            Some(kernels) => Ok(&kernels[entry]),
+            None => Ok(&self.load(gpu, module, variant, dtype).during(op)?[entry]),
         }
-        let kernels = self.load(device, variant, dtype).during(op)?;
-        Ok(&module.get_or_init(|| kernels)[entry])
     }
 
+    /// A built-in op does not wait for the compiler: see hip-rt's Note [Compiling behind the launches].
+    /// A user's does, so that a mistake in the source is the error of that very call.
     #[cold]
-    fn load(
+    fn load<'k>(
         &self,
-        device: &hip_rt::Device,
+        gpu: &Launcher,
+        module: &'k Module,
         variant: usize,
         dtype: ScalarType,
-    ) -> hip_rt::Result<Entries> {
-        let module = device.compile(&self.source(self.variants[variant], dtype))?;
-        self.entries.iter().map(|entry| module.kernel(entry)).collect()
+    ) -> hip_rt::Result<&'k Entries> {
+        let device = gpu.stream.as_hip().device();
+        let source = || self.source(self.variants[variant], dtype);
+        let entries_of = |module: &hip_rt::Module| -> hip_rt::Result<Entries> {
+            self.entries.iter().map(|entry| module.kernel(entry)).collect()
+        };
+        if gpu.is_built_in && module.started.get().is_none() {
+            let started = device.start_compiling(&source(), self.entries)?;
+            let entries = entries_of(&started)?;
+            module.started.get_or_init(|| Box::new((started, entries)));
+        }
+        let compiled = match module.started.get().map(Box::as_ref) {
+            Some((_, entries)) if entries.iter().any(Kernel::is_compiling) => return Ok(entries),
+            Some((started, _)) => entries_of(started).ok(),
+            None => None,
+        };
+        // What failed on the other thread is tried again, since memory may have been short.
+        let entries = compiled.map_or_else(|| entries_of(&device.compile(&source())?), Ok)?;
+        Ok(module.entries.get_or_init(|| entries))
     }
 }
 

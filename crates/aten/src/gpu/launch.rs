@@ -137,7 +137,7 @@ impl<'a> Launch<'a> {
     /// such a kernel calls `aten::await_previous_kernel` before it touches memory or returns.
     #[inline]
     pub unsafe fn run(&mut self) -> Result<()> {
-        let Launcher { op, stream } = self.launcher;
+        let Launcher { op, stream, .. } = self.launcher;
         if let Some(error) = &mut self.error {
             let again = op.error(error.kind(), "the launch has failed already");
             return Err(std::mem::replace(error, again)).during(*op);

@@ -49,6 +49,7 @@ use crate::{Device, Result, ScalarType};
 pub struct Launcher {
     pub(super) op: Op,
     pub(super) stream: Stream,
+    pub(super) is_built_in: bool,
 }
 
 impl Launcher {
@@ -56,7 +57,7 @@ impl Launcher {
     /// caller's line.
     #[track_caller]
     pub fn new(name: &'static str, device: Device) -> Result<Self> {
-        Op::new(name).launcher(device)
+        Ok(Self { is_built_in: false, ..Op::new(name).launcher(device)? })
     }
 
     /// The stream that the work goes to.
@@ -97,7 +98,7 @@ impl Launcher {
         entry: &str,
         dtype: ScalarType,
     ) -> Result<&'k Kernel> {
-        kernels.get(self.op, self.stream.as_hip().device(), variant, entry, dtype)
+        kernels.get(self, variant, entry, dtype)
     }
 
     /// A launch of `grid` blocks of `block` threads, with no arguments yet.
@@ -157,6 +158,7 @@ impl Op {
     pub(crate) fn launcher(self, device: Device) -> Result<Launcher> {
         ensure!(self, device.is_cuda(), Device, "expected a CUDA device, got {device}");
         super::watch::note_op();
-        Ok(Launcher { op: self, stream: c10_cuda::current_stream(device.index()).during(self)? })
+        let stream = c10_cuda::current_stream(device.index()).during(self)?;
+        Ok(Launcher { op: self, stream, is_built_in: true })
     }
 }

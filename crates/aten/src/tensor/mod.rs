@@ -180,6 +180,11 @@ impl Tensor {
     /// `cuda::Launcher`, or at least call [`record_stream`](Self::record_stream).
     #[inline]
     pub fn data_ptr(&self) -> *mut c_void {
+        #[cfg(feature = "cuda")]
+        if self.array().storage().allocation().is_some() {
+            // Foreign code may share a stream with us, and count on its order.
+            _ = c10_cuda::runtime().map(hip_rt::Runtime::expect_foreign_work);
+        }
         self.array().data_ptr()
     }
 

@@ -8,7 +8,7 @@ use super::{DeviceBuffer, Event, PinnedBuffer, Runtime, Stream};
 use crate::{
     backend::DeviceProperties,
     base::{EventFlags, Place, StreamFlags, StreamHandle},
-    compile::{Object, Source},
+    compile::{Found, Object, Source},
     error::{Result, error},
     memory::Memory,
     raw::loaded::Module,
@@ -157,6 +157,18 @@ impl Device {
     pub fn compile(&self, source: &Source) -> Result<Module> {
         self.runtime.check_process()?;
         self.load(&source.compile(self.properties().target())?)
+    }
+
+    /// Like [`compile`](Self::compile), but another thread compiles a source that is in no cache. The
+    /// module then has only these `extern "C"` kernels, which can be launched at once. If one proves
+    /// unusable, its launches [fault](Runtime::take_fault), and its graphs cannot be instantiated.
+    #[doc(hidden)]
+    pub fn start_compiling(&self, source: &Source, kernels: &[&str]) -> Result<Module> {
+        self.runtime.check_process()?;
+        match source.look_up(self.properties().target())? {
+            Found::Object(object) => self.load(&object),
+            Found::Job(job) => Module::start(self.runtime.raw(), self.index, job, kernels),
+        }
     }
 
     /// Loads a compiled object.

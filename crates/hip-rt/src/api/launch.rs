@@ -148,60 +148,14 @@ impl<'a> Launch<'a> {
     /// Checks the launch against the device's limits and the kernel's parameters.
     #[inline]
     pub(crate) fn check(&self, core: &Core) -> Result<()> {
-        let Command::Kernel(KernelCall { kernel, grid, block, shared_bytes, args, .. }) =
-            &self.command
-        else {
-            unreachable!("a launch holds a kernel")
-        };
-        let info = kernel.info();
-        let name = &info.name;
+        let Command::Kernel(call) = &self.command else { unreachable!("a launch holds a kernel") };
         ensure!(
             self.kernel.runtime_id() == core.id,
             InvalidDeviceFunction,
-            "{name} was loaded in another runtime"
+            "{} was loaded in another runtime",
+            self.kernel.name()
         );
-        let device = core.device_properties(self.kernel.device())?;
-        let (max_grid, max_block) = (device.max_grid, device.max_block);
-        ensure!(
-            grid.fits(max_grid),
-            InvalidConfiguration,
-            "{name}: the grid {grid} is empty or larger than {max_grid}"
-        );
-        ensure!(
-            block.fits(max_block),
-            InvalidConfiguration,
-            "{name}: the block {block} is empty or larger than {max_block}"
-        );
-        let threads = device.max_threads_per_block.min(info.max_threads_per_block);
-        ensure!(
-            block.count() <= threads.into(),
-            InvalidConfiguration,
-            "{name}: the block {block} has more than {threads} threads"
-        );
-        let (shared, most) = (
-            shared_bytes.saturating_add(info.static_shared_bytes),
-            device.max_shared_memory_per_block,
-        );
-        ensure!(
-            shared <= most,
-            InvalidValue,
-            "{name}: it needs {shared} bytes of shared memory, and a block has {most}"
-        );
-        if let Some(sizes) = &info.parameters {
-            let (wanted, given) = (sizes.len(), args.sizes().len());
-            ensure!(
-                wanted == given,
-                InvalidValue,
-                "{name} takes {wanted} arguments, and got {given}"
-            );
-            for (at, (&wanted, &given)) in sizes.iter().zip(args.sizes()).enumerate() {
-                ensure!(
-                    wanted == given as usize,
-                    InvalidValue,
-                    "{name}: argument {at} has {given} bytes, and its parameter {wanted}"
-                );
-            }
-        }
+        call.check(core.device_properties(self.kernel.device())?)?;
         self.accesses
             .iter()
             .try_for_each(|access| access.check_device(self.kernel.device(), self.label))

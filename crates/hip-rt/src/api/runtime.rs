@@ -35,7 +35,7 @@ impl Runtime {
     /// Starts a runtime. With no GPU, and no emulation asked for, the error says what is missing.
     pub fn new(config: &Config) -> Result<Self> {
         let (kind, backend) = backend::choose(config)?;
-        let runtime = Self(Core::new(kind, backend));
+        let runtime = Self(Core::new(kind, backend, config.compile_threads()));
         runtime.set_checking(config.checking)?;
         Ok(runtime)
     }
@@ -45,6 +45,15 @@ impl Runtime {
     #[inline]
     pub fn check_process(&self) -> Result<()> {
         self.0.process.check()
+    }
+
+    /// Says that another library may use this runtime's memory on a stream that they share. All work
+    /// reaches the driver before this returns, and from then on before the call that queues it does.
+    #[doc(hidden)]
+    pub fn expect_foreign_work(&self) {
+        if self.0.process.is_current() && !crate::base::thread::in_host_function() {
+            self.0.backlog.close();
+        }
     }
 
     /// Fails, once, if the calling thread's finished work on `device` has faulted. A fault that

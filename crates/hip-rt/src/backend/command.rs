@@ -4,7 +4,9 @@ use std::{ffi::c_void, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{GemmCall, NativeEvent, NativeGraph, NativeKernel, NativePlan, NativeRecording};
+use super::{
+    DeviceProperties, GemmCall, NativeEvent, NativeGraph, NativeKernel, NativePlan, NativeRecording,
+};
 use crate::{
     base::Dim3,
     error::{Result, ensure},
@@ -55,6 +57,58 @@ pub(crate) struct KernelCall {
     pub(crate) args: Args,
     /// See [`Launch::start_early`](crate::Launch::start_early).
     pub(crate) early: bool,
+}
+
+impl KernelCall {
+    /// Checks the launch against the device's limits and the kernel's parameters.
+    #[inline]
+    pub(crate) fn check(&self, device: &DeviceProperties) -> Result<()> {
+        let Self { kernel, grid, block, shared_bytes, args, .. } = self;
+        let info = kernel.info();
+        let name = &info.name;
+        let (max_grid, max_block) = (device.max_grid, device.max_block);
+        ensure!(
+            grid.fits(max_grid),
+            InvalidConfiguration,
+            "{name}: the grid {grid} is empty or larger than {max_grid}"
+        );
+        ensure!(
+            block.fits(max_block),
+            InvalidConfiguration,
+            "{name}: the block {block} is empty or larger than {max_block}"
+        );
+        let threads = device.max_threads_per_block.min(info.max_threads_per_block);
+        ensure!(
+            block.count() <= threads.into(),
+            InvalidConfiguration,
+            "{name}: the block {block} has more than {threads} threads"
+        );
+        let (shared, most) = (
+            shared_bytes.saturating_add(info.static_shared_bytes),
+            device.max_shared_memory_per_block,
+        );
+        ensure!(
+            shared <= most,
+            InvalidValue,
+            "{name}: it needs {shared} bytes of shared memory, and a block has {most}"
+        );
+        if let Some(sizes) = &info.parameters {
+            let (wanted, given) = (sizes.len(), args.sizes().len());
+            ensure!(
+                wanted == given,
+                InvalidValue,
+                "{name} takes {wanted} arguments, and got {given}"
+            );
+            for (at, (&wanted, &given)) in sizes.iter().zip(args.sizes()).enumerate() {
+                ensure!(
+                    wanted == given as usize,
+                    InvalidValue,
+                    "{name}: argument {at} has {given} bytes, and its parameter {wanted}"
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone)]

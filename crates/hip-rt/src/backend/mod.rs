@@ -2,12 +2,14 @@
 //!
 //! A back end knows nothing of handles, capture, sync policies or the null stream's implicit
 //! ordering. All its streams are independent of each other. The core calls `submit` under its
-//! lock, so `submit` must not wait for the device; it calls `wait` with no lock held.
+//! lock, so `submit` must not wait for the device; it calls `wait` with no lock held. The [`backlog`]
+//! submits with only its own lock, though never to a stream that the core is submitting to.
 //!
 //! Dropping a native object releases it. The core drops a stream, graph or module only when its
 //! work is done, but an event at any time: records and waits that were submitted still run.
 
 mod amd;
+pub(crate) mod backlog;
 mod choose;
 mod command;
 pub(crate) mod emulated;
@@ -154,6 +156,11 @@ pub(crate) trait NativeModule: Any + Send + Sync {
 
 pub(crate) trait NativeKernel: Any + Send + Sync {
     fn info(&self) -> &KernelInfo;
+
+    /// Itself, if it stands in for a kernel. No back end is given such a one.
+    fn late(&self) -> Option<&backlog::Late> {
+        None
+    }
 }
 
 /// What the core checks a launch against.

@@ -54,6 +54,7 @@ pub struct Config {
     pub(crate) emulated: Emulation,
     pub(crate) emulated_fallback: bool,
     pub(crate) checking: bool,
+    compile_threads: Option<usize>,
 }
 
 /// The shape of the emulated devices.
@@ -70,7 +71,13 @@ impl Config {
     /// Whichever GPU is there, and no emulation. This ignores the environment.
     pub fn new() -> Self {
         let emulated = Emulation { devices: 1, warp_size: 32, memory: 16 << 30, seed: 0 };
-        Self { backend: None, emulated, emulated_fallback: false, checking: false }
+        Self {
+            backend: None,
+            emulated,
+            emulated_fallback: false,
+            checking: false,
+            compile_threads: None,
+        }
     }
 
     /// The defaults, changed by the environment variables that the setters name.
@@ -78,6 +85,7 @@ impl Config {
         let mut config = Self::new();
         config.backend = setting("HIP_RT_BACKEND")?;
         config.checking = setting::<u8>("HIP_RT_CHECK")?.is_some_and(|value| value != 0);
+        config.compile_threads = setting("HIP_RT_COMPILE_THREADS")?;
         // The libraries read this themselves, and would take a mistake in it for their absence.
         super::Without::from_env()?;
         let emulated = &mut config.emulated;
@@ -107,6 +115,19 @@ impl Config {
     pub fn with_checking(mut self, checking: bool) -> Self {
         self.checking = checking;
         self
+    }
+
+    /// Compiles up to this many of aten's modules at once, while the program runs on; by default one
+    /// for each core (`HIP_RT_COMPILE_THREADS`). With 0, an op waits for the compiler.
+    #[must_use]
+    pub fn with_compile_threads(mut self, threads: usize) -> Self {
+        self.compile_threads = Some(threads);
+        self
+    }
+
+    pub(crate) fn compile_threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.compile_threads.unwrap_or_else(cores)
     }
 
     /// Emulates 1 to 64 devices; 1 by default (`HIP_RT_EMULATED_DEVICES`).

@@ -12,7 +12,6 @@ use super::{Address, Status, call, guard, pointer::Out};
 use crate::{
     backend::{NativeKernel, NativeModule, emulated},
     base::{BackendKind, Place},
-    compile::{Object, Target},
     error::{Result, ensure, error},
     raw::{
         Core,
@@ -65,9 +64,7 @@ pub(super) fn kernel(hip: &Core, address: Address, device: usize) -> Result<Opti
         NoBinaryForGpu,
         "{name} was compiled for the host: set HIP_RT_BACKEND=emulated, or make it a module"
     );
-    // SAFETY: the object is never loaded.
-    let object = unsafe { Object::from_bytes(&Target::EMULATED, []) };
-    let module = Module::adopt(hip, device, &object, Arc::new(Alone(native.clone())));
+    let module = Module::adopt(hip, device, None, Arc::new(Alone(native.clone())));
     Ok(Some(loaded.entry(device).or_insert(module.kernel(name)?).clone()))
 }
 

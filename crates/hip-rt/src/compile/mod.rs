@@ -35,4 +35,5 @@ pub(crate) use rewrite::KERNEL_PREFIX;
 #[cfg(feature = "capi")]
 pub(crate) use rewrite::hosted::rewrite as rewrite_hosted;
 pub use source::Source;
+pub(crate) use source::{Found, Job};
 pub use target::Target;

@@ -1,6 +1,6 @@
 //! Kernel source text, and all that decides what it compiles to.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use super::{Cache, Object, Target, compiler, key::Key, prelude};
 use crate::error::{Error, Result, ensure};
@@ -106,6 +106,14 @@ impl Source {
     /// or `NotSupported` if none knows the target.
     #[doc(alias = "hiprtcCompileProgram")]
     pub fn compile(&self, target: &Target) -> Result<Object> {
+        match self.look_up(target)? {
+            Found::Object(object) => Ok(object),
+            Found::Job(job) => job.run(),
+        }
+    }
+
+    /// All of [`compile`](Self::compile) but running the compiler.
+    pub(crate) fn look_up(&self, target: &Target) -> Result<Found> {
         let (folders, mut refusals) = (Cache::shipped(), String::new());
         let mut shipped = |key: Key| {
             let output = folders.iter().find_map(|folder| {
@@ -116,28 +124,24 @@ impl Source {
         if !folders.is_empty()
             && let Some(object) = Key::current(self, target).find_map(&mut shipped)
         {
-            return Ok(object);
+            return Ok(Found::Object(object));
         }
         let compiler = match compiler::find(target) {
             Ok(compiler) => compiler,
             Err(why) => {
                 let object = Key::released(self, target).find_map(shipped);
                 let missing = || Error::new(why.code(), format!("{}: {why}{refusals}", self.name));
-                return object.ok_or_else(missing);
+                return object.map(Found::Object).ok_or_else(missing);
             }
         };
         let key = Key::new(self, target).with_compiler(compiler.identity());
         let cache = Cache::of_user().filter(|_| !self.reads_files());
         if let Some(Ok(Some(output))) = cache.as_ref().map(|cache| cache.read(&key)) {
-            return Ok(Object::new(target, output));
+            return Ok(Found::Object(Object::new(target, output)));
         }
         self.check()?;
-        let output = compiler.compile(self, target)?;
-        if let Some(cache) = cache {
-            // All that a failure costs is to compile again next time.
-            let _ = cache.write(&key, &output);
-        }
-        Ok(Object::new(target, output))
+        let (source, target, cache) = (self.clone(), target.clone(), cache.map(|own| (own, key)));
+        Ok(Found::Job(Arc::new(Job { source, target, compiler, cache })))
     }
 
     fn check(&self) -> Result<()> {
@@ -181,6 +185,30 @@ impl Source {
         let stand_ins = prelude::STAND_INS.iter().map(|&path| (path, "\n"));
         let users = self.headers.iter().map(|(path, text)| (&**path, &**text));
         stand_ins.chain(prelude::HEADERS.iter().copied()).chain(users).collect()
+    }
+}
+
+pub(crate) enum Found {
+    Object(Object),
+    Job(Arc<Job>),
+}
+
+/// A checked source that is in no cache, with the compiler for it.
+pub(crate) struct Job {
+    source: Source,
+    target: Target,
+    compiler: &'static dyn compiler::Compiler,
+    cache: Option<(Cache, Key)>,
+}
+
+impl Job {
+    pub(crate) fn run(&self) -> Result<Object> {
+        let output = self.compiler.compile(&self.source, &self.target)?;
+        if let Some((cache, key)) = &self.cache {
+            // All that a failure costs is to compile again next time.
+            let _ = cache.write(key, &output);
+        }
+        Ok(Object::new(&self.target, output))
     }
 }
 

@@ -13,7 +13,7 @@ use self::{flow::FlowBuilder, hazards::Hazards};
 use crate::{
     backend::{Backend, Command, Step},
     base::{Id, Label},
-    error::{Result, ensure},
+    error::{Error, Result, ensure},
     memory::{Access, Block, HeldAccess, Memory},
     order::{Clock, Party, Point, Protection, Seen, race},
     work::{Detail, GraphData, Work},
@@ -125,7 +125,11 @@ impl Builder {
             );
         }
         self.order(work, &mut after)?;
-        let step = self.add_step(work.command.clone(), after, work.label);
+        let command = work.command.compiled().map_err(|why| {
+            let (name, line) = (work.label.name(), work.label.location());
+            Error::new(why.code(), format!("`{name}` at {line}: {}", why.message()))
+        })?;
+        let step = self.add_step(command.into_owned(), after, work.label);
         self.flow.add(work);
         for HeldAccess { memory, range, writes, .. } in
             work.held.iter().filter(|access| !access.range.is_empty())

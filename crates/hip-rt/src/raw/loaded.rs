@@ -11,9 +11,12 @@ use rustc_hash::FxHashMap;
 
 use super::Core;
 use crate::{
-    backend::{NativeKernel, NativeModule},
+    backend::{
+        NativeKernel, NativeModule,
+        backlog::{Compilation, Late},
+    },
     base::{Id, Place, thread},
-    compile::Object,
+    compile::{Job, Object},
     error::{Result, ensure, error},
     memory::Memory,
 };
@@ -42,7 +45,8 @@ struct Loaded {
     core: Weak<Core>,
     runtime: Id,
     device: usize,
-    object: Object,
+    /// It has the symbols of template instances.
+    object: Option<Object>,
     native: Arc<dyn NativeModule>,
     /// A variable has one history, however often it is asked for.
     globals: Mutex<FxHashMap<u64, Memory>>,
@@ -58,27 +62,41 @@ impl Module {
             NoBinaryForGpu,
             "the object was compiled for {built}, and the device is {own}"
         );
-        Ok(Self::adopt(core, device, object, core.backend.load(device, object)?))
+        Ok(Self::adopt(core, device, Some(object), core.backend.load(device, object)?))
+    }
+
+    /// See Note [Compiling behind the launches].
+    pub(crate) fn start(core: &Core, device: usize, job: Arc<Job>, names: &[&str]) -> Result<Self> {
+        ensure!(!thread::in_host_function(), NotPermitted, "a host function cannot load a module");
+        let (backend, shared) = (core.backend.clone(), job.clone());
+        let build = move |names: &[String]| {
+            let module = backend.load(device, &shared.run()?)?;
+            names.iter().map(|name| module.clone().kernel(name)).collect()
+        };
+        match Compilation::start(&core.backlog, core.device_properties(device)?, names, build) {
+            Some(compilation) => Ok(Self::adopt(core, device, None, compilation)),
+            None => Self::load(core, device, &job.run()?),
+        }
     }
 
     pub(crate) fn adopt(
         core: &Core,
         device: usize,
-        object: &Object,
+        object: Option<&Object>,
         native: Arc<dyn NativeModule>,
     ) -> Self {
         Self(Arc::new(Loaded {
             core: core.this.clone(),
             runtime: core.id,
             device,
-            object: object.clone(),
+            object: object.cloned(),
             native,
             globals: Mutex::default(),
         }))
     }
 
     fn symbol<'a>(&'a self, name: &'a str) -> &'a str {
-        self.0.object.lowered_name(name).unwrap_or(name)
+        self.0.object.as_ref().and_then(|object| object.lowered_name(name)).unwrap_or(name)
     }
 
     /// An `extern "C"` kernel by its name, or a template instance as the source listed it.
@@ -155,17 +173,28 @@ impl Kernel {
 
     /// The size in bytes of each parameter, if the back end can tell.
     pub fn parameter_sizes(&self) -> Option<&[usize]> {
-        self.native.info().parameters.as_deref()
+        self.compiled().info().parameters.as_deref()
     }
 
     /// The largest block that it can run, given its registers and its `__launch_bounds__`.
     pub fn max_threads_per_block(&self) -> u32 {
-        self.native.info().max_threads_per_block
+        self.compiled().info().max_threads_per_block
     }
 
     /// The bytes of its `__shared__` variables.
     pub fn static_shared_memory(&self) -> usize {
-        self.native.info().static_shared_bytes
+        self.compiled().info().static_shared_bytes
+    }
+
+    /// Whether another thread is still [compiling](crate::Device::start_compiling) it. After that, its
+    /// module gives a kernel that is quicker to launch, or the error.
+    #[doc(hidden)]
+    pub fn is_compiling(&self) -> bool {
+        self.native.late().is_some_and(Late::is_compiling)
+    }
+
+    fn compiled(&self) -> &Arc<dyn NativeKernel> {
+        self.native.late().and_then(|late| late.wait().ok()).unwrap_or(&self.native)
     }
 
     #[inline]

@@ -26,6 +26,7 @@ mod exec;
 mod faults;
 mod graph;
 mod guard;
+mod late;
 pub(crate) mod loaded;
 pub(crate) mod loan;
 mod member;
@@ -65,7 +66,7 @@ pub use crate::base::{
     StreamHandle,
 };
 use crate::{
-    backend::{Backend, DeviceProperties},
+    backend::{Backend, DeviceProperties, backlog::Backlog},
     base::{BackendKind, Id, Process, thread},
     error::{Result, ensure, error},
 };
@@ -78,6 +79,7 @@ pub struct Core {
     pub(crate) kind: BackendKind,
     pub(crate) process: Process,
     pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) backlog: Arc<Backlog>,
     pub(crate) this: Weak<Core>,
     state: Mutex<State>,
     /// Releases that a host function asked for. See Note [Locks].
@@ -107,16 +109,24 @@ type Deferred = Box<dyn FnOnce(&mut State) + Send>;
 // 3. A host function never takes it, since its holder may be blocked on a full queue behind that
 //    very function. Calls from one get `NotPermitted`, and its drops are deferred.
 //
-// The only lock taken inside it is a `Memory`'s own, and inside that those of doubts and witnesses.
+// The only locks taken inside it are the backlog's and a `Memory`'s own, and inside that those of
+// doubts and witnesses.
 
 impl Core {
-    pub(crate) fn new(kind: BackendKind, backend: Arc<dyn Backend>) -> Arc<Self> {
+    pub(crate) fn new(
+        kind: BackendKind,
+        backend: Arc<dyn Backend>,
+        compile_threads: usize,
+    ) -> Arc<Self> {
+        let backlog = Backlog::new(compile_threads);
+        let backend = backlog.before(backend);
         Arc::new_cyclic(|this| Self {
             id: Id::next(),
             kind,
             process: Process::current(),
             state: Mutex::new(State::new(backend.clone())),
             backend,
+            backlog,
             this: this.clone(),
             deferred: Mutex::default(),
             staging: Mutex::default(),

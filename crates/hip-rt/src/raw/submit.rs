@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Core, State};
+use super::{Core, State, late::LateLaunch};
 use crate::{
     backend::Command,
     base::{CaptureMode, Id, Label, StreamHandle, thread},
@@ -47,6 +47,8 @@ impl State {
         witness: Option<&Arc<dyn Witness>>,
         label: Label,
     ) -> Result<()> {
+        let late = command.late().map(|_| LateLaunch::witness(command, witness));
+        let witness = late.as_ref().or(witness);
         // SAFETY: the caller's promise.
         if unsafe { self.queue(stream, command, accesses, label)? } || witness.is_some() {
             self.spread(stream, accesses, witness, label);
