@@ -10,6 +10,13 @@
 
 #include "selection.h"
 
+// Leaves registers for RESIDENT blocks on a multiprocessor. AMD's have shared memory for fewer.
+#ifdef __CUDA_ARCH__
+#define ADDING_BOUNDS __launch_bounds__(BLOCK, RESIDENT)
+#else
+#define ADDING_BOUNDS __launch_bounds__(BLOCK)
+#endif
+
 // Both functions add `factor` times each term to `sums[place_of(ends)]`.
 template <class Sum> struct Adding {
   Sum* sums;

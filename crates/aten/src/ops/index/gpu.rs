@@ -21,6 +21,8 @@ const MANY_TERMS: usize = 1 << 14;
 /// The threads that add a row together, and the most columns that they take.
 const TEAM: usize = 32;
 const SLAB: usize = 4 * TEAM;
+/// The blocks that add at once on a multiprocessor.
+const RESIDENT: usize = 4;
 /// The fewest rows that a block groups.
 const LEAST_BATCH: usize = 64;
 
@@ -31,7 +33,7 @@ const fn kernels(entries: &'static [&'static str]) -> Kernels {
             ("adding.h", include_str!("adding.h")),
         ])
         .with_constants(constants![
-            BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD, SLOTS, MANY_TERMS, TEAM, SLAB
+            BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD, SLOTS, MANY_TERMS, TEAM, SLAB, RESIDENT
         ])
 }
 
@@ -175,7 +177,7 @@ fn has_rows(plan: &Plan<'_>) -> bool {
 fn adding<'a>(gpu: &'a Launcher, kernels: &'a Kernels, plan: &Plan<'a>) -> Result<Launch<'a>> {
     let (dtype, size) = (plan.indexed.dtype(), plan.indexed.element_size());
     // The more that a block adds up, the less goes to device memory. So the blocks just fill the GPU.
-    let resident = 4 * gpu.properties().multiprocessors() as usize;
+    let resident = RESIDENT * gpu.properties().multiprocessors() as usize;
     if !has_rows(plan) {
         let (kernel, elements) = (gpu.kernel(kernels, "add_terms", dtype)?, words(plan, size));
         let grid = blocks(elements.len(), BLOCK).min(resident as u32);

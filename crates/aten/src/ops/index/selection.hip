@@ -142,12 +142,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) write_last(PARAMETERS, Su
 
 #else
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_terms(PARAMETERS, Sums table, float factor) {
+extern "C" __global__ void ADDING_BOUNDS add_terms(PARAMETERS, Sums table, float factor) {
   Adding<Total>{table.sums, Total(factor)}.terms(plain, indexed, count, fault, lookups, offsets,
                                                  [&](Ends<T> ends) { return table.place(ends, indexed); });
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_rows(PARAMETERS, int64_t width, int batch, Sums table, float factor) {
+extern "C" __global__ void ADDING_BOUNDS add_rows(PARAMETERS, int64_t width, int batch, Sums table, float factor) {
   Adding<Total>{table.sums, Total(factor)}.rows(plain, indexed, count, fault, lookups, offsets, width, batch,
                                                 [&](Ends<T> ends) { return table.place(ends, indexed); });
 }
@@ -208,12 +208,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) combine(PARAMETERS, int h
 // Integers wrap.
 using Total = Conditional<is_floating<T>, T, Conditional<sizeof(T) == 8, unsigned long long, uint32_t>>;
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_terms(PARAMETERS) {
+extern "C" __global__ void ADDING_BOUNDS add_terms(PARAMETERS) {
   Adding<Total>{reinterpret_cast<Total*>(indexed), 1}.terms(
       plain, indexed, count, fault, lookups, offsets, [=](Ends<T> ends) { return ends.indexed - reinterpret_cast<T*>(indexed); });
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 4) add_rows(PARAMETERS, int64_t width, int batch) {
+extern "C" __global__ void ADDING_BOUNDS add_rows(PARAMETERS, int64_t width, int batch) {
   Adding<Total>{reinterpret_cast<Total*>(indexed), 1}.rows(
       plain, indexed, count, fault, lookups, offsets, width, batch,
       [=](Ends<T> ends) { return ends.indexed - reinterpret_cast<T*>(indexed); });

@@ -1,6 +1,13 @@
 // The radix sort: of a row that is one tile, and a pass over longer ones. See Note [Sorting by digits].
 #include "digits.h"
 
+// Leaves registers for this many blocks on a multiprocessor. AMD's have shared memory for fewer.
+#ifdef __CUDA_ARCH__
+#define RESIDENT(blocks) __launch_bounds__(THREADS, blocks)
+#else
+#define RESIDENT(blocks) __launch_bounds__(THREADS)
+#endif
+
 // The lanes of this warp that have the same digit.
 ATEN_INLINE Lanes peers_of(uint32_t digit) {
   Lanes peers = ~Lanes(0) >> (8 * sizeof(Lanes) - warp_size());
@@ -33,7 +40,7 @@ ATEN_INLINE uint32_t rank(uint32_t (&places)[EACH], const Key (&keys)[EACH], Til
 #pragma unroll
   for (int digit = 0; digit < THREADS; digit += warp_size()) own[digit + lane()] = 0;
   FOR_EACH_OWN(i) {
-    if (i >= tile.each) break;
+    if (i >= tile.each) continue;
     const uint32_t digit = digit_of(keys[i], pass);
     const Lanes peers = peers_of(digit);
     __syncwarp();
@@ -75,7 +82,7 @@ ATEN_INLINE void exchange(V (&values)[EACH], const uint32_t (&places)[EACH], Til
 }
 
 // A block sorts a row of up to TILE elements.
-extern "C" __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 2 : 3) sort_tiles(Rows rows) {
+extern "C" __global__ void RESIDENT(sizeof(T) == 8 ? 2 : 3) sort_tiles(Rows rows) {
   __shared__ Key room[TILE];
   await_previous_kernel();
   const Tile tile(rows.length, (int(rows.length) + THREADS - 1) / THREADS);
@@ -165,7 +172,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_digits(Rows rows, Pa
   if (threadIdx.x == 0 && varying != 0) atomicOr(pass.varying, varying);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 3) move_by_digit(Rows rows, Pass pass) {
+extern "C" __global__ void RESIDENT(3) move_by_digit(Rows rows, Pass pass) {
   __shared__ Key room[TILE];
   // From a place in the sorted tile to one in the row, for each digit.
   __shared__ uint32_t shifts[THREADS];
