@@ -82,8 +82,9 @@ pub use crate::io::npy;
 pub use crate::io::pt;
 pub use crate::io::safetensors;
 pub use crate::ops::attention::{
-    AttentionOptions, Causal, attention_logsumexp, scaled_dot_product_attention,
-    scaled_dot_product_attention_math, scaled_dot_product_attention_with,
+    AttentionOptions, Causal, Sequences, attention_logsumexp, scaled_dot_product_attention,
+    scaled_dot_product_attention_math, scaled_dot_product_attention_with, varlen_attention,
+    varlen_attention_with,
 };
 pub use crate::ops::complex::{complex, polar};
 pub use crate::ops::conv::{ConvOptions, convolution_backward};

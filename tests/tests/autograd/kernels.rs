@@ -59,7 +59,9 @@ fn attention() -> Result<()> {
 #[test]
 fn attention_on_tensor_cores_takes_every_width_and_mask() -> Result<()> {
     let causal = AttentionOptions::new().with_causal(Causal::LowerRight);
-    for (at, [width, value_width]) in [[20, 7], [80, 96], [128, 100], [192, 128], [256, 256], [8, 264]].into_iter().enumerate() {
+    for (at, [width, value_width]) in
+        [[20, 7], [80, 96], [128, 100], [192, 128], [256, 256], [8, 264]].into_iter().enumerate()
+    {
         let sizes: [&[i64]; 3] = [&[2, 37, width], &[1, 70, width], &[1, 70, value_width]];
         check(&|x| attend(x, causal), &sizes, BFloat16, 2e-2)?;
         let masked = |x: &[Tensor]| {
@@ -81,7 +83,8 @@ fn attention_on_tensor_cores_takes_every_width_and_mask() -> Result<()> {
 fn attention_sums_over_the_heads_that_share_keys() -> Result<()> {
     // A block of keys takes a whole group, a part of one, or what the key's and the value's have in common.
     for (queries, [key_heads, value_heads]) in [(40, [2, 2]), (200, [2, 2]), (40, [2, 1])] {
-        let sizes: [&[i64]; 3] = [&[2, 8, queries, 8], &[1, key_heads, 20, 8], &[2, value_heads, 20, 8]];
+        let sizes: [&[i64]; 3] =
+            [&[2, 8, queries, 8], &[1, key_heads, 20, 8], &[2, value_heads, 20, 8]];
         for (dtype, share) in [(Float, 1e-5), (BFloat16, 2e-2)] {
             check(&|x| attend(x, AttentionOptions::new()), &sizes, dtype, share)?;
         }
@@ -93,7 +96,10 @@ fn attention_sums_over_the_heads_that_share_keys() -> Result<()> {
 fn attention_gives_the_same_bits_every_run() -> Result<()> {
     let inputs = [4, 2, 2].map(|heads| normal(&[heads, 150, 16], heads as u64, BFloat16, gpu()));
     let options = AttentionOptions::new().with_causal(Causal::UpperLeft);
-    let run = || gradients(&|x| attend(x, options), &inputs, false).map(|found| Vec::from_iter(found.iter().map(values)));
+    let run = || {
+        gradients(&|x| attend(x, options), &inputs, false)
+            .map(|found| Vec::from_iter(found.iter().map(values)))
+    };
     assert_eq!(run()?, run()?);
     Ok(())
 }
@@ -112,7 +118,11 @@ fn attention_drops_the_same_weights_in_every_kernel() {
             (BFloat16, 34, 256, [2e-2; 2]),
         ] {
             let identity = aten::eye(keys, (dtype, gpu()))?.with_requires_grad(true)?;
-            let inputs = [normal(&[2, 70, width], 0, dtype, gpu()), normal(&[2, keys, width], 1, dtype, gpu()), identity];
+            let inputs = [
+                normal(&[2, 70, width], 0, dtype, gpu()),
+                normal(&[2, keys, width], 1, dtype, gpu()),
+                identity,
+            ];
 
             // With the identity for values, the result is the weights.
             let (weights, all) = (dropped(&inputs)?, attend(&inputs, AttentionOptions::new())?);

@@ -4,6 +4,7 @@
 mod attention;
 mod matmul;
 mod rows;
+mod sequences;
 mod sort;
 
 use aten_tests::numbers::{

@@ -5,11 +5,12 @@ use bytemuck::NoUninit;
 use super::gpu::TILED;
 use crate::array::Array;
 use crate::base::op::Op;
+use crate::base::shape;
 use crate::gpu::{Launch, blocks};
 use crate::tensor::{Derivatives, Primitive};
-use crate::{Device, RandomOptions, Result, ScalarType};
+use crate::{Device, RandomOptions, Result, ScalarType, Tensor};
 
-/// As in tiles.h.
+/// As in dropout.h.
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 struct Dropout {
@@ -17,7 +18,7 @@ struct Dropout {
     chance: f64,
 }
 
-/// Passes the result of [`Reserve`], if there is one, with the chance that a weight is dropped.
+/// Passes the result of [`reserve`], if there is one, with the chance that a weight is dropped.
 pub(super) fn pass<'l, 'a>(
     launch: &'l mut Launch<'a>,
     start: Option<&'a Array>,
@@ -26,11 +27,16 @@ pub(super) fn pass<'l, 'a>(
     launch.also_reading(start).arg(Dropout { start: start.map_or(0, Array::address), chance })
 }
 
-/// Sets aside a random word for each of so many weights, and gives where they start.
-pub(super) struct Reserve {
-    pub(super) weights: i64,
-    pub(super) dtype: ScalarType,
-    pub(super) device: Device,
+/// Sets aside a random word for each of the `scores` of this query, and gives where they start.
+pub(super) fn reserve(op: Op, scores: &[i64], query: &Tensor) -> Result<Tensor> {
+    let weights = shape::checked_numel(op, scores)?;
+    op.call(Reserve { weights, dtype: query.dtype(), device: query.device() }, ())
+}
+
+struct Reserve {
+    weights: i64,
+    dtype: ScalarType,
+    device: Device,
 }
 
 impl Primitive for Reserve {
@@ -52,7 +58,7 @@ impl Primitive for Reserve {
     }
 }
 
-/// What each weight is multiplied by, as a tensor like the weights, from the result of [`Reserve`].
+/// What each weight is multiplied by, as a tensor like the weights, from the result of [`reserve`].
 pub(super) struct Factors(pub(super) f64);
 
 impl Primitive for Factors {

@@ -1,12 +1,12 @@
-//! Attention on a GPU: choosing among the three kernels, and launching the two plain ones.
+//! Attention on a GPU: choosing among the vendor's library and our three kernels, and launching the two plain ones.
 
-use super::problem::{self, problem_constants};
-use super::{Attention, HEADERS, MANY_QUERIES, backward, dropout, tensor_cores};
+use super::problem::problem_constants;
+use super::results::Results;
+use super::{Attention, HEADERS, MANY_QUERIES, backward, dropout, library, tensor_cores};
 use crate::Result;
 use crate::array::Array;
 use crate::base::dispatch::FLOATING;
 use crate::base::op::Op;
-use crate::base::shape::dims;
 use crate::gpu::{Kernels, Launcher, TILE, blocks};
 
 /// The keys that a row of a block of decode.hip takes at a time.
@@ -30,38 +30,44 @@ pub(super) static TILED: Kernels = Kernels::new(
 .with_constants(problem_constants![TILE])
 .with_headers(HEADERS);
 
-pub(crate) static KERNELS: &[&Kernels] =
-    &[&DECODE, &TILED, &tensor_cores::KERNELS, &backward::gpu::TILED, &backward::gpu::TENSOR_CORES];
+pub(crate) static KERNELS: &[&Kernels] = &[
+    &DECODE,
+    &TILED,
+    &tensor_cores::KERNELS,
+    &backward::gpu::TILED,
+    &backward::gpu::TENSOR_CORES,
+    &library::KERNELS,
+];
 
 pub(super) fn attend(op: Op, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
-    let gpu = op.launcher(out.device())?;
-    crate::base::op::ensure!(op, !p.has_window(), Unsupported, "a window needs the CPU");
-    if p.start.is_some() {
-        tiled(&gpu, out, logsumexp, p)
+    let (gpu, results) = (op.launcher(out.device())?, Results::new(out, logsumexp));
+    if p.packing.is_none() && library::attend(&gpu, out, logsumexp, p)? {
+        Ok(())
     } else if let Some(choice) = tensor_cores::choose(&gpu, p) {
-        choice.attend(&gpu, out, logsumexp, p)
-    } else if p.query.sizes()[2] < MANY_QUERIES as i64 {
-        decode(&gpu, out, logsumexp, p)
+        choice.attend(&gpu, results, p)
+    } else if p.is_paged() || (p.extents()[1] < MANY_QUERIES && p.start.is_none()) {
+        decode(&gpu, results, p)
     } else {
-        tiled(&gpu, out, logsumexp, p)
+        tiled(&gpu, &results, p)
     }
 }
 
-fn tiled(gpu: &Launcher, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
-    let ([batches, _, queries], [_, _, _, value_width]) =
-        (dims(p.query.sizes()), dims(p.value.sizes()));
-    let kernel = gpu.kernel(&TILED, "attend", out.dtype())?;
+/// It takes no pages.
+fn tiled(gpu: &Launcher, results: &Results<'_>, p: &Attention) -> Result<()> {
+    let ([batches, queries, _], [_, value_width]) = (p.extents(), p.widths());
+    let kernel = gpu.kernel(&TILED, "attend", p.query.dtype())?;
     let grid = [blocks(batches * p.heads * queries.div_ceil(TILE), 1), blocks(value_width, TILE)];
-    let mut launch = p.launch(gpu, kernel, [grid.into(), [16, 16].into()], [Some(out), logsumexp]);
+    let mut launch = p.launch(gpu, kernel, [grid.into(), [16, 16].into()]);
+    results.pass(&mut launch);
     // SAFETY: the sizes and strides are the tensors' own.
     unsafe { dropout::pass(&mut launch, p.start.as_ref(), p.dropout).run() }
 }
 
-fn decode(gpu: &Launcher, out: &Array, logsumexp: Option<&Array>, p: &Attention) -> Result<()> {
-    let ([batches, _, queries, width], [_, _, _, value_width]) =
-        (dims(p.query.sizes()), dims(p.value.sizes()));
+/// It takes no dropout.
+fn decode(gpu: &Launcher, results: Results<'_>, p: &Attention) -> Result<()> {
+    let ([batches, queries, _], [width, value_width]) = (p.extents(), p.widths());
     let keys = p.visible_keys();
-    let (dtype, aligned, tasks) = (out.dtype(), p.is_aligned(), batches * p.heads * queries);
+    let (dtype, aligned, tasks) = (p.query.dtype(), p.is_aligned(), batches * p.heads * queries);
     let piece = if aligned { 16 / dtype.element_size() } else { 1 };
     let across = (width.max(value_width) / piece).next_power_of_two().min(32);
     let down =
@@ -70,30 +76,16 @@ fn decode(gpu: &Launcher, out: &Array, logsumexp: Option<&Array>, p: &Attention)
     // Splitting the keys occupies the device, and costs a launch, which a few rounds do not repay.
     let rounds = keys.div_ceil(KEYS * down);
     let idle = gpu.properties().multiprocessors() as usize / tasks;
-    let split = rounds.div_ceil(if rounds > 2 { idle.max(1) } else { 1 }) * KEYS * down;
-    let splits = keys.div_ceil(split);
-    let partials = problem::partials(gpu, out, splits)?;
+    let splits = if rounds > 2 { rounds.div_ceil(rounds.div_ceil(idle.max(1))) } else { 1 };
+    let results = results.split(gpu, splits)?;
 
     let kernel = gpu.variant(&DECODE, aligned.into(), "attend", dtype)?;
     let grid = [blocks(tasks, 1), splits as u32, blocks(value_width, across * piece)];
-    let shape = [grid.into(), [across as u32, down as u32].into()];
-    let mut launch = p.launch(
-        gpu,
-        kernel,
-        shape,
-        [Some(out), logsumexp].map(|result| result.filter(|_| partials.is_none())),
-    );
+    let mut launch = p.launch(gpu, kernel, [grid.into(), [across as u32, down as u32].into()]);
     launch.raw().start_early();
+    results.pass(&mut launch);
     // SAFETY: the sizes and strides are the tensors' own, what is read in pieces is aligned, and
-    // `partials` has a row for each block.
-    unsafe { launch.arg(split).writing(partials.as_ref()).run() }?;
-
-    let Some(partials) = &partials else { return Ok(()) };
-    problem::join(
-        gpu,
-        gpu.variant(&DECODE, aligned.into(), "join", dtype)?,
-        out,
-        logsumexp,
-        partials,
-    )
+    // the results have room for each split.
+    unsafe { launch.run() }?;
+    results.join(gpu, gpu.variant(&DECODE, aligned.into(), "join", dtype)?)
 }

@@ -1,7 +1,7 @@
 // Joins the results of blocks that each took a split of the keys.
 #pragma once
 
-#include "problem.h"
+#include "sequence.h"
 
 // For each query and split, `partials` has a row: `width` sums, the peak and the total. A block's x
 // runs across the splits, and its y along the `count` elements of `out`.

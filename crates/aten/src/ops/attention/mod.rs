@@ -6,14 +6,21 @@ mod cpu;
 mod dropout;
 #[cfg(feature = "cuda")]
 mod gpu;
+#[cfg(feature = "cuda")]
+mod library;
 mod options;
+#[cfg(feature = "cuda")]
+mod order;
 mod primitive;
 #[cfg(feature = "cuda")]
 mod problem;
+#[cfg(feature = "cuda")]
+mod results;
 mod steps;
 #[cfg(feature = "cuda")]
 mod tensor_cores;
 mod unfused;
+mod varlen;
 
 #[cfg(feature = "cuda")]
 pub(super) use self::gpu::KERNELS;
@@ -21,8 +28,9 @@ pub use self::options::{AttentionOptions, Causal};
 use self::primitive::Attend;
 use self::steps::Steps;
 pub use self::unfused::{attention_logsumexp, scaled_dot_product_attention_math};
+pub use self::varlen::{Sequences, varlen_attention, varlen_attention_with};
 use crate::array::Array;
-use crate::base::op::{Op, ensure};
+use crate::base::op::Op;
 use crate::tensor::Precision::Lower;
 use crate::{Result, Tensor};
 
@@ -31,10 +39,14 @@ use crate::{Result, Tensor};
 const HEADERS: &[(&str, &str)] = &[
     crate::gpu::GROUP_HEADER,
     crate::gpu::TILE_HEADER,
+    ("backward.h", include_str!("backward/backward.h")),
+    ("dropout.h", include_str!("dropout.h")),
     ("join.h", include_str!("join.h")),
     ("mma.h", include_str!("mma.h")),
     ("problem.h", include_str!("problem.h")),
+    ("sequence.h", include_str!("sequence.h")),
     ("stack.h", include_str!("stack.h")),
+    ("strips.h", include_str!("strips.h")),
     ("tiles.h", include_str!("tiles.h")),
 ];
 
@@ -84,18 +96,14 @@ pub fn scaled_dot_product_attention_with<'a>(
         return Ok(op.call(how, (inputs, [mask, None]))?.0);
     }
     op.composite(|| {
-        let valid = (0.0..=1.0).contains(&dropout);
-        ensure!(op, valid, InvalidArgument, "the dropout must be from 0 to 1, and is {dropout:?}");
         let scores = how.check(op, inputs.map(Tensor::array), mask.map(Tensor::array))?;
-        let (dtype, device) = (inputs[0].dtype(), inputs[0].device());
-        if device.is_cpu() {
+        if inputs[0].device().is_cpu() {
             return Steps::new(how, &scores[..scores.len() - 2], inputs, mask)?
                 .result(dropout)?
-                .to(dtype);
+                .to(inputs[0].dtype());
         }
         on_gpu!(op, {
-            let weights = crate::base::shape::checked_numel(op, &scores)?;
-            let start = op.call(dropout::Reserve { weights, dtype, device }, ())?;
+            let start = dropout::reserve(op, &scores, inputs[0])?;
             Ok(op.call(how, (inputs, [mask, Some(&start)]))?.0)
         })
     })
@@ -119,6 +127,8 @@ struct Attention {
     start: Option<Array>,
     #[cfg(feature = "cuda")]
     dropout: f64,
+    #[cfg(feature = "cuda")]
+    packing: Option<problem::Packing>,
 }
 
 #[cfg(feature = "cuda")]

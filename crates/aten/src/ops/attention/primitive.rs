@@ -18,7 +18,6 @@ pub(super) struct Attend {
     scale: Option<f64>,
     pub(super) band: Band,
     grouped_heads: bool,
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(super) dropout: f64,
     /// Whether it also gives each query's log-sum-exp, which the backward pass needs.
     pub(super) has_history: bool,
@@ -126,9 +125,15 @@ impl Attend {
         self.scale.unwrap_or_else(|| (width.max(1) as f64).sqrt().recip())
     }
 
+    pub(super) fn check_options(self, op: Op) -> Result<()> {
+        let (dropout, valid) = (self.dropout, (0.0..=1.0).contains(&self.dropout));
+        ensure!(op, valid, InvalidArgument, "the dropout must be from 0 to 1, and is {dropout:?}");
+        self.band.check(op)
+    }
+
     /// Returns the sizes of the scores.
     pub(super) fn check(self, op: Op, operands: [&Array; 3], mask: Option<&Array>) -> Result<Dims> {
-        self.band.check(op)?;
+        self.check_options(op)?;
         let (mut sizes, matrix) = check(op, operands, self.grouped_heads)?;
         sizes.extend(matrix);
         mask.map(|mask| check_mask(op, mask, operands[0], &sizes)).transpose()?;
@@ -174,6 +179,8 @@ impl Attend {
             start: start.cloned(),
             #[cfg(feature = "cuda")]
             dropout: self.dropout,
+            #[cfg(feature = "cuda")]
+            packing: None,
         })
     }
 }

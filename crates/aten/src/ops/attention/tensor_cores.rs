@@ -1,33 +1,25 @@
 //! Attention of 16-bit floats on tensor cores: which problems they take, and in which blocks.
-//!
-//! Note [The order of attention's blocks]
-//!
-//! A GPU starts blocks in the order of their numbers. Finishing one stack of heads before the next
-//! keeps its keys in the level 2 cache. But under a causal mask the last queries take the longest,
-//! and a long block that starts late leaves the rest of the device idle. So the last few waves'
-//! stacks go together, with the longest blocks first. If there are at most two blocks for each
-//! multiprocessor, they all start at once. The order then turns round after the first of each,
-//! which pairs a long block with a short one.
 
-use bytemuck::NoUninit;
 use hip_rt::Capability;
 
-use super::problem::{self, problem_constants};
-use super::{Attention, HEADERS, MANY_QUERIES};
+use super::order::{Order, Side};
+use super::problem::problem_constants;
+use super::results::Results;
+use super::{Attention, HEADERS, MANY_QUERIES, dropout};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::base::shape::dims;
-use crate::gpu::{Kernels, Launcher};
+use crate::gpu::{Divider, Kernels, Launcher};
 use crate::{Result, ScalarType};
 
 pub(super) const DTYPES: &[ScalarType] = &[ScalarType::Half, ScalarType::BFloat16];
-pub(super) const THREADS: u32 = 128;
+const THREADS: u32 = 128;
 /// The elements that are copied at a time.
 const PIECE: usize = 8;
 /// Follows each row in shared memory, so that eight neighbouring rows are in different banks.
 pub(super) const PADDING: usize = PIECE;
 /// The kernel counts rows, keys and the bytes between them in 32 bits.
-pub(super) const LIMIT: usize = 1 << 29;
+const LIMIT: usize = 1 << 29;
 /// The rows of the shapes that suit small problems. The others have twice as many.
 const FEW_ROWS: usize = 64;
 
@@ -36,30 +28,37 @@ struct Shape {
     width: usize,
     rows: usize,
     keys: usize,
+    /// Whether it takes pages and dropout.
+    has_extras: bool,
 }
 
 macro_rules! shapes {
-    ($([$width:literal, $rows:literal, $keys:literal, $resident:literal]),+ $(,)?) => {
-        const SHAPES: &[Shape] = &[$(Shape { width: $width, rows: $rows, keys: $keys }),+];
+    ($([$width:literal, $rows:literal, $keys:literal, $resident:literal, $extras:literal]),+ $(,)?) => {
+        const SHAPES: &[Shape] = &[$(Shape { width: $width, rows: $rows, keys: $keys, has_extras: $extras == 1 }),+];
         const VARIANTS: &[&[(&str, &str)]] = &[$(&[
             ("WIDTH", stringify!($width)),
             ("ROWS", stringify!($rows)),
             ("KEYS", stringify!($keys)),
             ("RESIDENT_BLOCKS", stringify!($resident)),
+            ("EXTRAS", stringify!($extras)),
         ]),+];
     };
 }
 
-// Width, rows, keys, and the blocks that share a multiprocessor's registers. The first that fits
-// is the fastest on an H100.
+// Width, rows, keys, the blocks that share a multiprocessor's registers, and extras. The first that
+// fits is taken.
 shapes![
-    [32, 128, 128, 2],
-    [64, 128, 128, 2],
-    [96, 128, 64, 2],
-    [128, 128, 64, 2],
-    [64, 64, 128, 3],
-    [128, 64, 64, 3],
-    [256, 64, 64, 2],
+    [32, 128, 128, 2, 0],
+    [64, 128, 128, 2, 0],
+    [96, 128, 64, 2, 0],
+    [128, 128, 64, 2, 0],
+    [64, 64, 128, 3, 0],
+    [128, 64, 64, 3, 0],
+    [192, 64, 64, 2, 0],
+    [256, 64, 64, 2, 0],
+    [64, 64, 128, 3, 1],
+    [128, 64, 64, 3, 1],
+    [256, 64, 64, 2, 1],
 ];
 
 impl Shape {
@@ -78,25 +77,19 @@ pub(super) static KERNELS: Kernels = Kernels::new(
 .with_constants(problem_constants![THREADS, PADDING, MANY_QUERIES])
 .with_headers(HEADERS);
 
-/// As in tensor_cores.hip.
-#[derive(Clone, Copy, NoUninit)]
-#[repr(C)]
-struct Plan {
-    stacks: u32,
-    /// The heads in a stack.
-    heads: u32,
-    /// The tiles of queries in a stack.
-    tiles: u32,
-    /// How many of the last stacks go together.
-    together: u32,
-    /// The block at which the order turns round.
-    turn: u32,
+/// Whether the device has tensor cores for the dtype, and their kernels can count this far.
+pub(super) fn are_possible(gpu: &Launcher, p: &Attention) -> bool {
+    let [batches, queries, keys] = p.extents();
+    let [pages, _, rows] = dims(p.key.sizes());
+    gpu.properties().supports(Capability::WarpMatrixProducts)
+        && DTYPES.contains(&p.query.dtype())
+        && (batches * p.heads).saturating_mul(queries.max(keys.div_ceil(FEW_ROWS))) < LIMIT
+        && keys.max(pages).max(rows) < LIMIT
 }
 
-/// How the kernel takes a problem: as `stacks` matrices, each of the queries of `heads` heads.
+/// How the kernel takes a problem: as matrices, each of the queries of `heads` heads.
 pub(super) struct Choice {
     variant: usize,
-    stacks: usize,
     heads: usize,
 }
 
@@ -106,14 +99,15 @@ pub(super) fn choose(gpu: &Launcher, p: &Attention) -> Option<Choice> {
     const FEW_SCORES: usize = 1 << 14;
 
     let device = gpu.properties();
-    let ([batches, _, queries, width], [_, shared, keys, value_width]) =
-        (dims(p.query.sizes()), dims(p.value.sizes()));
-    let is_stacked = queries < FEW_ROWS && p.key.sizes()[1] == shared as i64;
-    let heads = if is_stacked { p.heads / shared } else { 1 };
+    let ([batches, queries, _], [width, value_width]) = (p.extents(), p.widths());
+    // Packed sequences may have a few queries each beside one that has many.
+    let shared = p.value.sizes()[1];
+    let is_stacked = (queries < FEW_ROWS || p.packing.is_some()) && p.key.sizes()[1] == shared;
+    let heads = if is_stacked { p.heads / shared as usize } else { 1 };
     let (stacks, rows) = (batches * p.heads / heads, heads * queries);
-    let is_possible = device.supports(Capability::WarpMatrixProducts)
-        && DTYPES.contains(&p.query.dtype())
-        && keys.max(stacks * rows) < LIMIT;
+    // A copy of all the pages, to align them, could take far longer than the sequences do.
+    let is_possible =
+        are_possible(gpu, p) && (!p.is_paged() || [&p.key, &p.value].into_iter().all(is_readable));
     let is_faster = || {
         queries >= MANY_QUERIES
             || (rows > 1 && stacks * rows * p.visible_keys() > FEW_SCORES && p.is_aligned())
@@ -122,93 +116,77 @@ pub(super) fn choose(gpu: &Launcher, p: &Attention) -> Option<Choice> {
         return None;
     }
     let fills = |shape: &Shape| {
-        rows > FEW_ROWS && stacks * rows.div_ceil(shape.rows) > device.multiprocessors() as usize
+        rows > FEW_ROWS
+            && Order::new(gpu, p, Side::Queries, heads, shape.rows).blocks()
+                > device.multiprocessors() as usize
     };
     let variant = SHAPES.iter().position(|shape| {
         shape.width >= width.max(value_width)
+            && shape.has_extras == (p.is_paged() || p.start.is_some())
             && (shape.rows == FEW_ROWS || fills(shape))
             && shape.shared_bytes() <= device.max_shared_memory_per_block()
     })?;
-    Some(Choice { variant, stacks, heads })
+    Some(Choice { variant, heads })
 }
 
 impl Choice {
-    pub(super) fn attend(
-        &self,
-        gpu: &Launcher,
-        out: &Array,
-        logsumexp: Option<&Array>,
-        p: &Attention,
-    ) -> Result<()> {
+    pub(super) fn attend(&self, gpu: &Launcher, results: Results<'_>, p: &Attention) -> Result<()> {
         if [&p.query, &p.key, &p.value].into_iter().all(is_readable) {
-            return self.run(gpu, out, logsumexp, p);
+            return self.run(gpu, results, p);
         }
-        let op = gpu.op();
-        let [query, key, value] = [&p.query, &p.key, &p.value].map(|x| readable(op, x));
-        let padded = Attention { query: query?, key: key?, value: value?, ..p.clone() };
-        let width = p.value.sizes()[3];
+        let (op, out) = (gpu.op(), results.out);
+        let (padded, width) = (p.readable(op)?, p.value.sizes()[3]);
         if padded.value.sizes()[3] == width {
-            return self.run(gpu, out, logsumexp, &padded);
+            return self.run(gpu, results, &padded);
         }
         let sizes = [out.numel() / width, padded.value.sizes()[3]];
         let wide = op.empty(&sizes, out.dtype(), out.device())?;
-        self.run(gpu, &wide, logsumexp, &padded)?;
+        self.run(gpu, Results::new(&wide, results.logsumexp), &padded)?;
         op.copy(&op.reshape(out, &[sizes[0], width])?, &wide.part(1, 0, width, 1))
     }
 
-    fn run(
-        &self,
-        gpu: &Launcher,
-        out: &Array,
-        logsumexp: Option<&Array>,
-        p: &Attention,
-    ) -> Result<()> {
-        let Self { variant, stacks, heads } = *self;
-        let (shape, processors) = (&SHAPES[variant], gpu.properties().multiprocessors() as usize);
-        let (rows, keys) = (heads * p.query.sizes()[2] as usize, p.visible_keys());
-        let tiles = rows.div_ceil(shape.rows);
-        let blocks = stacks * tiles;
-        let plan = Plan {
-            stacks: stacks as u32,
-            heads: heads as u32,
-            tiles: tiles as u32,
-            together: (4 * processors).div_ceil(tiles).min(stacks) as u32,
-            turn: if blocks <= 2 * processors { processors } else { blocks } as u32,
-        };
+    fn run(&self, gpu: &Launcher, results: Results<'_>, p: &Attention) -> Result<()> {
+        /// The keys in a split that is made only to even out the sequences.
+        const LONG: usize = 1024;
 
-        // About two blocks for each multiprocessor keep the memory busy. The more rows a split has,
-        // the more keys it needs to repay writing its sums and reading them back.
-        let wanted = (2 * processors + blocks / 2) / blocks;
+        let Self { variant, heads } = *self;
+        let (shape, processors) = (&SHAPES[variant], gpu.properties().multiprocessors() as usize);
+        let (rows, keys) = (heads * p.extents()[1], p.visible_keys());
+        let order = Order::new(gpu, p, Side::Queries, heads, shape.rows);
+        let (tiles, blocks, is_packed) = (order.tiles, order.blocks(), p.packing.is_some());
+
+        // About two blocks for each multiprocessor keep the memory busy. If their lengths differ, it takes more
+        // for the longest not to end alone. The more rows a split has, the more keys it needs to repay
+        // writing its sums and reading them back.
+        let evening =
+            if is_packed && tiles == 1 { (8 * processors / blocks).min(keys / LONG) } else { 0 };
+        let wanted = evening.max((2 * processors + blocks / 2) / blocks);
         let least = rows.min(shape.rows).pow(2).div_ceil(4);
         let rounds = keys.div_ceil(shape.keys);
         let splits = rounds.div_ceil(rounds.div_ceil(wanted.clamp(1, keys.div_ceil(least))));
-        let partials = problem::partials(gpu, out, splits)?;
+        let (dtype, results) = (p.query.dtype(), results.split(gpu, splits)?);
 
-        let kernel = gpu.variant(&KERNELS, variant, "attend", out.dtype())?;
-        let grid = [[blocks as u32, splits as u32].into(), THREADS.into()];
-        let mut launch = p.launch(
-            gpu,
-            kernel,
-            grid,
-            [Some(out), logsumexp].map(|result| result.filter(|_| partials.is_none())),
-        );
+        let kernel = gpu.variant(&KERNELS, variant, "attend", dtype)?;
+        let grid = [blocks as u32 + u32::from(is_packed), splits as u32];
+        let mut launch = p.launch(gpu, kernel, [grid.into(), THREADS.into()]);
         // Blocks that start early are spread unevenly, which is a loss if they are few and long.
         if blocks > 4 * processors || (tiles == 1 && keys / splits <= 1024) {
             launch.raw().start_early();
         }
-        launch.shared_memory(shape.shared_bytes()).arg(plan).writing(partials.as_ref());
+        results.pass(launch.shared_memory(shape.shared_bytes()));
+        launch.arg(order).arg(Divider::new(heads as u64));
         // SAFETY: the sizes and strides are the tensors' own, and the inputs are readable. The
-        // plan covers each row of `out` once, and `partials` has a row for each split of it.
-        unsafe { launch.run() }?;
+        // order covers each row of the results once for each split.
+        unsafe { dropout::pass(&mut launch, p.start.as_ref(), p.dropout).run() }?;
+        results.join(gpu, gpu.variant(&KERNELS, variant, "join", dtype)?)
+    }
+}
 
-        let Some(partials) = &partials else { return Ok(()) };
-        problem::join(
-            gpu,
-            gpu.variant(&KERNELS, variant, "join", out.dtype())?,
-            out,
-            logsumexp,
-            partials,
-        )
+impl Attention {
+    /// The problem with [`readable`] operands.
+    pub(super) fn readable(&self, op: Op) -> Result<Self> {
+        let [query, key, value] = [&self.query, &self.key, &self.value].map(|x| readable(op, x));
+        Ok(Self { query: query?, key: key?, value: value?, ..self.clone() })
     }
 }
 
@@ -218,7 +196,7 @@ fn is_readable(tensor: &Array) -> bool {
 }
 
 /// The tensor, or a copy that the kernel can read, whose rows are padded with zeros.
-fn readable(op: Op, tensor: &Array) -> Result<Array> {
+pub(super) fn readable(op: Op, tensor: &Array) -> Result<Array> {
     if is_readable(tensor) {
         return Ok(tensor.clone());
     }

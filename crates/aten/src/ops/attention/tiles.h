@@ -1,9 +1,9 @@
-// The two products that the tiled kernels are made of, and dropout.
+// The two products that the tiled kernels are made of.
 #pragma once
 
-#include "problem.h"
 #include "aten/tile.h"
-#include "philox/philox.h"
+#include "dropout.h"
+#include "sequence.h"
 
 // Some rows of a matrix: the first, the distance between them, and how many there are.
 struct Lines {
@@ -40,27 +40,13 @@ struct Panels {
   }
 };
 
-// Stores this thread's part of a tile at `top` and `left`, in a packed matrix of `height` by `width`.
+// Stores this thread's part of a tile at `top` and `left`, in a matrix of `height` by `width`.
 template <class Value>
-ATEN_INLINE void store_tile(T* matrix, int64_t top, int64_t left, int64_t height, int64_t width, Value value) {
+ATEN_INLINE void store_tile(T* matrix, int64_t stride, int64_t top, int64_t left, int64_t height, int64_t width,
+    Value value) {
 #pragma unroll
   for (int i = 0; i < 16; ++i) {
     const int64_t row = top + 4 * threadIdx.y + i / 4, column = left + 4 * threadIdx.x + i % 4;
-    if (row < height && column < width) matrix[row * width + column] = value(i / 4, i % 4);
+    if (row < height && column < width) matrix[row * stride + column] = value(i / 4, i % 4);
   }
 }
-
-// Which weights are dropped. As in PyTorch's memory-efficient kernel, the weight with the row-major
-// number n takes word n of the first subsequence.
-struct Dropout {
-  // Null if none is.
-  const philox::Start* start;
-  double chance;
-
-  ATEN_INLINE Acc factor(uint64_t number) const {
-    if (start == nullptr) return 1;
-    const philox::Block words = (*start)(0, number / 4);
-    const uint32_t low = number % 2 ? words.word[1] : words.word[0], high = number % 2 ? words.word[3] : words.word[2];
-    return philox::unit(number % 4 < 2 ? low : high) > float(chance) ? 1 / Acc(1 - chance) : 0;
-  }
-};

@@ -1,193 +1,186 @@
-// Attention's backward pass for a 16-bit type, with aligned rows at most WIDTH wide, no mask and no dropout.
+// Attention's backward pass for a 16-bit type, whose rows are aligned and at most WIDTH wide.
 //
-// A block keeps two tiles of its own, and pairs of the other side's tiles arrive while it works on the
-// pair before. Each 32 threads take 16 of its rows. The notes have logarithms to base 2.
+// A block keeps two tiles of its own side: queries and their results' gradients, or keys and values. Pairs of
+// the other side's tiles arrive while it works on the pair before. Both kernels are that one loop, with the
+// scores transposed in the second. There, each query's note arrives in the padding of its row.
+//
+// If the sums for both the keys and the values are too many for the registers, the two go APART, and the
+// grid's y says which a block finds.
 
-#include "mma.h"
-#include "problem.h"
+#include "backward.h"
+#include "strips.h"
 
-#define INPUTS const T* query, const T* key, const T* value, const void*, Problem p, const T* grad, Layout of_grad
+static_assert(NOTE * sizeof(float) == PADDING * sizeof(T), "a note fills the padding of a row");
 
-constexpr int STRIDE = WIDTH + PADDING, AREA = TILE * STRIDE;
-static_assert(THREADS == 2 * TILE, "each 32 threads take 16 rows");
+enum Wanted { OF_QUERY, OF_KEY, OF_VALUE, OF_BOTH };
 
-// One head's matrix.
-struct Matrix {
-  const T* first;
-  int64_t stride;
-  int height, width;
+// One head's two matrices on one side. The first ones of the two sides give the scores, and the second the slopes.
+struct Side {
+  Matrix first, second;
 
-  // Starts to copy the tile from row `top`, padded with zeros.
-  ATEN_INLINE void start(T* tile, int top) const {
-#pragma unroll
-    for (int piece = 0; piece < TILE * WIDTH / 8; piece += THREADS) {
-      const int row = (piece + threadIdx.x) / (WIDTH / 8), column = threadIdx.x % (WIDTH / 8) * 8;
-      start_copy(tile + row * STRIDE + column, first + (top + row) * stride + column, top + row < height && column < width);
-    }
+  template <int Height> ATEN_INLINE void start(T* tiles, int top, int end) const {
+    first.start<Height>(tiles, top, end), second.start<Height>(tiles + Height * STRIDE, top, end);
   }
 };
 
-// The 16 rows of a strip. A thread has the rows `row(0)` and `row(1)` of the tile, at each `column(i)`.
-template <int Columns> struct Strip {
-  static constexpr int COUNT = Columns / 4;
-  Sums parts[Columns / 8] = {};
-
-  ATEN_INLINE float& operator()(int r, int i) { return parts[i / 2][r * 2 + i % 2]; }
-};
-
-ATEN_INLINE int row(int r) { return threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * r; }
-ATEN_INLINE int column(int i) { return i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2; }
-
-// The products of the strip's rows of `own` with the rows of `other`.
-ATEN_INLINE Strip<TILE> dot(const T* own, const T* other) {
-  Strip<TILE> dots;
+// The product of a result with its gradient, for the four threads that share the row.
+ATEN_INLINE float product(const T* result, const T* grad, int width) {
+  float sum = 0;
 #pragma unroll
-  for (int i = 0; i < WIDTH / 16; ++i) {
-    const Left left = load_left<STRIDE>(own + threadIdx.x / 32 * 16 * STRIDE, 0, i);
+  for (int right = 0; right < WIDTH; right += 32) {
+    const int at = right + threadIdx.x % 4 * 8;
+    Piece<> a, b;
+    if (at < width) a.load(result + at), b.load(grad + at);
 #pragma unroll
-    for (int j = 0; j < TILE / 16; ++j) multiply_add(dots.parts + 2 * j, left, load_right<true, STRIDE>(other, j, i));
+    for (int i = 0; i < 8; ++i) sum += a[i] * b[i];
   }
-  return dots;
+  return warp_reduce(sum, Sum{}, 4);
 }
 
-ATEN_INLINE void add_weighted(Strip<WIDTH>& sums, const Strip<TILE>& weights, const T* other) {
-#pragma unroll
-  for (int i = 0; i < TILE / 16; ++i) {
-    const Left left = round_to_left(weights.parts + 2 * i);
-#pragma unroll
-    for (int j = 0; j < WIDTH / 16; ++j) multiply_add(sums.parts + 2 * j, left, load_right<false, STRIDE>(other, i, j));
-  }
-}
+// Each 32 threads own Height strips, and go through the other side's rows Step at a time.
+template <Wanted What, int Height, int Step>
+ATEN_INLINE void sweep(const T* query, const T* key, const T* value, const void* mask, const Problem& p, const Backward& b,
+                       const Dropout& dropout, const Order& order) {
+  constexpr bool OWNS_KEYS = What != OF_QUERY, HAS_SLOPES = What != OF_VALUE;
+  constexpr bool HAS_VALUES = What == OF_VALUE || What == OF_BOTH;
+  constexpr int ROWS = THREADS / 2 * Height;
+  using Scores = Strips<Height, Step>;
 
-// Stores one of this thread's rows, times `factor`, in a packed matrix with the sizes of `like`.
-ATEN_INLINE void store(T* matrices, int64_t matrix, const Matrix& like, int top, Strip<WIDTH>& sums, int r, float factor) {
-  T* const to = matrices + (matrix * like.height + top + row(r)) * like.width;
-#pragma unroll
-  for (int i = 0; i < sums.COUNT; i += 2) {
-    if (top + row(r) >= like.height || column(i) >= like.width) continue;
-    store_vector(to + column(i), bit_cast<Vector<T, 2>>(pack(sums(r, i) * factor, sums(r, i + 1) * factor)));
-  }
-}
+  const int heads = OWNS_KEYS ? b.heads : 1;
+  const Task task = order.task<OWNS_KEYS, ROWS>(p, heads);
+  const int first_head = task.head, top = task.top;
+  const Sequence<int> s(p, task.batch);
+  const int rows = OWNS_KEYS ? s.keys : s.queries;
+  if (top >= rows) return;
+  const Band<int> band = OWNS_KEYS ? s.queries_seeing() : s.keys_seen();
+  const int begin = band.begin(top), end = band.end(min(top + ROWS, rows) - 1);
 
-struct Head {
-  Matrix q, g, k, v;
-
-  ATEN_INLINE Head(int64_t matrix, INPUTS) {
-    const int64_t batch = p.heads.div(matrix), head = matrix - batch * p.heads.divisor;
-    const int queries = p.queries.divisor, keys = p.keys, width = p.width, value_width = p.value_width;
-    q = {query + p.query.at(batch, head), p.query.row, queries, width};
-    g = {grad + of_grad.at(batch, head), of_grad.row, queries, value_width};
-    k = {key + p.key.at(batch, head), p.key.row, keys, width};
-    v = {value + p.value.at(batch, head), p.value.row, keys, value_width};
-  }
-};
-
-// Loads the block's own tiles from row `top`, and calls `visit(first, own, other)` for each pair of the
-// other side's from row `begin` to `end`. The second tile of a pair is AREA after the first.
-template <class Visit>
-ATEN_INLINE void sweep(const Matrix& a, const Matrix& b, int top, const Matrix& c, const Matrix& d, int begin, int end, Visit visit) {
+  const auto queries = [&](int head) -> Side {
+    return {{query + s.query_at(p.query, head), p.query, int(p.width)},
+            {b.grad.first + s.query_at(b.grad.layout, head), b.grad.layout, int(p.value_width)}};
+  };
+  const Side keys = {{key + s.key_at(p.key, first_head), p.key, int(p.width)},
+                     {value + s.key_at(p.value, first_head), p.value, int(p.value_width)}};
   extern __shared__ Vector<T> shared[];
-  T* const own = reinterpret_cast<T*>(shared);
-  const auto pair = [&](int turn) { return own + (2 + turn % 2 * 2) * AREA; };
-  if (begin >= end) return;
-  __syncthreads();
-  a.start(own, top), b.start(own + AREA, top);
-  c.start(pair(0), begin), d.start(pair(0) + AREA, begin);
-  for (int first = begin, turn = 0; first < end; first += TILE, ++turn) {
+  T* const tiles = reinterpret_cast<T*>(shared);
+  const auto pair = [&](int turn) { return tiles + 2 * (ROWS + turn % 2u * Step) * STRIDE; };
+  Side others = OWNS_KEYS ? queries(first_head) : keys;
+  const float* notes = b.notes + NOTE * s.query_at(p.rows, first_head);
+  const auto start_pair = [&](int turn, int first) {
+    others.start<Step>(pair(turn), first, end);
+    if (!OWNS_KEYS || threadIdx.x >= Step) return;
+    const int at = first + threadIdx.x;
+    const T* note = reinterpret_cast<const T*>(notes + NOTE * p.rows.row * at);
+    start_copy(pair(turn) + threadIdx.x * STRIDE + WIDTH, note, at < end);
+  };
+  (OWNS_KEYS ? keys : queries(first_head)).template start<ROWS>(tiles, top, rows);
+  if (begin < end) start_pair(0, begin);
+
+  // A warp that sees none of a pair's rows only helps to copy them.
+  const int strip = uniform(threadIdx.x / 32) * 16 * Height, warp_rows = warp_size() / 2 * Height;
+  const int warp_top = top + strip / warp_rows * warp_rows;
+  const auto row = [&](int r) { return min(top + strip + upper_row() + 8 * r, rows - 1); };
+  T* const own = tiles + strip * STRIDE;
+
+  float bases[2 * Height], along[2 * Height];
+#pragma unroll
+  for (int r = 0; r < 2 * Height && !OWNS_KEYS; ++r) {
+    bases[r] = softmax_base(b.logsumexp[s.query_at(p.rows, first_head, row(r))]);
+    const T* result = b.result.first + s.query_at(b.result.layout, first_head, row(r));
+    along[r] = product(result, queries(first_head).second.row(row(r)), p.value_width);
+  }
+
+  // With no bias to add, a positive scale is left to the exponential, where it costs nothing.
+  const bool biased = p.mask_kind != NO_MASK || !(float(p.scale) > 0);
+  const float scale = biased ? 1 : float(p.scale), gain = dropout.gain();
+  Strips<Height, WIDTH> sums = {}, value_sums = {};
+  const auto add_pair = [&](const T* other, int head, int first) {
+    const auto note = [&](int i, int which) {
+      const T* padding = other + (left_column() + column(i)) * STRIDE + WIDTH;
+      return load_vector<1>(reinterpret_cast<const float*>(padding) + which)[0];
+    };
+    uint64_t kept = 0;
+    if (dropout.start) {
+      kept = Scores::template kept<OWNS_KEYS>(dropout, [&](int at) {
+        return OWNS_KEYS ? s.weight_at(head, first + at, top + strip) : s.weight_at(head, top + strip + at, first);
+      });
+    }
+    Scores weights, slopes;
+    weights.dot(own, other);
+    const auto row_begin = [&](int r) { return band.begin(row(r)); };
+    const auto row_end = [&](int r) { return band.end(row(r)); };
+    if (biased) {
+      const int64_t start = p.mask.at(s.batch, head), down = OWNS_KEYS ? p.mask.column : p.mask.row;
+      const int64_t across = OWNS_KEYS ? p.mask.row : p.mask.column;
+      weights.score(p, mask, [&](int r) { return start + row(r) * down; }, across, first, row_end);
+    } else if (first + Step > band.end(top + strip)) {
+      weights.template hide<false>(first, row_end);
+    }
+    if (first < band.begin(top + strip + 16 * Height - 1)) weights.template hide<true>(first, row_begin);
+    if (HAS_SLOPES) slopes.dot(own + ROWS * STRIDE, other + Step * STRIDE);
+    weights.each([&](float& x, int r, int i) {
+      x = fast_exp2(fmaf(x, scale, OWNS_KEYS ? -note(i, 0) : -bases[r]) * float(M_LOG2E));
+    });
+
+    if constexpr (HAS_SLOPES) {
+      if (dropout.start) slopes.drop(kept, gain);
+      if (!OWNS_KEYS && first == begin) {
+        float totals[2 * Height] = {}, products[2 * Height] = {};
+        weights.each([&](float x, int r, int i) { totals[r] += x, products[r] += x * slopes(r, i); });
+#pragma unroll
+        for (int r = 0; r < 2 * Height; ++r) {
+          const float total = warp_reduce(totals[r], Sum{}, 4), sum = warp_reduce(products[r], Sum{}, 4);
+          if (row_end(r) <= first + Step) along[r] = total == 0 ? 0 : __fdividef(sum, total);
+        }
+      }
+      slopes.each([&](float& x, int r, int i) { x = weights(r, i) * (x - (OWNS_KEYS ? note(i, 1) : along[r])); });
+#pragma unroll
+      for (int i = 0; i < Step / 16; ++i) sums.add_weighted(slopes, other, i);
+    }
+    if constexpr (HAS_VALUES) {
+      if (dropout.start) weights.drop(kept);
+#pragma unroll
+      for (int i = 0; i < Step / 16; ++i) value_sums.add_weighted(weights, other + Step * STRIDE, i);
+    }
+  };
+  for (int turn = 0, head = first_head, first = begin; begin < end && head < first_head + heads; ++turn) {
+    const bool is_last = first + Step >= end;
+    const int next_head = head + is_last, next = is_last ? begin : first + Step;
+    if (OWNS_KEYS && is_last) others = queries(next_head), notes += NOTE * p.rows.head;
     await_copies();
-    if (first + TILE < end) c.start(pair(turn + 1), first + TILE), d.start(pair(turn + 1) + AREA, first + TILE);
-    visit(first, own, pair(turn));
+    if (next_head < first_head + heads) start_pair(turn + 1, next);
+    if (warp_top < rows && first < band.end(warp_top + warp_rows - 1) && first + Step > band.begin(warp_top)) {
+      add_pair(pair(turn), OWNS_KEYS ? head : first_head, first);
+    }
+    head = next_head, first = next;
+  }
+
+  // The gradients take the place of the block's own rows.
+  await_copies();
+  const auto store = [&](Strips<Height, WIDTH>& found, T* through, const Operand& to, int width, float factor) {
+    T* const matrix = to.first + (OWNS_KEYS ? s.key_at(to.layout, first_head) : s.query_at(to.layout, first_head));
+    found.store(through, rows - top - strip, width, [&](int) { return factor; },
+                [&](int at) { return matrix + (top + strip + at) * to.layout.row; });
+  };
+  if (HAS_SLOPES) store(sums, own, OWNS_KEYS ? b.of_key : b.of_query, p.width, float(p.scale));
+  if (HAS_VALUES) store(value_sums, own + ROWS * STRIDE, b.of_value, p.value_width, gain);
+#pragma unroll
+  for (int r = 0; r < 2 * Height && !OWNS_KEYS; ++r) {
+    if (left_column() > 0 || top + strip + upper_row() + 8 * r >= rows) continue;
+    store_vector<NOTE>(b.notes + NOTE * s.query_at(p.rows, first_head, row(r)), {{bases[r], along[r]}});
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 64 ? 2 : 3) of_queries(T* out, INPUTS, float* notes, const T* result) {
-  const int queries = p.queries.divisor, tiles = (queries + TILE - 1) / TILE;
-  const float scale = float(p.scale * M_LOG2E);
-  for (int64_t task = blockIdx.x; task < p.matrices * tiles; task += gridDim.x) {
-    const int64_t matrix = task / tiles;
-    const int top = (tiles - 1 - task % tiles) * TILE;
-    const Head head(matrix, query, key, value, nullptr, p, grad, of_grad);
+#define KERNEL(name) \
+  extern "C" __global__ void __launch_bounds__(THREADS, 256 / THREADS) name(INPUTS, Backward b, Dropout dropout, Order order)
 
-    Strip<WIDTH> sums;
-    float totals[2] = {}, peaks[2] = {-INFINITY, -INFINITY}, along[2] = {};
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const int64_t own = top + row(r);
-      for (int at = threadIdx.x % 4 * 8; own < queries && at < head.g.width; at += 32) {
-        Piece<> a, b;
-        a.load(head.g.first + own * head.g.stride + at), b.load(result + (matrix * queries + own) * head.g.width + at);
-#pragma unroll
-        for (int i = 0; i < 8; ++i) along[r] += a[i] * b[i];
-      }
-      along[r] = warp_reduce(along[r], Sum{}, 4);
-    }
-    const int seen = p.visible(top + TILE - 1);
-    sweep(head.q, head.g, top, head.k, head.v, 0, seen, [&](int first, const T* own, const T* other) {
-      Strip<TILE> scores = dot(own, other), slopes = dot(own + AREA, other + AREA);
-#pragma unroll
-      for (int r = 0; r < 2; ++r) {
-        const int end = p.visible(top + row(r)) - first;
-        float peak = peaks[r];
-#pragma unroll
-        for (int i = 0; i < scores.COUNT; ++i) peak = fmaxf(peak, scores(r, i) = column(i) < end ? scores(r, i) * scale : -INFINITY);
-        peak = warp_reduce(peak, Greater{}, 4);
-        const float base = softmax_base(peak), decay = fast_exp2(peaks[r] - base);
-        peaks[r] = peak, totals[r] *= decay;
-#pragma unroll
-        for (int i = 0; i < sums.COUNT; ++i) sums(r, i) *= decay;
-#pragma unroll
-        for (int i = 0; i < scores.COUNT; ++i) totals[r] += scores(r, i) = fast_exp2(scores(r, i) - base);
-        if (seen <= TILE) {
-          float sum = 0;
-#pragma unroll
-          for (int i = 0; i < scores.COUNT; ++i) sum += scores(r, i) * slopes(r, i);
-          along[r] = mean_of(warp_reduce(sum, Sum{}, 4), warp_reduce(totals[r], Sum{}, 4));
-        }
-#pragma unroll
-        for (int i = 0; i < scores.COUNT; ++i) slopes(r, i) = scores(r, i) * (slopes(r, i) - along[r]);
-      }
-      add_weighted(sums, slopes, other);
-    });
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const float total = warp_reduce(totals[r], Sum{}, 4);
-      store(out, matrix, head.q, top, sums, r, total == 0 ? 0 : float(p.scale) / total);
-      if (threadIdx.x % 4 > 0 || top + row(r) >= queries) continue;
-      store_vector<2>(notes + 2 * (matrix * queries + top + row(r)), {{total == 0 ? 0 : peaks[r] + log2f(total), along[r]}});
-    }
-  }
-}
+KERNEL(of_queries) { sweep<OF_QUERY, QUERY_STRIPS, KEY_STEP>(query, key, value, mask, p, b, dropout, order); }
 
-// Here a thread's rows are keys, and its columns are queries.
-extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 64 ? 2 : 3) of_keys(T* out, INPUTS, const float* notes, T* of_values) {
-  const int queries = p.queries.divisor, tiles = (p.keys + TILE - 1) / TILE, diagonal = p.diagonal;
-  const float scale = float(p.scale * M_LOG2E);
-  for (int64_t task = blockIdx.x; task < p.matrices * tiles; task += gridDim.x) {
-    const int64_t matrix = task / tiles;
-    const int top = task % tiles * TILE;
-    const Head head(matrix, query, key, value, nullptr, p, grad, of_grad);
-
-    Strip<WIDTH> key_sums, value_sums;
-    sweep(head.k, head.v, top, head.q, head.g, max(top - diagonal, 0), queries, [&](int first, const T* own, const T* other) {
-      Strip<TILE> weights = dot(own, other), slopes = dot(own + AREA, other + AREA);
-#pragma unroll
-      for (int i = 0; i < weights.COUNT; ++i) {
-        const int at = first + column(i);
-        const Vector<float, 2> note = load_vector<2>(notes + 2 * (matrix * queries + min(at, queries - 1)));
-#pragma unroll
-        for (int r = 0; r < 2; ++r) {
-          const bool sees = at < queries && top + row(r) <= at + diagonal;
-          weights(r, i) = sees ? fast_exp2(weights(r, i) * scale - note[0]) : 0;
-          slopes(r, i) = weights(r, i) * (slopes(r, i) - note[1]);
-        }
-      }
-      add_weighted(value_sums, weights, other + AREA);
-      add_weighted(key_sums, slopes, other);
-    });
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      store(out, matrix, head.k, top, key_sums, r, float(p.scale));
-      store(of_values, matrix, head.v, top, value_sums, r, 1);
-    }
-  }
+KERNEL(of_keys) {
+#if APART
+  if (blockIdx.y == 0) sweep<OF_KEY, KEY_STRIPS, QUERY_STEP>(query, key, value, mask, p, b, dropout, order);
+  else sweep<OF_VALUE, KEY_STRIPS, QUERY_STEP>(query, key, value, mask, p, b, dropout, order);
+#else
+  sweep<OF_BOTH, KEY_STRIPS, QUERY_STEP>(query, key, value, mask, p, b, dropout, order);
+#endif
 }
