@@ -50,7 +50,7 @@ pub fn run<M: Model>(
         Ok(ended.contains(&false))
     };
     let mut goes_on = append(batch.tokens()?)?;
-    if on_gpu && !args.eager {
+    if on_gpu && !args.eager && goes_on && args.tokens > 1 {
         batch.capture()?;
     }
     let mut times = Vec::new();

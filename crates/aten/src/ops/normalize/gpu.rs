@@ -19,12 +19,17 @@ pub(super) const RULES: &[&[(&str, &str)]] = &[
     &[("RULE", "GroupNorm")],
 ];
 
-static ROWS: Kernels =
-    Kernels::new("rows.hip", include_str!("rows.hip"), &["short_rows", "long_rows"])
+const fn row_kernels(entries: &'static [&'static str]) -> Kernels {
+    Kernels::new("rows.hip", include_str!("rows.hip"), entries)
         .with_dtypes(FLOATING)
         .with_variants(RULES)
         .with_constants(constants![PIECES, MOST_THREADS, SUMMARY_LEN])
-        .with_headers(HEADERS);
+        .with_headers(HEADERS)
+}
+
+/// These are slow to compile, and most models need only the first.
+static SHORT_ROWS: Kernels = row_kernels(&["short_rows"]);
+static LONG_ROWS: Kernels = row_kernels(&["long_rows"]).with_defines(&[("LONG_ROWS", "1")]);
 
 static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"), &["columns"])
     .with_dtypes(FLOATING)
@@ -33,7 +38,8 @@ static COLUMNS: Kernels = Kernels::new("columns.hip", include_str!("columns.hip"
     .with_headers(HEADERS);
 
 pub(crate) static KERNELS: &[&Kernels] = &[
-    &ROWS,
+    &SHORT_ROWS,
+    &LONG_ROWS,
     &COLUMNS,
     &super::backward::gpu::KERNELS,
     &super::backward::gpu::IN_REGISTERS,
@@ -89,7 +95,7 @@ pub(super) fn apply(
         let width =
             if threads <= 64 { threads.next_power_of_two() } else { threads.next_multiple_of(64) };
         let height = (128 / width).max(1);
-        let kernel = gpu.variant(&ROWS, rows.rule as usize, "short_rows", dtype)?;
+        let kernel = gpu.variant(&SHORT_ROWS, rows.rule as usize, "short_rows", dtype)?;
         let mut launch = gpu.launch(kernel, blocks(count, height), [width as u32, height as u32]);
         launch.writing(out).reading(input).reading(weight).reading(bias).arg(arguments);
         launch.raw().start_early();
@@ -108,7 +114,7 @@ pub(super) fn apply(
     let summaries = (parts > 1)
         .then(|| op.empty(&[(count * parts) as i64, SUMMARY_LEN], dtype.op_math(), out.device()))
         .transpose()?;
-    let kernel = gpu.variant(&ROWS, rows.rule as usize, "long_rows", dtype)?;
+    let kernel = gpu.variant(&LONG_ROWS, rows.rule as usize, "long_rows", dtype)?;
     let pass = |out: Option<&Array>| {
         let mut launch = gpu.launch(kernel, [blocks(count, 1), parts as u32], width as u32);
         launch.writing(out).reading(input).reading(weight).reading(bias).arg(arguments).arg(tiles);

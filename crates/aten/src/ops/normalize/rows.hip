@@ -180,6 +180,8 @@ struct Attempt {
   ATEN_INLINE Rule rule(Summary row, Acc eps) const { return Rule(row, eps * scale * scale); }
 };
 
+#ifndef LONG_ROWS
+
 // For rows of one tile, which are read once. Each row of the block takes one.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     short_rows(T* output, const T* input, const T* weight, const T* bias, Rows rows) {
@@ -202,6 +204,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     attempt = {}, first += step;
   }
 }
+
+#else
 
 // For rows of several `tiles`, which are read twice, the second time mostly from the cache. The
 // grid's y shares out the tiles. If it is more than 1, a first launch with no `output` fills
@@ -239,3 +243,5 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     attempt = {}, row += gridDim.x;
   }
 }
+
+#endif
