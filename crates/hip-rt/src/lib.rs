@@ -87,7 +87,8 @@ pub mod routine {
     pub use crate::{
         api::Plan,
         backend::routine::{
-            Attention, Axis, Convolution, Dense, Fourier, Job, Number, Pass, Routine, ScaledProduct, Side,
+            Attention, Axis, Convolution, Dense, Fourier, Job, Number, Pass, Routine,
+            ScaledProduct, Side,
         },
     };
 }
