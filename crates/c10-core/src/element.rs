@@ -6,7 +6,7 @@ use bytemuck::{CheckedBitPattern, NoUninit, Zeroable};
 
 use crate::{
     Complex, Float8E4m3fn, Float8E4m3fnuz, Float8E5m2, Float8E5m2fnuz, Float8E8m0fnu, Scalar,
-    ScalarType, bf16, f16,
+    ScalarType, bf16, f16, halves,
 };
 
 mod sealed {
@@ -137,9 +137,14 @@ primitive!(u64, UInt64, via u64, |x| i64::try_from(x).map_or(Scalar::UInt(x), Sc
 primitive!(f32, Float, via f32, |x| Scalar::Float(x.into()));
 primitive!(f64, Double, via f64, |x| Scalar::Float(x));
 
+element!(f16, Half, |x| Scalar::Float(halves::from_f16(x).into()), |value| halves::to_f16(
+    value.cast()
+));
+element!(bf16, BFloat16, |x| Scalar::Float(halves::from_bf16(x).into()), |value| halves::to_bf16(
+    value.cast()
+));
+
 narrow_float! {
-    f16, Half;
-    bf16, BFloat16;
     Float8E5m2, Float8E5m2;
     Float8E4m3fn, Float8E4m3fn;
     Float8E5m2fnuz, Float8E5m2fnuz;

@@ -26,7 +26,7 @@ enum Specials {
 }
 
 impl Format {
-    #[inline]
+    #[inline(always)]
     fn decode(&self, bits: u8) -> f32 {
         let code = bits & !SIGN;
         let magnitude = match self.specials {
@@ -42,14 +42,16 @@ impl Format {
         if bits & SIGN == 0 { magnitude } else { -magnitude }
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(&self, value: f32) -> u8 {
         let sign = if value.is_sign_negative() { SIGN } else { 0 };
         let exponent = (value.abs().to_bits() >> 23) as i32 - 127;
         let binade = (exponent + self.bias - 1).clamp(0, 32);
         // Rounding up to the next binade carries into the exponent by itself.
-        let steps = (value.abs() * power_of_two(-self.step_exponent(binade))).round_ties_even();
-        let code = (binade << self.mantissa_bits).saturating_add(steps as i32);
+        let steps = (value.abs() * power_of_two(-self.step_exponent(binade))).min(1024.0);
+        // The sum has the nearest whole number in its low bits. Unlike a cast, that vectorises.
+        let code =
+            (binade << self.mantissa_bits) + ((steps + 8_388_608.0).to_bits() & 0xffff) as i32;
         let out_of_range = value.is_nan() || code > self.max.into();
         match self.specials {
             Specials::FiniteUnsignedZero if out_of_range => SIGN,
@@ -61,11 +63,13 @@ impl Format {
     }
 
     /// The base-2 logarithm of the gap between values in a binade. Binade 0 has the subnormals too.
+    #[inline(always)]
     fn step_exponent(&self, binade: i32) -> i32 {
         binade + 1 - self.bias - self.mantissa_bits as i32
     }
 }
 
+#[inline(always)]
 fn power_of_two(exponent: i32) -> f32 {
     f32::from_bits(((exponent + 127) as u32) << 23)
 }
@@ -74,7 +78,7 @@ fn power_of_two(exponent: i32) -> f32 {
 struct PowersOfTwo;
 
 impl PowersOfTwo {
-    #[inline]
+    #[inline(always)]
     fn decode(&self, bits: u8) -> f32 {
         match bits {
             0 => f32::MIN_POSITIVE / 2.0,
@@ -83,7 +87,7 @@ impl PowersOfTwo {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(&self, value: f32) -> u8 {
         const HALF_WAY: u32 = 1 << 22;
         let exponent = (value.to_bits() >> 23) as u8;
@@ -114,13 +118,13 @@ macro_rules! float8 {
 
             /// Rounds to the nearest value. One too large gives infinity if the type has it, and
             /// otherwise NaN.
-            #[inline]
+            #[inline(always)]
             pub fn from_f32(value: f32) -> Self {
                 Self($format.encode(value))
             }
 
             /// Widens, without loss.
-            #[inline]
+            #[inline(always)]
             pub fn to_f32(self) -> f32 {
                 $format.decode(self.0)
             }

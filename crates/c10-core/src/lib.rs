@@ -24,6 +24,7 @@ mod device;
 mod element;
 mod error;
 mod float8;
+mod halves;
 mod layout;
 mod limits;
 pub mod options;

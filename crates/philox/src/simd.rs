@@ -67,11 +67,13 @@ mod x86 {
         }
     });
 
+    #[inline]
     #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
     pub(super) fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
         kernel()
     }
 
+    #[inline]
     #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
     #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
     pub(super) fn avx512<R>(kernel: impl FnOnce() -> R) -> R {

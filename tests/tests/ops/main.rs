@@ -4,6 +4,7 @@
 mod attention_library;
 mod complex;
 mod conv;
+mod cpu_kernels;
 mod fft;
 mod functions;
 mod image;

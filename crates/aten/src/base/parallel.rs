@@ -1,29 +1,26 @@
 //! Splitting a loop among threads.
 
-use std::any::Any;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{hint, iter, mem};
 
-use parking_lot::{Mutex, RwLock};
-use rayon_core::ThreadPool;
+use smallvec::SmallVec;
 
-use super::pool::helpers;
+use super::pool::Team;
 
-/// The number of cheap element operations that make it worth waking another thread.
-pub(crate) const GRAIN: usize = 1 << 17;
+/// The number of cheap element operations that make it worth calling on another thread.
+pub(crate) const GRAIN: usize = 1 << 15;
 
 /// More pieces than threads, so that a thread that wakes late does not hold up the rest.
 const PIECES_PER_THREAD: usize = 4;
 
-/// How many times a caller looks whether its helpers are done before it sleeps: about 100 µs.
-const SPINS: usize = 2000;
-
-/// Whether a long enough loop would run on several threads.
-pub(crate) fn has_helpers() -> bool {
-    helpers().is_some()
+/// `range` in pieces of `len`.
+#[inline]
+pub(crate) fn pieces(mut range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let piece = range.start..range.end.min(range.start + len);
+        range.start = piece.end;
+        (!piece.is_empty()).then_some(piece)
+    })
 }
 
 /// Calls `body` on disjoint ranges that cover `0..len`, on several threads if each gets at least
@@ -33,61 +30,33 @@ pub(crate) fn parallel_for(len: usize, grain: usize, body: impl Fn(Range<usize>)
     run(len, grain.max(1), &body);
 }
 
+/// Each thread begins with a share of its own, which its cache may hold from the op before. Then it helps
+/// with the others.
 fn run(len: usize, grain: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
-    let Some((pool, threads)) = (len / 2 >= grain).then(helpers).flatten() else {
+    #[repr(align(128))]
+    struct Next(AtomicUsize);
+
+    let team = (len / 2 >= grain).then(|| Team::gather(len / grain));
+    let Some(team) = team.filter(|team| team.threads() > 1) else {
         if len > 0 {
             body(0..len);
         }
         return;
     };
-    let threads = threads.min(len / grain);
-    let piece = len.div_ceil(threads * PIECES_PER_THREAD);
-    let next = AtomicUsize::new(0);
-    let work = || {
-        while let start = next.fetch_add(piece, Ordering::Relaxed)
-            && start < len
-        {
-            body(start..len.min(start + piece));
+    let threads = team.threads();
+    let share = len.div_ceil(threads);
+    let piece = share.div_ceil((share / grain).clamp(1, PIECES_PER_THREAD));
+    let nexts: SmallVec<[Next; 8]> = (0..threads).map(|at| Next((at * share).into())).collect();
+    team.run(&|own| {
+        for at in (own..threads).chain(0..own) {
+            let end = len.min((at + 1) * share);
+            while let start = nexts[at].0.fetch_add(piece, Ordering::Relaxed)
+                && start < end
+            {
+                body(start..end.min(start + piece));
+            }
         }
-    };
-    with_helpers(pool, threads - 1, &work);
-}
-
-/// Runs `work` here, and on those of `helpers` threads that wake before it is done.
-///
-/// A rayon scope would put this thread to sleep until every helper has woken and finished, which
-/// takes longer than an op on a hundred thousand elements.
-fn with_helpers(pool: &ThreadPool, helpers: usize, work: &(dyn Fn() + Sync)) {
-    /// Helpers read-lock the work while they run it, so taking it away waits for just those.
-    struct Offer {
-        work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
-        panic: Mutex<Option<Box<dyn Any + Send>>>,
-    }
-
-    // SAFETY: it is taken out of the offer below, whether or not it panics.
-    let lent = unsafe { mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(work) };
-    let offer = Arc::new(Offer { work: RwLock::new(Some(lent)), panic: Mutex::new(None) });
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        for offer in iter::repeat_n(offer.clone(), helpers) {
-            pool.spawn(move || {
-                if let Some(work) = offer.work.try_read().as_deref().and_then(Option::as_ref)
-                    && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
-                {
-                    *offer.panic.lock() = Some(panic);
-                }
-            });
-        }
-        work();
-    }));
-    // Each helper is on its last piece, which is often quicker than sleeping and waking.
-    let spinning = (0..SPINS).find_map(|_| {
-        hint::spin_loop();
-        (!offer.work.is_locked()).then(|| offer.work.try_write()).flatten()
     });
-    *spinning.unwrap_or_else(|| offer.work.write()) = None;
-    if let Some(panic) = outcome.err().or_else(|| offer.panic.lock().take()) {
-        resume_unwind(panic);
-    }
 }
 
 /// Calls `body(i, chunk)` on each of `data.chunks_mut(chunk_len)`, on several threads if each gets
@@ -137,7 +106,7 @@ mod tests {
                     assert!(!range.contains(&bad));
                 });
             };
-            assert!(catch_unwind(run).is_err());
+            assert!(std::panic::catch_unwind(run).is_err());
         }
     }
 

@@ -7,9 +7,9 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use c10_core::{Complex, Float8E4m3fn, Float8E4m3fnuz, Float8E5m2, Float8E5m2fnuz, Float8E8m0fnu};
-use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
+use super::simd::{self, Stored};
 use super::vectorize;
 use crate::{Element, Scalar, ScalarType};
 
@@ -39,7 +39,7 @@ impl Run {
 pub(crate) struct Buffer(MaybeUninit<[u64; Buffer::LEN]>);
 
 impl Buffer {
-    pub(crate) const LEN: usize = 512;
+    pub(crate) const LEN: usize = 1024;
 
     #[inline(always)]
     pub(crate) const fn new() -> Self {
@@ -128,6 +128,16 @@ pub(crate) fn to_scalar(bytes: &[u8], dtype: ScalarType) -> Scalar {
     })
 }
 
+/// Converts the first elements of `from` into `to`.
+pub(crate) fn convert<T: Element, U: Element>(to: &mut [T], from: &[U]) {
+    let (len, from) = (to.len(), from[..to.len()].as_ptr().cast_mut());
+    let to = Run { first: to.as_mut_ptr().cast(), step: size_of::<T>(), dtype: T::DTYPE };
+    if len > 0 {
+        // SAFETY: both runs are slices of their dtypes.
+        unsafe { cast(to, Run { first: from.cast(), step: size_of::<U>(), dtype: U::DTYPE }, len) };
+    }
+}
+
 /// Converts `len` elements, at least one, of `from` into `to`.
 ///
 /// # Safety
@@ -135,77 +145,242 @@ pub(crate) fn to_scalar(bytes: &[u8], dtype: ScalarType) -> Scalar {
 /// Both runs must be aligned and have `len` elements, and must not overlap. Those of `from` must be
 /// valid, and no other thread may write to them or use those of `to`.
 pub(crate) unsafe fn cast(to: Run, from: Run, len: usize) {
-    use ScalarType::{BFloat16, ComplexDouble, ComplexFloat, Double, Float, Half};
-
-    let packed = to.is_packed() && from.is_packed();
-    // SAFETY: each arm accesses the two runs as their own dtypes, or as integers of the same size
-    // and no greater alignment, and the caller vouches for the runs.
+    // SAFETY: the caller vouches for the runs, and the others are within buffers.
     unsafe {
-        match (to.dtype, from.dtype) {
-            (a, b) if a == b && packed => {
-                to.first.copy_from_nonoverlapping(from.first, len * to.step);
-            }
-            (a, b) if a == b => match a.element_size() {
-                1 => map(to, from, len, |x: [u8; 1]| x),
-                2 => map(to, from, len, |x: [u8; 2]| x),
-                4 => map(to, from, len, |x: [u8; 4]| x),
-                8 => map(to, from, len, |x: [u8; 8]| x),
-                _ => map(to, from, len, |x: [u8; 16]| x),
-            },
-            (Float, Half) if packed => {
-                to.first.write_bytes(0, len * to.step);
-                slice::from_raw_parts(from.at::<f16>(0), len)
-                    .convert_to_f32_slice(slice::from_raw_parts_mut(to.at(0), len));
-            }
-            (Half, Float) if packed => {
-                to.first.write_bytes(0, len * to.step);
-                slice::from_raw_parts_mut(to.at::<f16>(0), len)
-                    .convert_from_f32_slice(slice::from_raw_parts(from.at(0), len));
-            }
-            (Float, BFloat16) => vectorize(
-                #[inline(always)]
-                || map(to, from, len, |x: u16| u32::from(x) << 16),
-            ),
-            (BFloat16, Float) => vectorize(
-                #[inline(always)]
-                || map(to, from, len, bf16::from_f32),
-            ),
-            (ComplexFloat, Float) => map(to, from, len, |x: f32| Complex::new(x, 0.0)),
-            (ComplexDouble, Double) => map(to, from, len, |x: f64| Complex::new(x, 0.0)),
-            (Float, ComplexFloat) => map(to, from, len, |z: Complex<f32>| z.re),
-            (Double, ComplexDouble) => map(to, from, len, |z: Complex<f64>| z.re),
-            _ => with_type!(
-                to.dtype,
-                T => with_type!(
-                    from.dtype,
-                    U => map(to, from, len, U::cast::<T>),
-                    else cast_rare(to, from, len)
-                ),
-                else cast_rare(to, from, len)
-            ),
+        if to.dtype == from.dtype {
+            return copy(to, from, len);
+        }
+        if from.step == 0 && len > 1 {
+            let mut value = Value::default();
+            let one = Run { first: value.0.as_mut_ptr().cast(), step: 0, dtype: to.dtype };
+            cast(one, from, 1);
+            return copy(to, one, len);
+        }
+        // Only packed runs are converted, and narrow floats only to and from float32.
+        let is_packed = |run: Run| run.is_packed() || len == 1;
+        let is_narrow = |dtype: ScalarType| dtype.is_floating_point() && dtype.element_size() < 4;
+        let between = match [to.dtype, from.dtype] {
+            [a, b] if a.is_complex() || b.is_complex() => return cast_complex(to, from, len),
+            _ if !is_packed(from) => from.dtype,
+            _ if !is_packed(to) => to.dtype,
+            [ScalarType::Float, _] | [_, ScalarType::Float] => return cast_packed(to, from, len),
+            [a, b] if is_narrow(a) || is_narrow(b) => ScalarType::Float,
+            _ => return cast_packed(to, from, len),
+        };
+        cast_via(to, between, from, len);
+    }
+}
+
+/// Like [`cast`], but converts to `via` on the way.
+///
+/// # Safety
+///
+/// As for [`cast`].
+#[inline(never)]
+pub(crate) unsafe fn cast_via(to: Run, via: ScalarType, from: Run, len: usize) {
+    let (mut buffer, most) = (Buffer::new(), size_of::<Buffer>() / via.element_size());
+    let between = buffer.run(via);
+    for start in (0..len).step_by(most) {
+        let count = most.min(len - start);
+        // SAFETY: the caller vouches for the runs, and the buffer has room.
+        unsafe {
+            cast(between, Run { first: from.at(start), ..from }, count);
+            cast(Run { first: to.at(start), ..to }, between, count);
         }
     }
 }
 
+/// Copies `rows` runs of `len` elements, which start `step` bytes apart, to packed elements of their dtype.
+///
 /// # Safety
 ///
-/// As for [`cast`], and the runs must hold `T` and `U`.
+/// As for [`cast`].
+pub(crate) unsafe fn gather_rows(to: *mut u8, from: Run, len: usize, (rows, step): (usize, usize)) {
+    unsafe fn of<T: Copy>(to: *mut T, from: Run, len: usize, (rows, step): (usize, usize)) {
+        vectorize(
+            #[inline(always)]
+            move || {
+                for row in 0..rows {
+                    let from =
+                        Run { first: from.first.wrapping_add(row.wrapping_mul(step)), ..from };
+                    let (out, first) = (to.wrapping_add(row * len), from.at::<T>(0));
+                    // SAFETY: every index is below `len`.
+                    unsafe {
+                        if from.step == 0 {
+                            let value = first.read_unaligned();
+                            (0..len).for_each(|i| out.add(i).write_unaligned(value));
+                        } else if from.step == size_of::<T>() {
+                            out.cast::<u8>()
+                                .copy_from_nonoverlapping(from.first, len * size_of::<T>());
+                        } else {
+                            (0..len).for_each(|i| {
+                                out.add(i).write_unaligned(from.at::<T>(i).read_unaligned())
+                            });
+                        }
+                    }
+                }
+            },
+        );
+    }
+    // SAFETY: the caller vouches for the runs.
+    unsafe {
+        match from.dtype.element_size() {
+            1 => of::<u8>(to, from, len, (rows, step)),
+            2 => of::<u16>(to.cast(), from, len, (rows, step)),
+            4 => of::<u32>(to.cast(), from, len, (rows, step)),
+            8 => of::<u64>(to.cast(), from, len, (rows, step)),
+            _ => of::<u128>(to.cast(), from, len, (rows, step)),
+        }
+    }
+}
+
+/// [`cast`] within one dtype.
+#[inline]
+unsafe fn copy(to: Run, from: Run, len: usize) {
+    /// `T` has the size of an element.
+    unsafe fn spaced<T: Copy>(to: Run, from: Run, len: usize) {
+        // SAFETY: every index is below `len`.
+        unsafe {
+            if to.step == size_of::<T>() && from.step == 0 {
+                let (out, value) = (to.at::<T>(0), from.at::<T>(0).read_unaligned());
+                vectorize(
+                    #[inline(always)]
+                    move || (0..len).for_each(|i| out.add(i).write_unaligned(value)),
+                );
+            } else if to.step == size_of::<T>() && from.step == size_of::<T>().wrapping_neg() {
+                let (out, last) = (to.at::<T>(0), from.at::<T>(0));
+                vectorize(
+                    #[inline(always)]
+                    move || {
+                        (0..len)
+                            .for_each(|i| out.add(i).write_unaligned(last.sub(i).read_unaligned()))
+                    },
+                );
+            } else {
+                (0..len)
+                    .for_each(|i| to.at::<T>(i).write_unaligned(from.at::<T>(i).read_unaligned()));
+            }
+        }
+    }
+    // SAFETY: the caller vouches for the runs.
+    unsafe {
+        match to.dtype.element_size() {
+            size if to.step == size && from.step == size => {
+                to.first.copy_from_nonoverlapping(from.first, len * size);
+            }
+            1 => spaced::<u8>(to, from, len),
+            2 => spaced::<u16>(to, from, len),
+            4 => spaced::<u32>(to, from, len),
+            8 => spaced::<u64>(to, from, len),
+            _ => spaced::<u128>(to, from, len),
+        }
+    }
+}
+
+/// [`cast`] between packed runs of two real dtypes. If one is a narrow float, the other is float32.
+unsafe fn cast_packed(to: Run, from: Run, len: usize) {
+    use ScalarType::{BFloat16, Double, Float, Half};
+
+    macro_rules! with_float8 {
+        ($dtype:expr, $T:ident => $body:expr, else $other:expr) => {
+            with_type!($dtype, $T => $body, $other, [Float8E5m2: Float8E5m2, Float8E4m3fn: Float8E4m3fn,
+                Float8E5m2fnuz: Float8E5m2fnuz, Float8E4m3fnuz: Float8E4m3fnuz, Float8E8m0fnu: Float8E8m0fnu])
+        };
+    }
+    macro_rules! with_primitive {
+        ($dtype:expr, $T:ident => $body:expr) => {
+            with_type!($dtype, $T => $body, cast_rare(to, from, len),
+                [Bool: bool, Byte: u8, Char: i8, Short: i16, Int: i32, Long: i64, Float: f32, Double: f64])
+        };
+    }
+    let is_integer =
+        !to.dtype.is_floating_point() && to.dtype.is_signed() || to.dtype == ScalarType::Byte;
+    // SAFETY: each arm accesses the two runs as their own dtypes, or as integers of the same size,
+    // and the caller vouches for the runs.
+    unsafe {
+        match (to.dtype, from.dtype) {
+            (Float, Half) => f16::kernels().copy.run((to.at(0), 0), (from.first, 0), [1, len]),
+            (Half, Float) => simd::narrow_to_half(to.at(0), from.at(0), len),
+            (Float, BFloat16) => map(to, from, len, |x: u16| u32::from(x) << 16),
+            (BFloat16, Float) => map(to, from, len, |x: f32| x.cast::<bf16>()),
+            (_, Float) if is_integer && truncate::<f32>(to, from, len) => {}
+            (_, Double) if is_integer && truncate::<f64>(to, from, len) => {}
+            (Float, dtype) if dtype.is_floating_point() && dtype != Double => {
+                with_float8!(dtype, T => map(to, from, len, T::to_f32), else unreachable!());
+            }
+            _ => with_float8!(to.dtype, T => map(to, from, len, T::from_f32), else {
+                with_primitive!(to.dtype, T => with_primitive!(from.dtype, U => map(to, from, len, U::cast::<T>)));
+            }),
+        }
+    }
+}
+
+/// Casts packed floats to integers if all fit an `i32`, and says whether they do. A cast that saturates
+/// does not vectorise.
+unsafe fn truncate<T: Element + PartialOrd>(to: Run, from: Run, len: usize) -> bool {
+    let mut buffer = Buffer::new();
+    let integers = buffer.run(ScalarType::Int);
+    (0..len).step_by(Buffer::LEN).all(|start| {
+        let count = Buffer::LEN.min(len - start);
+        // SAFETY: the caller vouches for the runs, the buffer has room, and what is converted fits.
+        unsafe {
+            let floats = slice::from_raw_parts(from.at::<T>(start), count);
+            let fit = vectorize(
+                #[inline(always)]
+                move || {
+                    let mut all_fit = true;
+                    for (i, &x) in floats.iter().enumerate() {
+                        let fits = (x > (-2e9).cast()) & (x < 2e9.cast());
+                        let x = if fits { x } else { T::default() };
+                        let whole = match T::DTYPE {
+                            ScalarType::Float => x.cast::<f32>().to_int_unchecked(),
+                            _ => x.cast::<f64>().to_int_unchecked(),
+                        };
+                        integers.first.cast::<i32>().add(i).write(whole);
+                        all_fit &= fits;
+                    }
+                    all_fit
+                },
+            );
+            cast(Run { first: to.at(start), ..to }, integers, count);
+            fit
+        }
+    })
+}
+
+/// # Safety
+///
+/// As for [`cast`], and the runs must be packed, and hold `T` and `U`.
 #[inline(always)]
 unsafe fn map<T: Copy, U: Copy>(to: Run, from: Run, len: usize, convert: impl Fn(U) -> T) {
     let (out, input) = (to.at::<T>(0), from.at::<U>(0));
-    // SAFETY: every index is below `len`.
+    vectorize(
+        #[inline(always)]
+        move || {
+            for i in 0..len {
+                // SAFETY: the index is below `len`.
+                unsafe { out.add(i).write(convert(*input.add(i))) };
+            }
+        },
+    );
+}
+
+/// [`cast`] where a dtype is complex.
+unsafe fn cast_complex(to: Run, from: Run, len: usize) {
+    let part = |run: Run, at: usize| {
+        let dtype = run.dtype.to_real();
+        Run { first: run.first.wrapping_add(at * dtype.element_size()), dtype, ..run }
+    };
+    let zero = Value::default();
+    let zeros = Run { first: zero.as_ptr(), step: 0, dtype: to.dtype.to_real() };
+    // SAFETY: the caller vouches for the runs, and a complex number is two real ones.
     unsafe {
-        if to.step == size_of::<T>() && from.step == 0 {
-            let value = MaybeUninit::new(convert(*input));
-            slice::from_raw_parts_mut(out.cast(), len).fill(value);
-        } else if to.step == size_of::<T>() && from.step == size_of::<U>() {
-            for i in 0..len {
-                out.add(i).write(convert(*input.add(i)));
-            }
-        } else {
-            for i in 0..len {
-                to.at::<T>(i).write(convert(*from.at(i)));
-            }
+        if to.dtype == ScalarType::Bool {
+            return cast_rare(to, from, len);
+        }
+        cast(part(to, 0), part(from, 0), len);
+        if to.dtype.is_complex() {
+            cast(part(to, 1), if from.dtype.is_complex() { part(from, 1) } else { zeros }, len);
         }
     }
 }

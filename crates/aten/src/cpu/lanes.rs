@@ -1,5 +1,5 @@
 //! Loops over slices of floats, written so that they become SIMD code under
-//! [`vectorize`].
+//! [`vectorize`](super::vectorize).
 //!
 //! A sum is split among a fixed number of lanes, so it is the same for every instruction set.
 
@@ -9,8 +9,10 @@ use std::ops::{AddAssign, MulAssign};
 use half::{bf16, f16};
 use num_traits::Float as _;
 
+use super::cast::convert;
 use super::math::Real;
-use super::vectorize;
+use super::scratch::with_scratch;
+use super::simd::{Number, Stored};
 use crate::Element;
 
 const LANES: usize = 32;
@@ -19,55 +21,31 @@ const LANES: usize = 32;
 const BLOCK: usize = 128 * LANES;
 
 /// `f32` or `f64`.
-pub(crate) trait Wide: Element + Real + num_traits::Float + AddAssign + MulAssign {
-    /// The product of column-major matrices, for this processor.
-    fn gemm() -> Gemm<Self>;
-}
+pub(crate) trait Wide: Number + Real + num_traits::Float + AddAssign + MulAssign {}
 
-/// The sizes; the result with its strides and whether to read it; the two factors with theirs; the
-/// scales of the result and the product; and three flags for complex numbers.
-#[rustfmt::skip]
-type Gemm<T> = unsafe fn(
-    usize, usize, usize, *mut T, isize, isize, bool, *const T, isize, isize, *const T, isize, isize,
-    T, T, bool, bool, bool, gemm_common::Parallelism,
-);
-
-impl Wide for f32 {
-    fn gemm() -> Gemm<Self> {
-        gemm_f32::gemm::f32::get_gemm_fn()
-    }
-}
-
-impl Wide for f64 {
-    fn gemm() -> Gemm<Self> {
-        gemm_f64::gemm::f64::get_gemm_fn()
-    }
-}
+impl Wide for f32 {}
+impl Wide for f64 {}
 
 /// A floating-point element, and the type that arithmetic on it is done in.
-pub(crate) trait Float: Element {
+pub(crate) trait Float: Stored<Sum = Self::Wide> {
     type Wide: Wide;
 
     fn widen(self) -> Self::Wide;
 
-    /// `values` themselves if they are wide, else a wide copy in `scratch`.
-    fn widen_all<'a>(values: &'a [Self], scratch: &'a mut Vec<Self::Wide>) -> &'a [Self::Wide] {
-        scratch.resize(values.len(), Default::default());
-        vectorize(
-            #[inline(always)]
-            || map(scratch, values, Self::widen),
-        );
-        scratch
+    /// Lends `values` themselves if they are wide, else a wide copy.
+    fn read_wide<R>(values: &[Self], read: impl FnOnce(&[Self::Wide]) -> R) -> R {
+        with_scratch(values.len(), |wide| {
+            convert(wide, values);
+            read(wide)
+        })
     }
 
-    /// Lets `write` fill `output`, through a wide buffer if need be.
+    /// Lets `write` fill all of `output`, through a wide buffer if need be.
     fn write_wide(output: &mut [Self], write: impl FnOnce(&mut [Self::Wide])) {
-        let mut wide = vec![Default::default(); output.len()];
-        write(&mut wide);
-        vectorize(
-            #[inline(always)]
-            || map(output, &wide, Element::cast),
-        );
+        with_scratch(output.len(), |wide| {
+            write(wide);
+            convert(output, wide);
+        });
     }
 }
 
@@ -79,8 +57,8 @@ impl<A: Wide> Float for A {
         self
     }
 
-    fn widen_all<'a>(values: &'a [A], _: &'a mut Vec<A>) -> &'a [A] {
-        values
+    fn read_wide<R>(values: &[A], read: impl FnOnce(&[A]) -> R) -> R {
+        read(values)
     }
 
     fn write_wide(output: &mut [A], write: impl FnOnce(&mut [A])) {
@@ -100,17 +78,9 @@ impl Float for bf16 {
 impl Float for f16 {
     type Wide = f32;
 
-    /// The `half` crate's conversion is a call, which would keep a loop from vectorising.
     #[inline(always)]
     fn widen(self) -> f32 {
-        let (sign, magnitude) = (u32::from(self.to_bits() & 0x8000), self.to_bits() & 0x7fff);
-        let moved = u32::from(magnitude) << 13;
-        let bits = match magnitude {
-            ..0x0400 => (f32::from(magnitude) / (1 << 24) as f32).to_bits(),
-            0x7c00.. => moved | 0x7f80_0000,
-            _ => moved + ((127 - 15) << 23),
-        };
-        f32::from_bits(sign << 16 | bits)
+        self.cast()
     }
 }
 
@@ -158,36 +128,6 @@ pub(crate) fn max<A: Wide>(values: &[A]) -> A {
     fold(values, A::neg_infinity(), |x| x, |a, b| if b > a { b } else { a })
 }
 
-/// The dot products of `x` with the start of each of `rows`.
-#[inline(always)]
-pub(crate) fn dots<T: Float>(x: &[T::Wide], rows: [&[T]; 4]) -> [T::Wide; 4] {
-    let zero = T::Wide::default();
-    let (mut totals, mut done) = ([zero; 4], 0);
-    for x in x.chunks(BLOCK / 4) {
-        let (eights, rest) = x.as_chunks::<8>();
-        let (mut pieces, mut lanes): ([&[[T; 8]]; 4], _) = ([&[]; 4], [[zero; 8]; 4]);
-        for r in 0..4 {
-            pieces[r] = &rows[r][done..].as_chunks().0[..eights.len()];
-        }
-        for (j, x) in eights.iter().enumerate() {
-            for r in 0..4 {
-                let y = &pieces[r][j];
-                for i in 0..8 {
-                    lanes[r][i] = x[i].mul_add(y[i].widen(), lanes[r][i]);
-                }
-            }
-        }
-        done += x.len();
-        for r in 0..4 {
-            totals[r] += join(lanes[r], |a, b| a + b);
-            for (&x, y) in rest.iter().zip(&rows[r][done - rest.len()..]) {
-                totals[r] += x * y.widen();
-            }
-        }
-    }
-    totals
-}
-
 /// Adds `factors[r] * rows[r]` to `sums`, for each `r` in turn.
 #[inline(always)]
 pub(crate) fn add_scaled<T: Float, const N: usize>(
@@ -210,18 +150,5 @@ pub(crate) fn add_scaled<T: Float, const N: usize>(
 pub(crate) fn map<T, U: Copy>(to: &mut [T], from: &[U], convert: impl Fn(U) -> T) {
     for (to, &from) in to.iter_mut().zip(from) {
         *to = convert(from);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_f16_widens_exactly() {
-        for value in (0..=u16::MAX).map(f16::from_bits) {
-            let (got, expected) = (value.widen(), value.to_f32());
-            assert!(got.to_bits() == expected.to_bits() || (got.is_nan() && expected.is_nan()));
-        }
     }
 }

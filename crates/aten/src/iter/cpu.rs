@@ -1,17 +1,22 @@
 //! Element-wise ops on the CPU.
 
 use std::array;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Arg, Constants, Function, OPERANDS, Plan, loops};
-use crate::array::{Array, Axis};
+use crate::array::{Array, Axis, Walk};
 use crate::base::op::Op;
-use crate::cpu::cast::{Buffer, Run, cast};
-use crate::cpu::{GRAIN, Locks, Shared, parallel_for};
+use crate::cpu::cast::{Buffer, Run, cast, cast_via, gather_rows};
+use crate::cpu::simd::prefetch;
+use crate::cpu::{GRAIN, Locks, Shared, parallel_for, pieces};
 use crate::{Result, ScalarType};
 
 /// The fewest elements that any op gives a thread.
 const LEAST_GRAIN: usize = GRAIN / 8;
+
+/// The longest row that counts as short.
+const SHORT_ROW: usize = 128;
 
 /// Where an operand's elements are, and what the inner loop wants them to be.
 #[derive(Clone, Copy)]
@@ -22,6 +27,8 @@ struct Operand {
     rounded: ScalarType,
     /// Whether the loop can use the elements where they are.
     direct: bool,
+    /// The distance between its short rows, if the loop takes several at once and it has them unevenly spaced.
+    row_step: Option<usize>,
 }
 
 /// Runs a loop that is too short for threads, if the inputs can be read without a wait. It takes no
@@ -62,10 +69,14 @@ pub(super) fn run(
     let locks = Locks::new(op, &[out], &tensors)?;
 
     let Axis { size, steps } = walk.inner();
+    // Short rows go several at a time, if the output has them evenly spaced.
+    let is_even = |rows: &Axis<OPERANDS>, i: usize| rows.steps[i] == steps[i].wrapping_mul(size);
+    let rows = walk.axes().get(1).filter(|rows| size <= SHORT_ROW && is_even(rows, 0));
     let operand = |i: usize, base, stored: ScalarType, rounded: ScalarType| {
-        let packed = size == 1 || steps[i] == stored.element_size();
+        let row_step = rows.filter(|rows| !is_even(rows, i)).map(|rows| rows.steps[i]);
+        let packed = (size == 1 || steps[i] == stored.element_size()) && row_step.is_none();
         let direct = packed && stored == rounded && stored == stored.op_math();
-        Operand { base: Shared(base), stored, rounded, direct }
+        Operand { base: Shared(base), stored, rounded, direct, row_step }
     };
     let mut operands =
         [operand(0, locks.first(out), out.dtype(), signature.result_dtype(common)); OPERANDS];
@@ -92,18 +103,22 @@ pub(super) fn run(
     };
     // The functions that take only floats are the ones with much work in each element.
     let grain =
-        if function.loop_for(ScalarType::Long).is_none() { LEAST_GRAIN } else { 2 * LEAST_GRAIN };
-    parallel_for(walk.len(), grain, |positions| {
-        if operands.iter().all(|operand| operand.direct) {
+        if function.loop_for(ScalarType::Long).is_none() { LEAST_GRAIN } else { 4 * LEAST_GRAIN };
+    let (outer, row) = match rows {
+        Some(_) => (&Walk::new(walk.axes()[1..].iter().copied()), size),
+        None => (walk, 1),
+    };
+    parallel_for(outer.len(), grain / row, |positions| {
+        if rows.is_none() && operands.iter().all(|operand| operand.direct) {
             walk.for_each_run(positions, |offsets, len| {
                 let at = |i: usize| operands[i.min(operands.len() - 1)].base.at(offsets[i]);
                 inner(array::from_fn(at), len);
             });
         } else {
-            let mut staging = Staging::new(operands, steps, common);
+            let mut staging = Staging::new(operands, steps, row, common);
             // SAFETY: as above.
-            walk.for_each_run(positions, |offsets, len| unsafe {
-                staging.run(inner, offsets, len)
+            outer.for_each_run(positions, |offsets, len| unsafe {
+                staging.run(inner, offsets, len * row)
             });
         }
     });
@@ -115,18 +130,33 @@ struct Staging<'a> {
     operands: &'a [Operand],
     steps: [usize; OPERANDS],
     buffers: [Buffer; OPERANDS],
-    /// How many elements fit a buffer.
+    /// The length of the short rows, or else 1.
+    row: usize,
+    /// How many elements fit a buffer, in whole rows.
     capacity: usize,
-    /// The address and length of what each buffer holds, if that is one repeated element.
+    /// The address and length of what each buffer holds, if that is one repeated element or row.
     repeated: [(*mut u8, usize); OPERANDS],
 }
 
 impl<'a> Staging<'a> {
     #[inline(always)]
-    fn new(operands: &'a [Operand], steps: [usize; OPERANDS], common: ScalarType) -> Self {
-        let capacity = Buffer::LEN >> usize::from(common == ScalarType::ComplexDouble);
+    fn new(
+        operands: &'a [Operand],
+        steps: [usize; OPERANDS],
+        row: usize,
+        common: ScalarType,
+    ) -> Self {
+        let capacity =
+            (Buffer::LEN >> usize::from(common == ScalarType::ComplexDouble)) / row * row;
         let repeated = [(std::ptr::null_mut(), 0); OPERANDS];
-        Self { operands, steps, buffers: [const { Buffer::new() }; OPERANDS], capacity, repeated }
+        Self {
+            operands,
+            steps,
+            buffers: [const { Buffer::new() }; OPERANDS],
+            row,
+            capacity,
+            repeated,
+        }
     }
 
     /// # Safety
@@ -138,10 +168,15 @@ impl<'a> Staging<'a> {
         offsets: [usize; OPERANDS],
         len: usize,
     ) {
-        for start in (0..len).step_by(self.capacity) {
-            let len = self.capacity.min(len - start);
+        for Range { start, end } in pieces(0..len, self.capacity) {
+            let len = end - start;
+            let skipped = |i: usize| {
+                self.operands[i]
+                    .row_step
+                    .map_or(start * self.steps[i], |step| start / self.row * step)
+            };
             let memory = |i: usize| Run {
-                first: self.operands[i].base.at(offsets[i] + start * self.steps[i]),
+                first: self.operands[i].base.at(offsets[i] + skipped(i)),
                 step: self.steps[i],
                 dtype: self.operands[i].stored,
             };
@@ -149,11 +184,26 @@ impl<'a> Staging<'a> {
             for (i, operand) in self.operands.iter().enumerate() {
                 let (memory, buffer) = (memory(i), self.buffers[i].run(operand.rounded.op_math()));
                 pointers[i] = if operand.direct { memory.first } else { buffer.first };
+                if memory.is_packed() && operand.row_step.is_none() {
+                    // The passes over the buffers would otherwise leave memory idle.
+                    prefetch(memory.first.wrapping_add(len * memory.step), len * memory.step);
+                }
                 let (held, held_len) = self.repeated[i];
                 if i > 0 && !operand.direct && (held != memory.first || held_len < len) {
                     // SAFETY: the caller vouches for the memory, and the buffer has room.
-                    unsafe { cast_via(buffer, operand.rounded, memory, len) };
-                    if memory.step == 0 {
+                    unsafe {
+                        match operand.row_step {
+                            None => round_via(buffer, operand.rounded, memory, len),
+                            Some(step) => stage_rows(
+                                buffer,
+                                operand.rounded,
+                                memory,
+                                self.row,
+                                (len / self.row, step),
+                            ),
+                        }
+                    }
+                    if operand.row_step.unwrap_or(memory.step) == 0 {
                         self.repeated[i] = (memory.first, len);
                     }
                 }
@@ -162,8 +212,26 @@ impl<'a> Staging<'a> {
             if inner(pointers, len) && !out.direct {
                 let buffer = self.buffers[0].run(out.rounded.op_math());
                 // SAFETY: the loop has filled the buffer.
-                unsafe { cast_via(memory(0), out.rounded, buffer, len) };
+                unsafe { round_via(memory(0), out.rounded, buffer, len) };
             }
+        }
+    }
+}
+
+/// [`round_via`] for so many rows of `len`, which start so far apart.
+///
+/// # Safety
+///
+/// As for [`cast`], and the rows fit a [`Buffer`].
+#[inline(never)]
+unsafe fn stage_rows(to: Run, via: ScalarType, from: Run, len: usize, rows: (usize, usize)) {
+    let mut buffer = Buffer::new();
+    let gathered = if [to.dtype, via] == [from.dtype; 2] { to } else { buffer.run(from.dtype) };
+    // SAFETY: the caller's.
+    unsafe {
+        gather_rows(gathered.first, from, len, rows);
+        if gathered.first != to.first {
+            round_via(to, via, gathered, rows.0 * len);
         }
     }
 }
@@ -172,17 +240,14 @@ impl<'a> Staging<'a> {
 ///
 /// # Safety
 ///
-/// As for [`cast`], and `len` elements of `via` fit a [`Buffer`].
+/// As for [`cast`].
 #[inline]
-unsafe fn cast_via(to: Run, via: ScalarType, from: Run, len: usize) {
-    // SAFETY: the caller vouches for the runs, and the buffer has room.
+unsafe fn round_via(to: Run, via: ScalarType, from: Run, len: usize) {
+    // SAFETY: the caller vouches for the runs.
     unsafe {
-        if via == to.dtype || via == from.dtype {
-            return cast(to, from, len);
+        match via == to.dtype || via == from.dtype {
+            true => cast(to, from, len),
+            false => cast_via(to, via, from, len),
         }
-        let mut buffer = Buffer::new();
-        let between = buffer.run(via);
-        cast(between, from, len);
-        cast(to, between, len);
     }
 }

@@ -7,6 +7,7 @@ use std::{array, ptr::NonNull};
 
 use super::{OPERANDS, PARAMETERS, Signature};
 use crate::cpu::cast::Value;
+use crate::cpu::math::Guess;
 use crate::cpu::vectorize;
 use crate::{Complex, Element, ScalarType};
 
@@ -67,7 +68,8 @@ pub(crate) use {analytic, bools, complexes, every_type, floats, integers, loops}
 /// integer division by zero.
 ///
 /// Each pointer that the op uses must lead to `len` packed, aligned elements of the loop's type
-/// for that operand. The inputs must be valid, and the output must be the caller's to write.
+/// for that operand. The inputs must be valid, and the output must be the caller's to write and
+/// overlap none of them.
 pub(super) type Run = unsafe fn([*mut u8; OPERANDS], &[Value; PARAMETERS], usize) -> bool;
 
 /// An inner loop, with the types that it reads and writes.
@@ -167,11 +169,31 @@ impl<T: Element, const N: usize> Argument for [T; N] {
     }
 }
 
-/// What a closure returns: an element, or an `Option` that is `None` for a division by zero.
+/// What a closure returns: an element, a [`Guess`], or an `Option` that is `None` for a division by zero.
 pub(crate) trait Outcome {
     type Element: Element;
 
     fn value(self) -> Option<Self::Element>;
+
+    /// The value, if `value` was only a guess.
+    #[inline(always)]
+    fn correction(&self) -> Option<impl Fn() -> Self::Element> {
+        None::<fn() -> _>
+    }
+}
+
+impl<T: Element, F: Fn() -> T + Copy> Outcome for Guess<T, F> {
+    type Element = T;
+
+    #[inline(always)]
+    fn value(self) -> Option<T> {
+        Some(self.value)
+    }
+
+    #[inline(always)]
+    fn correction(&self) -> Option<impl Fn() -> T> {
+        (!self.is_right).then_some(self.exact)
+    }
 }
 
 impl<T: Element> Outcome for Option<T> {
@@ -217,12 +239,22 @@ macro_rules! closure {
                 let (out, mut inputs) = (out.cast::<O::Element>(), inputs.into_iter());
                 $(let $argument = $Type::source(inputs.next(), parameters);)+
                 vectorize(#[inline(always)] move || {
+                    let mut has_guessed = false;
                     for index in 0..len {
                         // SAFETY: the contract of `Run`.
                         let outcome = unsafe { function($($Type::at($argument, index)),+) };
+                        has_guessed |= outcome.correction().is_some();
                         let Some(value) = outcome.value() else { return false };
                         // SAFETY: the contract of `Run`.
                         unsafe { out.add(index).write(value) };
+                    }
+                    for index in 0..if has_guessed { len } else { 0 } {
+                        // SAFETY: the contract of `Run`.
+                        unsafe {
+                            if let Some(exact) = function($($Type::at($argument, index)),+).correction() {
+                                out.add(index).write(exact());
+                            }
+                        }
                     }
                     true
                 })

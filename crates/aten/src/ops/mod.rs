@@ -37,7 +37,7 @@ pub(crate) fn kernels() -> Vec<&'static crate::gpu::Kernels> {
     kernels.extend(index::KERNELS);
     #[cfg(feature = "linalg")]
     kernels.push(&linalg::DIRECT);
-    kernels.extend(loss::KERNELS);
+    kernels.extend(loss::kernels());
     kernels.extend(matmul::kernels());
     kernels.extend(normalize::KERNELS);
     kernels.extend(pointwise::kernels());

@@ -131,7 +131,6 @@ struct Attention {
     packing: Option<problem::Packing>,
 }
 
-#[cfg(feature = "cuda")]
 impl Attention {
     /// Whether `diagonal` hides any key.
     fn is_causal(&self) -> bool {
@@ -139,6 +138,7 @@ impl Attention {
     }
 
     /// Whether `lower` hides any key.
+    #[cfg(feature = "cuda")]
     fn has_window(&self) -> bool {
         self.lower > 1 - self.query.sizes()[2]
     }

@@ -103,8 +103,7 @@ impl Attend {
         wants_mask: bool,
     ) -> Result<([Tensor; 3], Option<Tensor>)> {
         let op = Op::new("backward");
-        if out.is_cuda()
-            && let Some(logsumexp) = logsumexp
+        if let Some(logsumexp) = logsumexp
             && !wants_mask
             && !crate::is_grad_enabled()
             && !operands.into_iter().chain([out]).any(Tensor::is_empty)

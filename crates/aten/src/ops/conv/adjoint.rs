@@ -30,8 +30,7 @@ impl Primitive for Forward {
     type Output = Array;
 
     fn run(&self, op: Op, (x, weight, bias): Inputs<'_>) -> Result<Array> {
-        let geometry = &self.0;
-        produce(op, geometry, Side::Output, (x, weight, bias), |out, inputs| {
+        produce(op, &self.0, Side::Output, (x, weight, bias), |geometry, out, inputs| {
             let (x, weight, bias) = inputs;
             correlate(op, geometry, &spatial(out), (&spatial(x), &grouped(weight, geometry), bias))
         })
@@ -50,8 +49,7 @@ impl Primitive for Backward {
     type Output = Array;
 
     fn run(&self, op: Op, (y, weight, bias): Inputs<'_>) -> Result<Array> {
-        let geometry = self.0;
-        produce(op, &geometry, Side::Input, (y, weight, bias), |out, inputs| {
+        produce(op, &self.0, Side::Input, (y, weight, bias), |&geometry, out, inputs| {
             let (out, y, bias) = (spatial(out), spatial(inputs.0), inputs.2);
             let weight = grouped(inputs.1, &geometry).transposed(1, 2);
             let phases = geometry.axes.map(|axis| axis.phases());
@@ -91,8 +89,7 @@ impl Primitive for WeightGradient {
     type Output = Array;
 
     fn run(&self, op: Op, [x, y]: Self::Inputs<'_>) -> Result<Array> {
-        let geometry = &self.0;
-        produce(op, geometry, Side::Weight, (x, y, None), |out, (x, y, _)| {
+        produce(op, &self.0, Side::Weight, (x, y, None), |geometry, out, (x, y, _)| {
             let (out, x, y) = (grouped(out, geometry), spatial(x), spatial(y));
             match out.is_cpu() {
                 true => cpu::weight_gradient(op, geometry, &out, [&x, &y]),
@@ -152,7 +149,7 @@ fn produce(
     geometry: &Geometry,
     side: Side,
     (a, b, bias): Inputs<'_>,
-    compute: impl FnOnce(&Array, Inputs<'_>) -> Result<()>,
+    compute: impl Fn(&Geometry, &Array, Inputs<'_>) -> Result<()>,
 ) -> Result<Array> {
     use ScalarType::{Byte, Char, Int, Long, Short};
     let dtype = match a.dtype() {
@@ -161,20 +158,42 @@ fn produce(
             op.check_floating(dtype).map(|()| if a.is_cpu() { dtype.op_math() } else { dtype })?
         }
     };
-    let options = a.options().with_dtype(dtype).with_memory_format(geometry.format);
-    let out = op.empty_with(&geometry.sizes_of(side), options)?;
-    if a.is_empty() || b.is_empty() || out.is_empty() {
-        fill(op, &spatial(&out), bias)?;
-    } else {
-        let bias = bias.map(|bias| op.contiguous(&op.cast(bias, dtype)?)).transpose()?;
-        let (a, b, bias) = (op.cast(a, dtype)?, op.cast(b, dtype)?, bias.as_ref());
+    let options = a.options().with_memory_format(geometry.format);
+    let result = op.empty_with(&geometry.sizes_of(side), options)?;
+    if a.is_empty() || b.is_empty() || result.is_empty() {
+        return fill(op, &spatial(&result), bias).and(Ok(result));
+    }
+    let bias = bias.map(|bias| op.contiguous(&op.cast(bias, dtype)?)).transpose()?;
+    let run = |geometry: &Geometry, result: &Array, a: &Array| {
+        let out = match result.dtype() == dtype {
+            true => result.clone(),
+            false => op.empty_with(result.sizes(), options.with_dtype(dtype))?,
+        };
+        let (geometry, [a, b]) = match cpu::paired(op, geometry, side, [a, b])? {
+            Some(paired) => paired,
+            None => (*geometry, [op.cast(a, dtype)?, op.cast(b, dtype)?]),
+        };
+        let (geometry, bias) = (&geometry, bias.as_ref());
         let is_done = out.is_cuda()
             && on_gpu!(op, super::library::convolve(op, geometry, (side, &out), [&a, &b], bias))?;
         if !is_done {
-            compute(&out, (&a, &b, bias))?;
+            compute(geometry, &out, (&a, &b, bias))?;
         }
+        if result.dtype() == dtype { Ok(()) } else { op.copy(result, &out) }
+    };
+    let samples = cpu::samples_at_once(geometry, a);
+    if matches!(side, Side::Weight) || samples >= geometry.batch {
+        return run(geometry, &result, a).and(Ok(result));
     }
-    op.cast(&out, a.dtype())
+    for first in (0..geometry.batch).step_by(samples as usize) {
+        let batch = samples.min(geometry.batch - first);
+        run(
+            &Geometry { batch, ..*geometry },
+            &result.part(0, first, batch, 1),
+            &a.part(0, first, batch, 1),
+        )?;
+    }
+    Ok(result)
 }
 
 /// Gives each element the value that it has if it meets nothing.

@@ -36,6 +36,8 @@ pub(super) struct Geometry {
     pub(super) rank: usize,
     /// That of the results.
     pub(super) format: MemoryFormat,
+    /// Whether the factors hold two terms in each element. See Note [Pairs].
+    pub(super) is_paired: bool,
 }
 
 /// One of a geometry's three tensors.
@@ -135,7 +137,8 @@ impl Geometry {
             format => format,
         };
         let (batch, inputs, outputs) = (input[0], weight[1], weight[0] / groups);
-        let geometry = Self { batch, groups, inputs, outputs, axes, rank, format };
+        let geometry =
+            Self { batch, groups, inputs, outputs, axes, rank, format, is_paired: false };
         checked_numel(op, &geometry.result_sizes(options.transposed))?;
         Ok(geometry)
     }

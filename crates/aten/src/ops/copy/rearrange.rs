@@ -242,11 +242,37 @@ fn surround(op: Op, tensor: &Tensor, pad: &[i64], value: Scalar) -> Result<Tenso
     if *sizes == *kept.sizes() {
         return kept.deep_clone();
     }
-    let options = tensor.options().with_memory_format(tensor.array().suggested_format());
-    let out = crate::full(sizes, value, options)?;
-    let inside = padded().try_fold(out.clone(), |view, (dim, &[before, _])| {
-        view.narrow(dim as i64, before.max(0), kept.sizes()[dim])
-    });
-    inside?.copy_(&kept)?;
-    Ok(out)
+    let starts = padded().map(|(dim, &[before, _])| (dim, before.max(0))).collect();
+    op.call(Frame { sizes, starts, value, format: tensor.array().suggested_format() }, &kept)
+}
+
+/// The tensor inside a larger one of one value.
+struct Frame {
+    sizes: Dims,
+    /// Each padded dimension, and where the inside starts in it.
+    starts: Vec<(usize, i64)>,
+    value: Scalar,
+    format: MemoryFormat,
+}
+
+impl Primitive for Frame {
+    type Inputs<'a> = &'a Array;
+    type Output = Array;
+
+    fn run(&self, op: Op, array: &Array) -> Result<Array> {
+        let out =
+            op.full(&self.sizes, self.value, array.options().with_memory_format(self.format))?;
+        let narrow =
+            |all: Array, &(dim, start): &(usize, i64)| all.part(dim, start, array.sizes()[dim], 1);
+        op.copy(&self.starts.iter().fold(out.clone(), narrow), array).and(Ok(out))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let (starts, sizes) = (self.starts.clone(), d.sizes(0));
+        d.of(0, [], move |grad, []| {
+            starts.iter().try_fold(grad.clone(), |all, &(dim, start)| {
+                all.narrow(dim as i64, start, sizes[dim])
+            })
+        });
+    }
 }

@@ -3,7 +3,7 @@
 use crate::base::op::{Op, bail, ensure};
 use crate::base::shape::Dims;
 use crate::tensor::Precision;
-use crate::{MemoryFormat, Result, Scalar, ScalarType, Tensor};
+use crate::{Device, MemoryFormat, Result, Scalar, ScalarType, Tensor};
 
 /// What [`Tensor::pad_with`] puts around a tensor. The examples add two elements at each end of `a b c`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -120,69 +120,61 @@ fn surround(
     let cast = Precision::Full.cast_any(op, is_listed.then_some(x))?;
     let x = cast.as_deref().unwrap_or(x);
     op.composite(|| {
-        // With the dimensions in their order in memory, each join keeps the memory format.
+        // Each pixel of the result is one of the input's, so all of them are one selection.
+        let (first, mut padded) = (x.rank() - dims, Dims::from_slice(sizes));
+        let (mut pixels, mut stride) = (None, 1);
+        for (dim, &widths) in (first..x.rank()).rev().zip(pairs) {
+            let Some(length) = padded_length(sizes[dim], widths, mode) else {
+                bail!(op, Shape, "widths {pad:?} are too large for sizes {sizes:?}");
+            };
+            let own = sources(sizes[dim], widths, length, mode, x.device())?;
+            pixels = Some(match pixels {
+                Some(inner) => own.view([length, 1])?.mul(stride)?.add(&inner)?.flatten(0, 1)?,
+                None => own,
+            });
+            (padded[dim], stride) = (length, stride * sizes[dim]);
+        }
+        let (pixels, flat) = (pixels.expect("there is a dimension"), x.flatten(first as i64, -1)?);
         let keeps_format = mode != PadMode::Circular && x.rank() == dims + 2;
-        let is_last = keeps_format && x.array().suggested_format() != MemoryFormat::Contiguous;
-        let (rank, last) = (x.dim(), x.dim() - 1 - i64::from(is_last));
-        let mut out = match is_last {
-            true => x.permute(Dims::from_iter([0].into_iter().chain(2..rank).chain([1])))?,
-            false => x.clone(),
-        };
-        for (back, &widths) in pairs.iter().enumerate() {
-            match extend(&out, last - back as i64, widths, mode)? {
-                Some(extended) => out = extended,
-                None => bail!(op, Shape, "widths {pad:?} are too large for sizes {sizes:?}"),
+        match keeps_format && x.array().suggested_format() != MemoryFormat::Contiguous {
+            true => {
+                padded[1..].rotate_left(1);
+                flat.transpose(1, 2)?.index_select(1, &pixels)?.view(padded)?.movedim(-1, 1)
             }
-        }
-        if out.is_alias_of(x) || !out.is_contiguous() {
-            out = crate::empty(out.sizes(), out.options())?.copy_(&out)?.clone();
-        }
-        match is_last {
-            true => out.permute(Dims::from_iter([0, rank - 1].into_iter().chain(1..rank - 1))),
-            false => Ok(out),
+            false => flat.index_select(-1, &pixels)?.view(padded),
         }
     })
 }
 
-/// Pads one dimension, unless the widths are too large for it. The result may be a view.
-fn extend(x: &Tensor, dim: i64, widths: [i64; 2], mode: PadMode) -> Result<Option<Tensor>> {
-    let ([before, after], size) = (widths, x.size(dim)?);
-    let Some(length) = size.checked_add(before).and_then(|length| length.checked_add(after)) else {
-        return Ok(None);
-    };
-    let cut = before.min(0).saturating_neg();
-    // A circle is closed after the cuts. The other modes still see what is cut off.
-    let kept = (size - cut).saturating_add(after.min(0));
+/// For each position of a padded dimension, the position that it repeats.
+fn sources(
+    size: i64,
+    [before, after]: [i64; 2],
+    length: i64,
+    mode: PadMode,
+    device: Device,
+) -> Result<Tensor> {
+    let places = crate::arange(length, (ScalarType::Long, device))?;
+    match mode {
+        // A circle is closed after the cuts. The other modes still see what is cut off.
+        PadMode::Circular => {
+            let kept = size + before.min(0) + after.min(0);
+            (places - before.max(0))?.remainder(kept.max(1))? - before.min(0)
+        }
+        PadMode::Reflect => size - 1 - ((places - before)?.abs()? - (size - 1))?.abs()?,
+        _ => (places - before)?.clamp(0, size - 1),
+    }
+}
+
+/// The size of a dimension after its padding, if the mode allows those widths.
+fn padded_length(size: i64, [before, after]: [i64; 2], mode: PadMode) -> Option<i64> {
+    let length = size.checked_add(before)?.checked_add(after)?;
     let fits = match mode {
-        PadMode::Circular => before.max(after).max(0) <= kept,
+        PadMode::Circular => {
+            before.max(after).max(0) <= (size + before.min(0)).saturating_add(after.min(0))
+        }
         PadMode::Reflect => length > 0 && before.max(after) < size,
         _ => length > 0,
     };
-    if !fits {
-        return Ok(None);
-    }
-    let (x, size, cut) = match mode {
-        PadMode::Circular => (x.narrow(dim, cut, kept)?, kept, 0),
-        _ => (x.clone(), size, cut),
-    };
-    let border = |width: i64, is_after: bool| match mode {
-        PadMode::Circular => x.narrow(dim, if is_after { 0 } else { size - width }, width),
-        PadMode::Reflect => {
-            x.narrow(dim, if is_after { size - 1 - width } else { 1 }, width)?.flip([dim])
-        }
-        _ => {
-            let mut sizes = Dims::from_slice(x.sizes());
-            sizes[dim as usize] = width;
-            x.narrow(dim, if is_after { size - 1 } else { 0 }, 1)?.expand(sizes)
-        }
-    };
-    let first = (before > 0).then(|| border(before, false)).transpose()?;
-    let last = (after > 0).then(|| border(after, true)).transpose()?;
-    let parts = Vec::from_iter(first.iter().chain([&x]).chain(&last));
-    let whole = if parts.len() > 1 { crate::cat(&parts, dim)? } else { x.clone() };
-    if whole.size(dim)? == length {
-        Ok(Some(whole))
-    } else {
-        whole.narrow(dim, cut, length).map(Some)
-    }
+    fits.then_some(length)
 }

@@ -1,6 +1,8 @@
 //! Reading and writing a selection on the CPU.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -11,16 +13,38 @@ use crate::array::{Axis, Walk};
 use crate::base::dispatch::dispatch;
 use crate::base::op::{Op, bail};
 use crate::base::shape;
-use crate::cpu::{GRAIN, Locks, Shared, parallel_for};
+use crate::cpu::{GRAIN, Locks, Shared, free_threads, parallel_for, pieces, vectorize};
 use crate::{Result, ScalarType};
 
 /// The chunks whose addresses are worked out before any is moved.
-const BATCH: usize = 64;
+const BATCH: usize = 256;
+/// Threads share out the destinations of chunks that have at least so many bytes.
+const WIDE: usize = 128;
 
-/// Copies or adds a chunk of some bytes, for each `[to, from]` in turn.
+/// Some chunks: evenly spaced ones of the plain tensor, and their offsets in the indexed one.
+#[derive(Clone, Copy)]
+struct Chunks<'a> {
+    plain: *mut u8,
+    step: usize,
+    indexed: *mut u8,
+    offsets: &'a [usize],
+}
+
+impl Chunks<'_> {
+    /// The addresses `[indexed, plain]` of each.
+    #[inline(always)]
+    fn pairs(self) -> impl Iterator<Item = [*mut u8; 2]> {
+        let pair = move |(i, &offset)| {
+            [self.indexed.wrapping_add(offset), self.plain.wrapping_add(i * self.step)]
+        };
+        self.offsets.iter().enumerate().map(pair)
+    }
+}
+
+/// Copies or adds each chunk of some bytes in turn.
 ///
-/// The chunks must be aligned, must not overlap, and `to` must be the caller's to write.
-type Mover = unsafe fn(&[[*mut u8; 2]], usize);
+/// The chunks must be aligned, must not overlap, and the side that is written must be the caller's.
+type Mover = unsafe fn(Chunks<'_>, usize);
 
 pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
     let Plan { direction, plain, indexed, lookups, chunk, .. } = *plan;
@@ -41,7 +65,7 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
             let sums = Sums::new(op, Table::new(plan), indexed)?;
             return dispatch!(op, dtype, [Half, BFloat16], T => {
                 // SAFETY: the chunks are of this dtype, and no two threads write to one.
-                ends.for_each(&|pairs| unsafe { sums.add::<T>(pairs, factor) });
+                ends.for_each(&|chunks| unsafe { sums.add::<T>(chunks.pairs(), factor) });
                 // SAFETY: the tensor is still locked.
                 unsafe { sums.finish::<T>() };
                 Ok(())
@@ -49,11 +73,12 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
         }
         Direction::Add(_) => adder(dtype).ok_or_else(|| op.unsupported(dtype))?,
         Direction::Combine(how) => combiner(how, dtype).ok_or_else(|| op.unsupported(dtype))?,
-        Direction::Read | Direction::Write => copier(chunk),
+        Direction::Read => copier::<true>(chunk),
+        Direction::Write => copier::<false>(chunk),
     };
     // SAFETY: the chunks lie inside the locked tensors, which do not overlap, and no two threads
     // write to one.
-    ends.for_each(&|pairs| unsafe { mover(pairs, chunk) });
+    ends.for_each(&|chunks| unsafe { mover(chunks, chunk) });
     Ok(())
 }
 
@@ -65,55 +90,85 @@ struct Ends<'a> {
     indices: &'a [Shared],
 }
 
-/// Takes the addresses `[to, from]` of some chunks.
-type Visitor<'a> = dyn Fn(&[[*mut u8; 2]]) + Sync + 'a;
+type Visitor<'a> = dyn Fn(Chunks<'_>) + Sync + 'a;
 
 impl Ends<'_> {
-    /// Visits every chunk. All those with the same `to` are visited by one thread, in order.
-    fn for_each(&self, visitor: &Visitor<'_>) {
+    /// Visits some positions of a walk that starts at `origin`.
+    fn visit(
+        &self,
+        walk: &Walk<3>,
+        origin: [usize; 3],
+        positions: Range<usize>,
+        visitor: &dyn Fn(Chunks<'_>),
+    ) {
         let Self { plan, plain, indexed, indices } = *self;
-        let Plan { lookups, chunk, ref walk, .. } = *plan;
-        let reads = plan.direction == Direction::Read;
-        let (size, steps) = (plan.plain.element_size() as i64, walk.inner().steps);
-        let visit = |walk: &Walk<3>, origin: [usize; 3], positions: Range<usize>| {
-            let (steps, mut pairs) = (walk.inner().steps, [[std::ptr::null_mut(); 2]; BATCH]);
-            let (plain_side, indexed_side) = if reads { (0, 1) } else { (1, 0) };
-            walk.for_each_run(positions, |offsets, len| {
-                for start in (0..len).step_by(BATCH) {
-                    let pairs = &mut pairs[..BATCH.min(len - start)];
-                    let at = |operand: usize, i: usize| {
-                        origin[operand] + offsets[operand] + (start + i) * steps[operand]
+        let (size, steps, mut offsets) =
+            (plan.plain.element_size() as i64, walk.inner().steps, [0; BATCH]);
+        walk.for_each_run(positions, |starts, len| {
+            for start in (0..len).step_by(BATCH) {
+                let at = [0, 1, 2].map(|side| origin[side] + starts[side] + start * steps[side]);
+                let offsets = &mut offsets[..BATCH.min(len - start)];
+                offsets.iter_mut().enumerate().for_each(|(i, offset)| *offset = i * steps[1]);
+                for (lookup, first) in plan.lookups.iter().zip(indices) {
+                    let (end, stride, len) = (lookup.size, lookup.stride * size, offsets.len());
+                    let offsets = &mut *offsets;
+                    let add = |indices: &[i64]| {
+                        vectorize(
+                            #[inline(always)]
+                            move || {
+                                for (offset, &index) in offsets.iter_mut().zip(indices) {
+                                    *offset += ((if index < 0 { index + end } else { index })
+                                        * stride)
+                                        as usize;
+                                }
+                            },
+                        );
                     };
-                    for (i, pair) in pairs.iter_mut().enumerate() {
-                        pair[plain_side] = plain.at(at(0, i));
-                        pair[indexed_side] = indexed.at(at(1, i));
-                    }
-                    for (lookup, first) in lookups.iter().zip(indices) {
-                        for (i, pair) in pairs.iter_mut().enumerate() {
-                            // SAFETY: the walk stays inside each index tensor, which is locked.
-                            let index = unsafe { *first.at(at(2, i)).cast::<i64>() };
-                            let index = if index < 0 { index + lookup.size } else { index };
-                            let offset = (index * lookup.stride * size) as usize;
-                            pair[indexed_side] = pair[indexed_side].wrapping_add(offset);
-                        }
-                    }
-                    visitor(pairs);
+                    // SAFETY: the walk stays inside each index tensor, which is locked.
+                    unsafe { with_packed(first.at(at[2]), steps[2], len, add) };
                 }
-            });
-        };
+                visitor(Chunks {
+                    plain: plain.at(at[0]),
+                    step: steps[0],
+                    indexed: indexed.at(at[1]),
+                    offsets,
+                });
+            }
+        });
+    }
 
-        let grain = GRAIN / (8 + chunk / 8);
-        if reads {
+    /// Visits every chunk. All those that write to one place are visited by one thread, in order.
+    fn for_each(&self, visitor: &Visitor<'_>) {
+        let Plan { chunk, ref walk, direction, .. } = *self.plan;
+        let (steps, grain) = (walk.inner().steps, GRAIN / (3 + chunk / 8));
+        let visit =
+            |walk: &Walk<3>, origin, positions| self.visit(walk, origin, positions, visitor);
+        if direction == Direction::Read {
             return parallel_for(walk.len(), grain, |positions| visit(walk, [0; 3], positions));
         }
         // Indices may repeat, so threads share only an axis that they do not move along. That also
         // keeps the writes to each element in order.
         let free = walk.axes().iter().enumerate().filter(|(_, axis)| axis.steps[1] != 0);
         let Some((shared, axis)) = free.max_by_key(|(_, axis)| axis.size) else {
-            return visit(walk, [0; 3], 0..walk.len());
+            // Each thread looks at every index, and takes the chunks whose destination is its own.
+            let parts =
+                if chunk < WIDE { 1 } else { free_threads().min(walk.len() / grain.max(1)) };
+            if parts < 2 {
+                return visit(walk, [0; 3], 0..walk.len());
+            }
+            let share = self.plan.indexed.byte_range().len().div_ceil(parts);
+            return parallel_for(parts, 1, |own| {
+                let own = self.indexed.at(own.start * share)..self.indexed.at(own.end * share);
+                self.visit(walk, [0; 3], 0..walk.len(), &|chunks| {
+                    for [indexed, plain] in chunks.pairs().filter(|pair| own.contains(&pair[0])) {
+                        visitor(Chunks { plain, step: 0, indexed, offsets: &[0] });
+                    }
+                });
+            });
         };
-        let cache_lines = if shared == 0 { 256 / steps[1] } else { 0 };
-        parallel_for(axis.size, (grain / (walk.len() / axis.size)).max(cache_lines), |range| {
+        // Each piece of the innermost axis is one more pass over the others.
+        let least = if shared == 0 { (256 / steps[1]).max(axis.size / free_threads()) } else { 0 };
+        parallel_for(axis.size, (grain / (walk.len() / axis.size)).max(least), |range| {
             let part =
                 Walk::new(walk.axes().iter().enumerate().map(|(i, &other)| match i == shared {
                     true => Axis { size: range.len(), ..other },
@@ -121,6 +176,26 @@ impl Ends<'_> {
                 }));
             visit(&part, axis.steps.map(|step| step * range.start), 0..part.len());
         });
+    }
+}
+
+/// Lends at most [`BATCH`] indices as a slice. Vectors would gather them more slowly than this does.
+///
+/// # Safety
+///
+/// There are `len` of them, `step` bytes apart, and nothing writes to them meanwhile.
+#[inline]
+unsafe fn with_packed(first: *const u8, step: usize, len: usize, work: impl FnOnce(&[i64])) {
+    let mut packed = [MaybeUninit::<i64>::uninit(); BATCH];
+    // SAFETY: the caller's, and what is lent has been written.
+    unsafe {
+        if step == size_of::<i64>() {
+            return work(slice::from_raw_parts(first.cast(), len));
+        }
+        for (i, index) in packed[..len].iter_mut().enumerate() {
+            index.write(*first.add(i * step).cast());
+        }
+        work(slice::from_raw_parts(packed.as_ptr().cast(), len));
     }
 }
 
@@ -133,11 +208,31 @@ fn check_range(op: Op, lookup: &Lookup, first: Shared, wraps: bool) -> Result<()
     let (step, least_bad) = (walk.inner().steps[0], Mutex::new(None));
     parallel_for(walk.len(), GRAIN, |positions| {
         walk.for_each_run(positions, |[offset], len| {
-            // SAFETY: the walk stays inside the tensor.
-            let run = (0..len).map(|i| unsafe { *first.at(offset + i * step).cast::<i64>() });
-            if let Some(bad) = run.filter(|index| !valid.contains(index)).min() {
-                let mut least = least_bad.lock();
-                *least = Some(least.map_or(bad, |other: i64| other.min(bad)));
+            let check = |run: &[i64]| {
+                let (low, count) = (valid.start, (valid.end - valid.start) as u64);
+                let is_fine = vectorize(
+                    #[inline(always)]
+                    move || {
+                        run.iter().fold(true, |all, index| {
+                            all & ((index.wrapping_sub(low) as u64) < count)
+                        })
+                    },
+                );
+                if !is_fine {
+                    let mut least = least_bad.lock();
+                    *least = run
+                        .iter()
+                        .copied()
+                        .filter(|index| !valid.contains(index))
+                        .chain(*least)
+                        .min();
+                }
+            };
+            for part in pieces(0..len, BATCH) {
+                // SAFETY: the walk stays inside the tensor.
+                unsafe {
+                    with_packed(first.at(offset + part.start * step), step, part.len(), check)
+                };
             }
         });
     });
@@ -147,36 +242,49 @@ fn check_range(op: Op, lookup: &Lookup, first: Shared, wraps: bool) -> Result<()
     }
 }
 
-fn copier(chunk: usize) -> Mover {
+fn copier<const READS: bool>(chunk: usize) -> Mover {
     /// `BYTES` is the size of a chunk, or 0 if that is not known until it runs.
-    unsafe fn copy<const BYTES: usize>(pairs: &[[*mut u8; 2]], bytes: usize) {
-        for &[to, from] in pairs {
+    unsafe fn copy<const READS: bool, const BYTES: usize>(chunks: Chunks<'_>, bytes: usize) {
+        for [indexed, plain] in chunks.pairs() {
+            let (to, from) = if READS { (plain, indexed) } else { (indexed, plain) };
             // SAFETY: the contract of `Mover`.
             unsafe { to.copy_from_nonoverlapping(from, if BYTES > 0 { BYTES } else { bytes }) };
         }
     }
     match chunk {
-        1 => copy::<1>,
-        2 => copy::<2>,
-        4 => copy::<4>,
-        8 => copy::<8>,
-        _ => copy::<0>,
+        1 => copy::<READS, 1>,
+        2 => copy::<READS, 2>,
+        4 => copy::<READS, 4>,
+        8 => copy::<READS, 8>,
+        _ => copy::<READS, 0>,
     }
 }
 
-/// The mover that sets each element of `$type` to `$join(element, value)`.
+/// A [`Mover`] of chunks of `T`, which sets each indexed element to `join(element, value)`.
+#[inline(always)]
+unsafe fn join_all<T: Copy>(chunks: Chunks<'_>, bytes: usize, join: impl Fn(T, T) -> T) {
+    let (pairs, len) =
+        (chunks.pairs().map(|pair| pair.map(<*mut u8>::cast::<T>)), bytes / size_of::<T>());
+    // SAFETY: the contract of `Mover`.
+    unsafe {
+        if len == 1 {
+            return pairs.for_each(|[to, from]| *to = join(*to, *from));
+        }
+        vectorize(
+            #[inline(always)]
+            move || {
+                for [to, from] in pairs {
+                    (0..len).for_each(|i| *to.add(i) = join(*to.add(i), *from.add(i)));
+                }
+            },
+        );
+    }
+}
+
 macro_rules! joining {
     ($type:ty, $join:expr) => {
-        |pairs, bytes| {
-            let join: fn($type, $type) -> $type = $join;
-            for &[to, from] in pairs {
-                let (to, from) = (to.cast::<$type>(), from.cast::<$type>());
-                for i in 0..bytes / size_of::<$type>() {
-                    // SAFETY: the contract of `Mover`, for chunks of this dtype.
-                    unsafe { *to.add(i) = join(*to.add(i), *from.add(i)) };
-                }
-            }
-        }
+        // SAFETY: the contract of `Mover`, for chunks of this dtype.
+        |chunks, bytes| unsafe { join_all::<$type>(chunks, bytes, $join) }
     };
 }
 

@@ -27,7 +27,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::selection::Plan;
 use crate::base::op::Op;
-use crate::cpu::{GRAIN, Shared, parallel_for};
+use crate::cpu::{GRAIN, Shared, parallel_for, vectorize};
 use crate::{Element, Result};
 
 /// The bits of a sum with no terms.
@@ -88,22 +88,35 @@ impl Sums {
     /// # Safety
     ///
     /// Both are chunks of `T`, and `to` is one of the plan's that no other thread adds to.
-    pub(super) unsafe fn add<T: Element>(&self, pairs: &[[*mut u8; 2]], factor: f32) {
-        for &[to, from] in pairs {
-            let start = self.find((to.addr() - self.first.0.addr()) / size_of::<T>());
-            for (i, sum) in self.sums[start..][..self.table.width].iter().enumerate() {
-                // SAFETY: the caller's.
-                unsafe { *sum.get() += factor * from.cast::<T>().add(i).read().cast::<f32>() };
-            }
-        }
+    pub(super) unsafe fn add<T: Element>(
+        &self,
+        pairs: impl Iterator<Item = [*mut u8; 2]>,
+        factor: f32,
+    ) {
+        let (Table { width, slots, .. }, first, sums) =
+            (self.table, self.first.0.addr(), &self.sums[..]);
+        vectorize(
+            #[inline(always)]
+            move || {
+                for [to, from] in pairs {
+                    let offset = (to.addr() - first) / size_of::<T>();
+                    let start = if slots == 0 { offset } else { self.find(offset) };
+                    // SAFETY: the caller's.
+                    let add = |(i, sum): (usize, &UnsafeCell<f32>)| unsafe {
+                        *sum.get() += factor * from.cast::<T>().add(i).read().cast::<f32>();
+                    };
+                    match width {
+                        1 => add((0, &sums[start])),
+                        _ => sums[start..][..width].iter().enumerate().for_each(add),
+                    }
+                }
+            },
+        );
     }
 
     /// Where the sums of the chunk at `offset` start. At least half of the slots stay free.
     fn find(&self, offset: usize) -> usize {
         let (Table { width, slots, .. }, key) = (self.table, offset as u64);
-        if slots == 0 {
-            return offset;
-        }
         let mut slot = ((u128::from(key.wrapping_mul(SPREAD)) * slots as u128) >> 64) as usize;
         while self.keys[slot]
             .compare_exchange(NO_KEY, key, Relaxed, Relaxed)
@@ -122,16 +135,23 @@ impl Sums {
     pub(super) unsafe fn finish<T: Element>(self) {
         let (this, Table { span, width, slots }) = (&self, self.table);
         let finish = |sums: Range<usize>, offset: usize| {
-            for (offset, sum) in (offset..).zip(&this.sums[sums]) {
-                let element = this.first.at(offset * size_of::<T>()).cast::<T>();
-                // SAFETY: nothing writes the sums any more, and each that has terms belongs to a
-                // different element of the tensor.
-                unsafe {
-                    if (*sum.get()).to_bits() != NO_SUM {
-                        *element = (element.read().cast::<f32>() + *sum.get()).cast();
+            let (first, sums) =
+                (this.first.at(offset * size_of::<T>()).cast::<T>(), &this.sums[sums]);
+            vectorize(
+                #[inline(always)]
+                move || {
+                    for (i, sum) in sums.iter().enumerate() {
+                        // SAFETY: nothing writes the sums any more, and each that has terms belongs to a
+                        // different element of the tensor.
+                        unsafe {
+                            if (*sum.get()).to_bits() != NO_SUM {
+                                *first.add(i) =
+                                    (first.add(i).read().cast::<f32>() + *sum.get()).cast();
+                            }
+                        }
                     }
-                }
-            }
+                },
+            );
         };
         if slots == 0 {
             return parallel_for(span, GRAIN, |range| finish(range.clone(), range.start));

@@ -1,6 +1,7 @@
 //! Cross-entropy for targets that are each one chance.
 
 use super::check::Rule;
+use super::formulas::logistic;
 use super::{Reduction, elementwise};
 use crate::base::op::{Op, ensure};
 use crate::base::shape::broadcasts_to;
@@ -36,19 +37,26 @@ impl<'a> BinaryOptions<'a> {
 
     /// The losses, given the logarithms of the predicted chances of yes and of no.
     fn losses(self, op: Op, target: &Tensor, [yes, no]: [Tensor; 2]) -> Result<Tensor> {
-        let weighted = |losses: Tensor, weight: Option<&Tensor>| {
-            let Some(weight) = weight else { return Ok(losses) };
-            let (from, to) = (weight.sizes(), losses.sizes());
-            ensure!(
-                op,
-                broadcasts_to(from, to),
-                Shape,
-                "a weight of sizes {from:?} does not fit {to:?}"
-            );
-            losses * weight
-        };
-        weighted(((target - 1)? * no - weighted((target * yes)?, self.pos_weight)?)?, self.weight)
+        weighted(
+            op,
+            ((target - 1)? * no - weighted(op, (target * yes)?, self.pos_weight)?)?,
+            self.weight,
+        )
     }
+
+    fn losses_of_logits(self, op: Op, x: &Tensor, target: &Tensor) -> Result<Tensor> {
+        match self.pos_weight {
+            None => weighted(op, logistic(op, [x, target])?, self.weight),
+            Some(_) => self.losses(op, target, log_chances(x)?),
+        }
+    }
+}
+
+fn weighted(op: Op, losses: Tensor, weight: Option<&Tensor>) -> Result<Tensor> {
+    let Some(weight) = weight else { return Ok(losses) };
+    let (from, to) = (weight.sizes(), losses.sizes());
+    ensure!(op, broadcasts_to(from, to), Shape, "a weight of sizes {from:?} does not fit {to:?}");
+    losses * weight
 }
 
 impl From<Reduction> for BinaryOptions<'_> {
@@ -103,7 +111,7 @@ pub fn binary_cross_entropy_with_logits_with<'a>(
 ) -> Result<Tensor> {
     let (op, options) = (Op::new("binary_cross_entropy_with_logits"), options.into());
     elementwise(op, [input, target], options.reduction, |x, target| {
-        options.losses(op, target, log_chances(x)?)
+        options.losses_of_logits(op, x, target)
     })
 }
 
@@ -133,6 +141,6 @@ pub fn multilabel_soft_margin_loss_with<'a>(
     let (op, options) = (Op::new("multilabel_soft_margin_loss"), options.into());
     op.axis(-1, input.rank())?;
     elementwise(op, [input, target], options.reduction, |x, target| {
-        options.losses(op, target, log_chances(x)?)?.mean_with(-1)
+        options.losses_of_logits(op, x, target)?.mean_with(-1)
     })
 }

@@ -1,5 +1,6 @@
 //! Losses that measure how far a prediction is from its target.
 
+use super::formulas::huber;
 use super::options::options;
 use super::{Reduction, elementwise};
 use crate::base::op::{Op, ensure};
@@ -15,7 +16,8 @@ pub fn mse_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
 /// [`mse_loss`] with another reduction.
 #[track_caller]
 pub fn mse_loss_with(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
-    elementwise(Op::new("mse_loss"), [input, target], reduction, |x, y| (x - y)?.square())
+    let op = Op::new("mse_loss");
+    elementwise(op, [input, target], reduction, |x, y| huber(op, [x, y], f64::INFINITY, 2.0))
 }
 
 /// The mean of `|input - target|`.
@@ -79,11 +81,7 @@ pub fn huber_loss_with(
 ) -> Result<Tensor> {
     let (op, HuberOptions { reduction, delta }) = (Op::new("huber_loss"), options.into());
     ensure!(op, delta > 0.0, InvalidArgument, "delta must be above 0, and is {delta}");
-    elementwise(op, [input, target], reduction, |x, y| {
-        let gap = (x - y)?;
-        let distance = gap.abs()?;
-        r#where(&distance.lt(delta)?, gap.square()? * 0.5, (distance - 0.5 * delta)? * delta)
-    })
+    elementwise(op, [input, target], reduction, |x, y| huber(op, [x, y], delta, 1.0))
 }
 
 options! {
@@ -109,13 +107,9 @@ pub fn smooth_l1_loss_with(
 ) -> Result<Tensor> {
     let (op, SmoothL1Options { reduction, beta }) = (Op::new("smooth_l1_loss"), options.into());
     ensure!(op, beta >= 0.0, InvalidArgument, "beta must be at least 0, and is {beta}");
-    elementwise(op, [input, target], reduction, |x, y| {
-        let gap = (x - y)?;
-        let distance = gap.abs()?;
-        if beta == 0.0 {
-            return Ok(distance);
-        }
-        r#where(&distance.lt(beta)?, gap.square()? * (0.5 / beta), distance - 0.5 * beta)
+    elementwise(op, [input, target], reduction, |x, y| match beta {
+        0.0 => (x - y)?.abs(),
+        _ => huber(op, [x, y], beta, beta.recip()),
     })
 }
 

@@ -19,6 +19,7 @@ mod check;
 mod class;
 mod ctc;
 mod distance;
+mod formulas;
 mod fused;
 mod likelihood;
 mod margin;
@@ -53,8 +54,10 @@ use crate::tensor::Precision;
 use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
-pub(super) static KERNELS: &[&crate::gpu::Kernels] =
-    &[&fused::gpu::KERNELS, &check::KERNELS, &ctc::KERNELS];
+pub(super) fn kernels() -> impl Iterator<Item = &'static crate::gpu::Kernels> {
+    let own = [&fused::gpu::KERNELS, &check::KERNELS, &ctc::KERNELS];
+    own.into_iter().chain(formulas::FUNCTIONS.map(|op| op.function.kernels()))
+}
 
 /// How the losses of the elements become the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -29,9 +29,11 @@ pub(super) fn apply(
 fn run<T: Float>(rows: Rows, output: &mut [T], input: &[T], affine: [&[T::Wide]; 2]) {
     let batch = BATCH.next_multiple_of(rows.length);
     parallel_chunks(output, batch, GRAIN / 8 / batch, |index, output| {
-        let (first_row, mut scratch) = (index * batch / rows.length, Vec::new());
-        let input = T::widen_all(&input[index * batch..][..output.len()], &mut scratch);
-        T::write_wide(output, |output| map_rows(rows, first_row, output, input, affine));
+        T::read_wide(&input[index * batch..][..output.len()], |input| {
+            T::write_wide(output, |output| {
+                map_rows(rows, index * batch / rows.length, output, input, affine)
+            });
+        });
     });
 }
 

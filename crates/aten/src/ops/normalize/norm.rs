@@ -238,8 +238,16 @@ impl Primitive for GroupNorm {
     fn run(&self, op: Op, (input, affine): Inputs<'_>) -> Result<Array> {
         let rows = self.rows(op, input.sizes())?;
         check_affine(op, input, &input.sizes()[1..2], affine)?;
+        let format = input.suggested_format();
+        if input.is_cpu()
+            && !input.is_empty()
+            && !input.is_contiguous()
+            && input.is_contiguous_in(format)
+        {
+            return super::batch::cpu::groups_of_channels(op, rows.groups, rows.eps, input, affine);
+        }
         let out = rows.apply(op, input, affine)?;
-        match input.suggested_format() {
+        match format {
             MemoryFormat::Contiguous => Ok(out),
             format => op.deep_clone(&out, format),
         }

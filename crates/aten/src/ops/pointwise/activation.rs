@@ -1,7 +1,5 @@
 //! Activation functions.
 
-use std::f64::consts::FRAC_1_SQRT_2;
-
 use super::methods::methods;
 use super::options::methods_with;
 use super::slopes::{
@@ -10,7 +8,7 @@ use super::slopes::{
 };
 use crate::base::op::{Op, composite, ensure};
 use crate::base::options::options;
-use crate::cpu::math::{erf, exp, log1p, tanh};
+use crate::cpu::math::{exp, log1p, normal_share, tanh};
 use crate::iter::{Function, Signature, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, RESULT};
@@ -53,7 +51,7 @@ static SOFTPLUS: Elementwise = Function::new("softplus", Signature::Arithmetic)
     .in_float32();
 
 static GELU: Elementwise = Function::new("gelu", Signature::Arithmetic)
-    .on_cpu(floats!(|x: T| 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2 as T))))
+    .on_cpu(floats!(|x: T| x * normal_share(x)))
     .on_gpu("(M x) { return M(0.5) * x * (1 + ::erf(x * M(M_SQRT1_2))); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GELU_BACKWARD.of([grad, x])));
 

@@ -9,7 +9,7 @@ use super::map::result_type;
 use super::methods::methods;
 use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
-use crate::cpu::complex;
+use crate::cpu::{complex, math};
 use crate::iter::{Function, Signature, analytic, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
@@ -18,7 +18,7 @@ use crate::{Complex, Element, IntoOperand, Result, ScalarType, Tensor, r#where};
 
 static POW: Elementwise = Function::new("pow", Signature::Arithmetic)
     .on_cpu(integers!(|base: T, exponent: T| integer_pow(base, exponent)))
-    .on_cpu(floats!(|base: T, exponent: T| base.powf(exponent)))
+    .on_cpu(floats!(|base: T, exponent: T| math::pow(base, exponent)))
     .on_cpu(complexes!(
         |base: T, exponent: T| complex::pow(base.cast(), exponent.cast()).cast::<T>()
     ))

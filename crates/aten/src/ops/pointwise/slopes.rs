@@ -4,7 +4,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::base::op::Op;
-use crate::cpu::math::{erf, exp, log1p, tanh};
+use crate::cpu::math::{exp, log1p, normal_share, tanh};
 use crate::iter::{Function, Signature, complexes, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise};
@@ -71,7 +71,7 @@ pub(super) static GELU_BACKWARD: Elementwise =
     Function::new("gelu_backward", Signature::Arithmetic)
         .on_cpu(floats!(|grad: T, x: T| {
             let density = exp(-0.5 * x * x) * (0.5 * SQRT_2_OVER_PI) as T;
-            grad * (0.5 * (1.0 + erf(x * FRAC_1_SQRT_2 as T)) + x * density)
+            grad * (normal_share(x) + x * density)
         }))
         .on_gpu(
             "(M grad, M x) {
@@ -170,7 +170,7 @@ pub(super) fn number(kept: &Tensor) -> Result<Scalar> {
 
 impl Elementwise {
     /// [`of`](Self::of), with parameters that a formula kept as tensors.
-    pub(super) fn of_with<const N: usize, const P: usize>(
+    pub(crate) fn of_with<const N: usize, const P: usize>(
         &self,
         inputs: [&Tensor; N],
         kept: [&Tensor; P],

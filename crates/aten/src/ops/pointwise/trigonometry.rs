@@ -2,26 +2,24 @@
 
 use std::f64::consts::PI;
 
-use libm::Libm;
-
 use super::arithmetic::MUL;
 use super::methods::methods;
 use crate::base::op::Op;
-use crate::cpu::math::sin;
+use crate::cpu::math::{self, sin};
 use crate::iter::{Function, Signature, analytic, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input, RESULT};
 use crate::{Result, ScalarType, Tensor, r#where};
 
 static ASIN: Elementwise = Function::new("asin", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.asin()))
+    .on_cpu(floats!(|x: T| math::asin(x)))
     .on_cpu(analytic!(asin))
     .on_gpu("(M x) { return ::asin(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (1 - x.square()?)?.rsqrt()?.conj()))
     .in_float32();
 
 static ACOS: Elementwise = Function::new("acos", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.acos()))
+    .on_cpu(floats!(|x: T| math::acos(x)))
     .on_cpu(analytic!(acos))
     .on_gpu("(M x) { return ::acos(x); }")
     .with_derivatives(|d| {
@@ -30,34 +28,33 @@ static ACOS: Elementwise = Function::new("acos", Signature::Floating)
     .in_float32();
 
 static ATAN: Elementwise = Function::new("atan", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.atan()))
+    .on_cpu(floats!(|x: T| math::atan(x)))
     .on_cpu(analytic!(atan))
     .on_gpu("(M x) { return ::atan(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (x.conj()?.square()? + 1)));
 
 static SINH: Elementwise = Function::new("sinh", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.sinh()))
+    .on_cpu(floats!(|x: T| math::sinh(x)))
     .on_cpu(analytic!(sinh))
     .on_gpu("(M x) { return ::sinh(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.cosh()?.conj()))
     .in_float32();
 
 static COSH: Elementwise = Function::new("cosh", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.cosh()))
+    .on_cpu(floats!(|x: T| math::cosh(x)))
     .on_cpu(analytic!(cosh))
     .on_gpu("(M x) { return ::cosh(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.sinh()?.conj()))
     .in_float32();
 
-// The standard library's inverse hyperbolic functions lose accuracy at the ends of their domains.
 static ASINH: Elementwise = Function::new("asinh", Signature::Floating)
-    .on_cpu(floats!(|x: T| Libm::<T>::asinh(x)))
+    .on_cpu(floats!(|x: T| math::asinh(x)))
     .on_cpu(analytic!(asinh))
     .on_gpu("(M x) { return ::asinh(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.square()? + 1)?.rsqrt()?.conj()));
 
 static ACOSH: Elementwise = Function::new("acosh", Signature::Floating)
-    .on_cpu(floats!(|x: T| if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }))
+    .on_cpu(floats!(|x: T| math::acosh(x)))
     .on_cpu(analytic!(acosh))
     .on_gpu("(M x) { return ::acosh(x); }")
     .with_derivatives(|d| {
@@ -69,7 +66,7 @@ static ACOSH: Elementwise = Function::new("acosh", Signature::Floating)
     });
 
 static ATANH: Elementwise = Function::new("atanh", Signature::Floating)
-    .on_cpu(floats!(|x: T| Libm::<T>::atanh(x)))
+    .on_cpu(floats!(|x: T| math::atanh(x)))
     .on_cpu(analytic!(atanh))
     .on_gpu("(M x) { return ::atanh(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad / (1 - x.conj()?.square()?)));
@@ -83,7 +80,7 @@ static HYPOT: Elementwise = Function::new("hypot", Signature::Arithmetic)
     });
 
 static SINC: Elementwise = Function::new("sinc", Signature::Floating)
-    .on_cpu(floats!(|x: T| if x == 0.0 { 1.0 } else { sin(PI as T * x) / (PI as T * x) }))
+    .on_cpu(floats!(|x: T| if x == 0.0 { 1.0 } else { sin(PI as T * x).get() / (PI as T * x) }))
     .on_cpu(analytic!(sinc))
     .on_gpu("(M x) { return x == 0 ? 1 : ::sin(M(M_PI) * x) / (M(M_PI) * x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * sinc_slope(x)?.conj()));

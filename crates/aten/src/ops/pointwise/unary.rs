@@ -82,7 +82,7 @@ static EXP: Elementwise = Function::new("exp", Signature::Floating)
     .in_float32();
 
 static EXP2: Elementwise = Function::new("exp2", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.exp2()))
+    .on_cpu(floats!(|x: T| math::exp2(x)))
     .on_cpu(analytic!(exp2))
     .on_gpu("(M x) { return ::exp2(x); }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * y.conj())? * LN_2));

@@ -197,7 +197,7 @@ impl<'a> Source<'a> {
     /// Draws on the host, with the threads of CPU ops.
     pub(super) fn sampler(self) -> Sampler<'a> {
         let sampler = self.generator.sampler();
-        match cpu::has_helpers() {
+        match cpu::free_threads() > 1 {
             true => sampler.with_executor(&|count, task| cpu::parallel_for(count, 1, |_| task())),
             false => sampler,
         }

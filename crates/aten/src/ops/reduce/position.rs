@@ -209,6 +209,36 @@ impl<T: Ordered, const GREATEST: bool> Reducer for Best<T, GREATEST> {
         }
         (xs[at], first + at)
     }
+
+    /// The values and their rows are kept apart, so that each fills vectors.
+    #[inline(always)]
+    fn fold_columns<'a>(
+        &self,
+        states: &mut [Self::State],
+        row: impl Fn(usize) -> &'a [T],
+        rows: usize,
+        first: usize,
+    ) where
+        T: 'a,
+    {
+        const WIDTH: usize = 256;
+        for (left, states) in (0..).step_by(WIDTH).zip(states.chunks_mut(WIDTH)) {
+            let (mut best, mut winners) = ([T::worst::<GREATEST>(); WIDTH], [0_u32; WIDTH]);
+            for at in 0..rows {
+                for ((best, winner), &x) in best.iter_mut().zip(&mut winners).zip(&row(at)[left..])
+                {
+                    let wins = x.beats::<GREATEST>(*best);
+                    (*best, *winner) = (
+                        select_unpredictable(wins, x, *best),
+                        select_unpredictable(wins, at as u32, *winner),
+                    );
+                }
+            }
+            for (state, (best, winner)) in states.iter_mut().zip(best.into_iter().zip(winners)) {
+                *state = self.merge(*state, (best, first + winner as usize));
+            }
+        }
+    }
 }
 
 #[cfg(feature = "cuda")]

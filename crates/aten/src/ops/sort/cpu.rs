@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Order, Placed};
+use super::{Order, Placed, radix};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
@@ -14,9 +14,6 @@ type Entry = (u64, usize);
 
 /// About this many elements of short rows share one buffer of entries.
 const BATCH: usize = 1 << 10;
-
-/// A row of more entries is cut into pieces for several threads.
-const PIECE: usize = 1 << 15;
 
 /// Fills each row of `values` and `indices` with the first elements of that row of `input`.
 pub(super) fn sort_rows(
@@ -43,9 +40,13 @@ pub(super) fn sort_rows(
 }
 
 fn gather<T: Element>(values: &mut [T], input: &[T], indices: &[i64], [length, k]: [usize; 2]) {
-    parallel_chunks(values, k, GRAIN / k, |row, values| {
-        for (value, &index) in values.iter_mut().zip(&indices[row * k..]) {
-            *value = input[row * length + index as usize];
+    parallel_chunks(values, BATCH, GRAIN / 2 / BATCH, |batch, values| {
+        let (mut row, mut left) = (&input[batch * BATCH / k * length..], k - batch * BATCH % k);
+        for (value, &index) in values.iter_mut().zip(&indices[batch * BATCH..]) {
+            if left == 0 {
+                (row, left) = (&row[length..], k);
+            }
+            (*value, left) = (row[index as usize], left - 1);
         }
     });
 }
@@ -60,6 +61,21 @@ fn argsort<Bits: bytemuck::Pod + Into<u64> + Sync>(
 ) -> Result<()> {
     let input: &[Bits] = bytemuck::cast_slice(input);
     let (rows, capacity) = (BATCH.div_ceil(length), length.min(2 * k + 64));
+    if placed == Placed::All && 3 * k >= length {
+        let mut all = op.reserve::<i64>(if k < length { input.len() } else { 0 })?;
+        all.resize(all.capacity().min(input.len()), 0);
+        let places = if k < length { &mut all[..] } else { &mut *indices };
+        parallel_chunks(places, length, GRAIN / 16 / length, |row, places| {
+            radix::argsort(places, &input[row * length..][..length], move |bits| {
+                order.key(bits.into())
+            });
+        });
+        indices
+            .chunks_mut(k)
+            .zip(all.chunks(length))
+            .for_each(|(first, all)| first.copy_from_slice(&all[..k]));
+        return Ok(());
+    }
     let failure = OnceLock::new();
     parallel_chunks(indices, rows * k, GRAIN / 16 / (rows * length), |batch, indices| {
         let mut entries: Vec<Entry> = match op.reserve(capacity) {
@@ -73,7 +89,7 @@ fn argsort<Bits: bytemuck::Pod + Into<u64> + Sync>(
                 keep_first(&mut entries, k);
             }
             if placed == Placed::All {
-                sort(&mut entries);
+                entries.sort_unstable();
             }
             indices.iter_mut().zip(&entries).for_each(|(out, &(_, index))| *out = index as i64);
         }
@@ -121,19 +137,4 @@ fn keep_first(entries: &mut Vec<Entry>, k: usize) -> u64 {
     let (_, &mut (key, _), _) = entries.select_nth_unstable(k - 1);
     entries.truncate(k);
     key
-}
-
-/// Halves a long row around its median, again and again, then sorts the pieces.
-fn sort(entries: &mut [Entry]) {
-    let mut piece = entries.len();
-    while piece > PIECE {
-        let half = piece.next_power_of_two() / 2;
-        parallel_chunks(entries, 2 * half, 1, |_, piece| {
-            if piece.len() > half {
-                piece.select_nth_unstable(half);
-            }
-        });
-        piece = half;
-    }
-    parallel_chunks(entries, piece, 1, |_, piece| piece.sort_unstable());
 }

@@ -13,6 +13,7 @@ mod cpu;
 mod gpu;
 mod histogram;
 mod quantile;
+mod radix;
 mod search;
 mod select;
 mod unique;

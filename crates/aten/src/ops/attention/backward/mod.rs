@@ -18,7 +18,6 @@ impl Primitive for Gradients {
     type Inputs<'a> = (Inputs<'a>, [&'a Array; 3]);
     type Output = (Array, Array, Array);
 
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     fn run(&self, op: Op, (inputs, results): Self::Inputs<'_>) -> Result<Self::Output> {
         let batch = &results[0].sizes()[..results[0].rank() - 2];
         let p = self.0.problem(op, batch, inputs)?;
@@ -27,7 +26,10 @@ impl Primitive for Gradients {
             with_contiguous_rows(op, &op.reshape(result, &sizes)?)
         });
         let results = [&out?, &grad?, &logsumexp?];
-        let found: [Array; 3] = on_gpu!(op, gpu::gradients(op, &p, results))?;
+        let found: [Array; 3] = match p.query.is_cpu() {
+            true => super::cpu::gradients(op, &p, results),
+            false => on_gpu!(op, gpu::gradients(op, &p, results)),
+        }?;
         let [of_query, of_key, of_value] = found.map(|gradient| match batch {
             [outer @ .., _] => op.view(&gradient, &[outer, &gradient.sizes()[1..]].concat()),
             [] => op.view(&gradient, &gradient.sizes()[2..]),

@@ -1,16 +1,18 @@
 //! Convolutions with one channel in each group, where a product would have one row or one column.
 //! Channels-last, they read the input in place. Otherwise they read a [`Padded`] copy of a few planes.
 
+use super::Counts;
 use super::patches::{Matrix, Planar, for_each_pixel};
-use super::simd::Number;
-use super::{Counts, with_scratch};
-use crate::cpu::{GRAIN, parallel_chunks, vectorize};
+use crate::cpu::simd::Number;
+use crate::cpu::{GRAIN, parallel_chunks, vectorize, with_scratch};
 use crate::ops::conv::geometry::{Axis, Geometry};
 
 /// A task takes about this many elements, or one plane if that is more.
 const BLOCK: usize = 1 << 14;
 /// The most parts that the sum over channels-last pixels is cut into.
 const PARTS: usize = 64;
+/// The channels-last pixels that share each read of a weight.
+const PIXELS: usize = 4;
 
 /// Planes with their padding, split by the remainders of the stride. What a tap meets is then one run of
 /// such a copy, if the rows of the output are thought of as longer than they are.
@@ -112,17 +114,7 @@ pub(super) fn forward<T: Number>(
 ) {
     let Counts { groups: channels, pixels, terms: taps, .. } = Counts::of(geometry);
     if geometry.is_interleaved() {
-        let (lines, zeros) = (BLOCK.div_ceil(weight.len()), vec![T::default(); channels]);
-        let bias = if bias.is_empty() { &zeros } else { bias };
-        return parallel_chunks(out, lines * channels, GRAIN / BLOCK, |index, out| {
-            let own = index * lines..index * lines + out.len() / channels;
-            for_each_pixel(geometry, own, |pixel, meetings| {
-                let out = &mut out[(pixel - index * lines) * channels..][..channels];
-                let term =
-                    |[tap, pixel]: [usize; 2]| (&x[pixel * channels..], &weight[tap * channels..]);
-                sum_terms(out, bias, meetings.iter().copied().map(term));
-            });
-        });
+        return forward_interleaved(geometry, out, x, weight, bias);
     }
     let padded @ Padded { planes, width, .. } = &Padded::new(geometry);
     parallel_chunks(out, planes * pixels, GRAIN / taps / (planes * pixels), |index, out| {
@@ -135,6 +127,84 @@ pub(super) fn forward<T: Number>(
             }
         });
     });
+}
+
+fn forward_interleaved<T: Number>(
+    geometry: &Geometry,
+    out: &mut [T],
+    x: &[T],
+    weight: &[T],
+    bias: &[T],
+) {
+    let Counts { groups: channels, terms: taps, .. } = Counts::of(geometry);
+    let (lines, zeros) =
+        ((4 * BLOCK).div_ceil(weight.len()).next_multiple_of(PIXELS), vec![T::default(); channels]);
+    let bias = if bias.is_empty() { &zeros } else { bias };
+    parallel_chunks(out, lines * channels, 2, |index, out| {
+        let (first, count) = (index * lines, out.len() / channels);
+        // For each tap, the channels that it meets in each pixel of a group.
+        let mut met = vec![[&zeros[..]; PIXELS]; taps];
+        for_each_pixel(geometry, first..first + count, |pixel, meetings| {
+            let (done, own) = (pixel - first + 1, (pixel - first) % PIXELS);
+            if meetings.len() < taps {
+                met.iter_mut().for_each(|met| met[own] = &zeros);
+            }
+            meetings
+                .iter()
+                .for_each(|&[tap, pixel]| met[tap][own] = &x[pixel * channels..][..channels]);
+            if own + 1 == PIXELS || done == count {
+                let (out, met) = (&mut out[(done - own - 1) * channels..done * channels], &met[..]);
+                let is_roomy = philox::vector_bytes() >= 16 * size_of::<T>();
+                vectorize(
+                    #[inline(always)]
+                    // SAFETY: each slice that a tap meets has all the channels.
+                    move || unsafe {
+                        match channels {
+                            32.. if is_roomy => sum_pixels::<T, 32>(out, met, weight, bias),
+                            16.. => sum_pixels::<T, 16>(out, met, weight, bias),
+                            _ => sum_pixels::<T, 1>(out, met, weight, bias),
+                        }
+                    },
+                );
+            }
+        });
+    });
+}
+
+/// Sums `N` channels of a group of pixels at a time, in registers. The last step overlaps the one before.
+///
+/// # Safety
+///
+/// Each slice of `met` is as long as `bias`.
+#[inline(always)]
+unsafe fn sum_pixels<T: Number, const N: usize>(
+    out: &mut [T],
+    met: &[[&[T]; PIXELS]],
+    weight: &[T],
+    bias: &[T],
+) {
+    let channels = bias.len();
+    assert!(N <= channels && weight.len() == met.len() * channels);
+    for step in 0..channels.div_ceil(N) {
+        let first = (step * N).min(channels - N);
+        // SAFETY: each line has all the channels.
+        let lanes = |line: *const T| unsafe { line.add(first).cast::<[T; N]>().read() };
+        let mut sums = [lanes(bias.as_ptr()); PIXELS];
+        for (tap, met) in met.iter().enumerate() {
+            let factors = lanes(weight.as_ptr().wrapping_add(tap * channels));
+            for pixel in 0..PIXELS {
+                let x = lanes(met[pixel].as_ptr());
+                for lane in 0..N {
+                    sums[pixel][lane] = x[lane].times_plus(factors[lane], sums[pixel][lane]);
+                }
+            }
+        }
+        for (pixel, sums) in sums.iter().enumerate() {
+            if let Some(out) = out.get_mut(pixel * channels + first..pixel * channels + first + N) {
+                out.copy_from_slice(sums);
+            }
+        }
+    }
 }
 
 pub(super) fn weight_gradient<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], y: &[T]) {
@@ -178,45 +248,26 @@ pub(super) fn weight_gradient<T: Number>(geometry: &Geometry, out: &mut [T], x: 
     );
 }
 
-/// What differs along a line, or is one number for all of it.
-trait Along<T>: Copy {
-    fn lanes<const N: usize>(self, first: usize) -> [T; N];
-}
-
-impl<T: Number> Along<T> for T {
-    #[inline(always)]
-    fn lanes<const N: usize>(self, _: usize) -> [T; N] {
-        [self; N]
-    }
-}
-
-impl<T: Number> Along<T> for &[T] {
-    #[inline(always)]
-    fn lanes<const N: usize>(self, first: usize) -> [T; N] {
-        *self[first..].first_chunk().expect("it is as long as the line")
-    }
-}
-
 /// Sets `out` to `start` plus the products of some lines with their factors. The sums stay in registers.
-fn sum_terms<'a, T: Number, F: Along<T>>(
+fn sum_terms<'a, T: Number>(
     out: &mut [T],
-    start: F,
-    terms: impl Iterator<Item = (&'a [T], F)> + Clone,
+    start: T,
+    terms: impl Iterator<Item = (&'a [T], T)> + Clone,
 ) {
     /// The last step overlaps the one before.
     #[inline(always)]
-    fn steps<'a, const N: usize, T: Number, F: Along<T>>(
+    fn steps<'a, const N: usize, T: Number>(
         out: &mut [T],
-        start: F,
-        terms: impl Iterator<Item = (&'a [T], F)> + Clone,
+        start: T,
+        terms: impl Iterator<Item = (&'a [T], T)> + Clone,
     ) {
         for step in 0..out.len().div_ceil(N) {
             let first = (step * N).min(out.len() - N);
-            let mut sums = start.lanes::<N>(first);
-            for (line, factors) in terms.clone() {
-                let (line, factors) = (&line[first..][..N], factors.lanes::<N>(first));
+            let mut sums = [start; N];
+            for (line, factor) in terms.clone() {
+                let line = &line[first..][..N];
                 for lane in 0..N {
-                    sums[lane] = line[lane].times_plus(factors[lane], sums[lane]);
+                    sums[lane] = line[lane].times_plus(factor, sums[lane]);
                 }
             }
             out[first..][..N].copy_from_slice(&sums);
@@ -225,9 +276,9 @@ fn sum_terms<'a, T: Number, F: Along<T>>(
     vectorize(
         #[inline(always)]
         move || match out.len() {
-            32.. => steps::<32, T, F>(out, start, terms),
-            8.. => steps::<8, T, F>(out, start, terms),
-            _ => steps::<1, T, F>(out, start, terms),
+            32.. => steps::<32, T>(out, start, terms),
+            8.. => steps::<8, T>(out, start, terms),
+            _ => steps::<1, T>(out, start, terms),
         },
     );
 }

@@ -2,24 +2,21 @@
 //! exists at a time.
 //!
 //! The micro-kernel runs its vectors along whatever lies side by side in the result: the pixels of a
-//! plane, or the channels of a pixel. So neither format is ever converted to the other.
+//! plane, or the channels of a pixel. So a format is converted to the other only where that is too short.
 
 mod depthwise;
 mod patches;
 mod product;
-mod simd;
-
-use std::cell::RefCell;
 
 use self::patches::{Dense, Interleaved, Matrix, Planar};
 use self::product::{Order, Product};
-use self::simd::Number;
-use super::geometry::Geometry;
-use crate::Result;
+use super::geometry::{Geometry, Side};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::borrow;
+use crate::cpu::simd::{self, Number};
+use crate::cpu::{borrow, free_threads, pairs};
+use crate::{MemoryFormat, Result};
 
 /// The sizes of a geometry that has elements, as indices.
 #[derive(Clone, Copy)]
@@ -42,8 +39,54 @@ impl Counts {
     }
 }
 
+/// The two factors of `side` with their terms in pairs, and the geometry of those, where that is faster.
+/// See Note [Pairs].
+pub(super) fn paired(
+    op: Op,
+    geometry: &Geometry,
+    side: Side,
+    factors: [&Array; 2],
+) -> Result<Option<(Geometry, [Array; 2])>> {
+    let mut halved = Geometry { is_paired: true, ..*geometry };
+    let (terms, dims) = match side {
+        Side::Output => (&mut halved.inputs, [1, 1]),
+        Side::Input => (&mut halved.outputs, [1, 0]),
+        Side::Weight => (&mut halved.batch, [0, 0]),
+    };
+    let can_pair = *terms > 1 && (*terms % 2 == 0 || geometry.groups == 1 || dims == [0, 0]);
+    *terms = (*terms + 1) / 2;
+    if !(can_pair && factors[0].is_cpu() && simd::multiplies_pairs(factors[0].dtype()))
+        || is_depthwise(&halved)
+    {
+        return Ok(None);
+    }
+    let [a, b] = [0, 1].map(|at| pairs::pair_up(op, factors[at], dims[at]));
+    Ok(Some((halved, [a?, b?])))
+}
+
 fn is_depthwise(geometry: &Geometry) -> bool {
     geometry.inputs == 1 && geometry.outputs == 1
+}
+
+/// The geometry in the format whose runs are long enough for vectors.
+fn in_best_format(geometry: &Geometry) -> Geometry {
+    let across = geometry.axes[2];
+    let is_interleaved = match geometry.is_interleaved() {
+        true if is_depthwise(geometry) => true,
+        true => geometry.outputs > 4 || across.output < 16,
+        false if is_depthwise(geometry) => geometry.pixels() <= 256 && geometry.groups >= 16,
+        false => across.stride > 2 && geometry.outputs >= 16,
+    };
+    let format = if is_interleaved { MemoryFormat::ChannelsLast } else { MemoryFormat::Contiguous };
+    Geometry { format, ..*geometry }
+}
+
+/// How many samples to take at a time. 16-bit ones are widened, and the copies of a depthwise convolution
+/// take longer than its arithmetic unless they stay in the cache.
+pub(super) fn samples_at_once(geometry: &Geometry, x: &Array) -> i64 {
+    let is_widened = x.is_cpu() && x.dtype().is_reduced_floating_point() && is_depthwise(geometry);
+    let fit = ((free_threads() as i64) << 16) / (x.numel() / geometry.batch);
+    if is_widened { fit.max(1) } else { geometry.batch }
 }
 
 /// The dimensions of an input or an output, and of a weight, in the order that the kernels need them in
@@ -78,6 +121,7 @@ pub(super) fn correlate(
     [x, weight]: [&Array; 2],
     bias: Option<&Array>,
 ) -> Result<()> {
+    let geometry = &in_best_format(geometry);
     let [of_images, of_weight] = orders(geometry);
     let (x, weight) = (packed(op, x, of_images)?, packed(op, weight, of_weight)?);
     write_packed(op, out, of_images, |out| {
@@ -97,11 +141,25 @@ fn forward<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], weight: &[T],
     let weight = Dense { elements: weight, group_step: outputs * terms, line_step: terms };
     if geometry.is_interleaved() {
         let (a, sizes) = (&Interleaved(geometry, x), [batch * pixels, outputs, terms]);
-        let product = Product { groups, sizes, a, b: &weight, b_is_transposed: true };
+        let product = Product {
+            kernels: T::kernels_for(geometry.is_paired),
+            groups,
+            sizes,
+            a,
+            b: &weight,
+            b_is_transposed: true,
+        };
         product.write(out, Order::Interleaved, bias);
     } else {
         let (b, sizes) = (&Planar(geometry, x), [outputs, batch * pixels, terms]);
-        let product = Product { groups, sizes, a: &weight, b, b_is_transposed: false };
+        let product = Product {
+            kernels: T::kernels_for(geometry.is_paired),
+            groups,
+            sizes,
+            a: &weight,
+            b,
+            b_is_transposed: false,
+        };
         product.write(out, Order::Planes(pixels), bias);
     }
 }
@@ -112,6 +170,7 @@ pub(super) fn weight_gradient(
     out: &Array,
     [x, y]: [&Array; 2],
 ) -> Result<()> {
+    let geometry = &in_best_format(geometry);
     let [of_images, of_weight] = orders(geometry);
     let of_y = if is_depthwise(geometry) { of_images } else { &[1, 0, 2, 3, 4] };
     let (x, y) = (packed(op, x, of_images)?, packed(op, y, of_y)?);
@@ -133,21 +192,13 @@ fn sum_patches<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], y: &[T]) 
     let (is_planar, sizes) = (!geometry.is_interleaved(), [outputs, terms, batch * pixels]);
     let b: &dyn Matrix<T> =
         if is_planar { &Planar(geometry, x) } else { &Interleaved(geometry, x) };
-    let product = Product { groups, sizes, a, b, b_is_transposed: is_planar };
+    let product = Product {
+        kernels: T::kernels_for(geometry.is_paired),
+        groups,
+        sizes,
+        a,
+        b,
+        b_is_transposed: is_planar,
+    };
     product.write(out, Order::Planes(terms), &[]);
-}
-
-/// Lends `len` elements of any value, from the start of a cache line. Each thread keeps its memory,
-/// since clearing new memory would take as long as a small convolution.
-fn with_scratch<T: Number, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-    const LINE: usize = 64;
-    thread_local! {
-        static WORDS: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
-    }
-    WORDS.with_borrow_mut(|words| {
-        let needed = (len * size_of::<T>() + LINE).div_ceil(size_of::<u64>());
-        words.resize(needed.max(words.len()), 0);
-        let start = words.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        work(&mut bytemuck::cast_slice_mut(words)[start..][..len])
-    })
 }

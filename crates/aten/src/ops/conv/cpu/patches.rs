@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::simd::Number;
+use crate::cpu::simd::Number;
 use crate::ops::conv::geometry::{Axis, Geometry};
 
 /// The elements from a block's first, and the distance between its lines.
@@ -204,8 +204,23 @@ pub(super) fn for_each_pixel(
     let [deep, down, across] = geometry.axes;
     let sizes = [geometry.batch, deep.output, down.output, across.output];
     let (mut position, mut meetings) = (digits(pixels.start, sizes), Vec::new());
+    let first = pixels.start;
     for pixel in pixels {
         let [sample, z, y, x] = position;
+        // The next pixel of a row often meets the same taps, a stride further on.
+        let is_inside = |x: i64| {
+            [0, across.kernel - 1]
+                .iter()
+                .all(|&tap| (0..across.input).contains(&across.meets(x, tap)))
+        };
+        if pixel > first && x > 0 && is_inside(x - 1) && is_inside(x) {
+            meetings
+                .iter_mut()
+                .for_each(|[_, met]: &mut [usize; 2]| *met += across.stride as usize);
+            visit(pixel, &meetings);
+            advance(&mut position, sizes, 1);
+            continue;
+        }
         meetings.clear();
         for layer in 0..deep.kernel {
             for line in 0..down.kernel {

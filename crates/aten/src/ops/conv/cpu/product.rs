@@ -5,23 +5,26 @@
 //! their number alone, so no result depends on the threads or on the instruction set.
 
 use std::ops::Range;
+use std::slice;
 
 use super::patches::Matrix;
-use super::simd::{Kernel, MOST_COLUMNS, Number, ROWS, Tile, prefetch};
-use super::with_scratch;
-use crate::cpu::{GRAIN, Shared, has_helpers, num_threads, parallel_for};
+use crate::cpu::gemm::{self, cover};
+use crate::cpu::simd::{Kernels, Number, ROWS, Tile};
+use crate::cpu::{GRAIN, Shared, free_threads, parallel_for, pieces, with_scratch};
 
 /// The most terms that one call of the micro-kernel adds up.
 const DEPTH: usize = 256;
 /// The size of a packed block, and the most columns in one.
 const BLOCK_BYTES: usize = 192 << 10;
 const BLOCK_COLUMNS: usize = 512;
-/// The lines of `b` that are fetched at once.
+/// The lines of `b` that are fetched at once, and the rows of `a`.
 const LINES: usize = 64;
+const BAND: usize = 4 * ROWS;
 /// The multiply-adds that make it worth waking a thread.
-const WORK: usize = 8 * GRAIN;
+const WORK: usize = 16 * GRAIN;
 
-pub(super) struct Product<'a, T> {
+pub(super) struct Product<'a, T: 'static> {
+    pub(super) kernels: &'static Kernels<T>,
     pub(super) groups: usize,
     /// The rows, the columns, and the terms of each sum.
     pub(super) sizes: [usize; 3],
@@ -46,22 +49,22 @@ struct Task {
     columns: Range<usize>,
 }
 
-/// `range` in pieces of `len`.
-pub(super) fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
-}
-
 impl<T: Number> Product<'_, T> {
+    /// Whether enough rows read `b` to repay packing it.
+    fn packs(&self) -> bool {
+        self.b_is_transposed || self.sizes[0] > 2 * BAND
+    }
+
     /// The bias is empty if there is none.
     pub(super) fn write(&self, out: &mut [T], order: Order, bias: &[T]) {
-        let ([m, n, k], groups, kernel) = (self.sizes, self.groups, T::kernel());
+        let ([m, n, k], groups, kernel) = (self.sizes, self.groups, self.kernels);
         assert!(out.len() == groups * m * n && !matches!(order, Order::Planes(run) if n % run > 0));
-        let depth = k.div_ceil(k.div_ceil(DEPTH)).next_multiple_of(4);
+        let depth =
+            k.div_ceil(k.div_ceil(if self.packs() { DEPTH } else { LINES })).next_multiple_of(16);
         let widest = (BLOCK_BYTES / size_of::<T>() / depth).min(BLOCK_COLUMNS);
         let (bands, panels) = (m.div_ceil(ROWS), n.div_ceil(kernel.columns));
         let (mut down, mut across) = (1, panels.div_ceil(widest / kernel.columns));
-        let most = if has_helpers() { num_threads() } else { 1 };
-        let threads = most.min(out.len().saturating_mul(k) / WORK).max(1);
+        let threads = free_threads().min(out.len().saturating_mul(k) / WORK).max(1);
         // Each cut makes a matrix be read once more, so there are only enough to share out evenly.
         while (groups * down * across) % threads > 0 && groups * down * across < 8 * threads {
             match (down < bands, across < panels) {
@@ -79,7 +82,7 @@ impl<T: Number> Product<'_, T> {
                 let (rows, columns) = (row(band)..row(band + 1), column(strip)..column(strip + 1));
                 let task = Task { group: task / across / down, rows, columns };
                 // SAFETY: `out` has the whole result, and the tasks have distinct parts of it.
-                unsafe { self.run(&task, kernel, depth, (out.at(0).cast(), order), bias) };
+                unsafe { self.run(&task, depth, (out.at(0).cast(), order), bias) };
             }
         });
     }
@@ -87,141 +90,113 @@ impl<T: Number> Product<'_, T> {
     /// # Safety
     ///
     /// `out` points to the whole result, and nothing else uses the task's part of it meanwhile.
-    unsafe fn run(
-        &self,
-        task @ Task { group, rows, columns }: &Task,
-        kernel: Kernel<T>,
-        depth: usize,
-        (out, order): (*mut T, Order),
-        bias: &[T],
-    ) {
-        let ([m, n, k], groups, group, width) = (self.sizes, self.groups, *group, kernel.columns);
+    unsafe fn run(&self, task: &Task, depth: usize, (out, order): (*mut T, Order), bias: &[T]) {
+        let ([m, n, _], groups, Task { group, rows, columns }) = (self.sizes, self.groups, task);
         let (row_step, run, first) = match order {
             Order::Planes(run) => (run, run, group * m * run),
             Order::Interleaved => (groups * n, n, group * n),
         };
-        // Where each of the task's columns starts.
-        let mut places = Vec::with_capacity(columns.len());
-        for plane in columns.start / run..columns.end.div_ceil(run) {
-            let own = columns.start.max(plane * run)..columns.end.min((plane + 1) * run);
-            places.extend(own.map(|column| first + plane * (groups * m - 1) * run + column));
-        }
-        // A line more keeps the panels out of each other's sets of the cache.
-        let panel_step = depth * width + 16;
-        let panels = places.len().div_ceil(width);
-        with_scratch(panels * panel_step + LINES * depth.max(places.len()), |scratch| {
-            let (packed, scratch) = scratch.split_at_mut(panels * panel_step);
-            let mut edge = [T::default(); ROWS * MOST_COLUMNS];
-            for terms in pieces(0..k, depth) {
-                self.pack(task, terms.clone(), (packed, panel_step, width), scratch);
-                for band in pieces(rows.clone(), ROWS) {
-                    let (a, a_step) = self.a.block(group, band.clone(), terms.clone(), scratch);
-                    assert!((band.len() - 1) * a_step + terms.len() <= a.len());
-                    if terms.start == 0 && !bias.is_empty() {
-                        for row in band.clone() {
-                            for (column, place) in columns.clone().zip(&places) {
-                                let own = match order {
-                                    Order::Planes(_) => group * m + row,
-                                    Order::Interleaved => group * n + column,
-                                };
-                                // SAFETY: the element is the task's.
-                                unsafe { *out.add(row * row_step + place) = bias[own] };
-                            }
-                        }
-                    }
-                    let out = out.wrapping_add(band.start * row_step);
-                    let adds = terms.start > 0 || !bias.is_empty();
-                    for (panel, places) in places.chunks(width).enumerate() {
-                        // The next rows may have to come from memory, so each panel fetches a share.
-                        for row in (panel..ROWS).step_by(panels) {
-                            prefetch(a.as_ptr().wrapping_add((ROWS + row) * a_step), terms.len());
-                        }
-                        let count = places.len();
-                        let vectors = count.div_ceil(kernel.lanes);
-                        let is_whole = count == vectors * kernel.lanes
-                            && places[count - 1] - places[0] == count - 1;
-                        let tile = Tile {
-                            a: (a.as_ptr(), a_step),
-                            b: packed[panel * panel_step..].as_ptr(),
-                            c: match is_whole {
-                                true => (out.wrapping_add(places[0]), row_step),
-                                false => (edge.as_mut_ptr(), MOST_COLUMNS),
-                            },
-                            rows: band.len(),
-                            vectors,
-                            depth: terms.len(),
-                            adds: adds && is_whole,
-                        };
-                        // SAFETY: the rows of `a` were checked, the panel has room for `depth` lines,
-                        // and the result goes to `edge` or to elements that are the task's.
-                        unsafe { (kernel.multiply)(&tile) };
-                        let left_over = if is_whole { 0 } else { band.len() };
-                        for (row, sums) in edge.chunks(MOST_COLUMNS).take(left_over).enumerate() {
-                            for (place, &sum) in places.iter().zip(sums) {
-                                // SAFETY: the element is the task's.
-                                let element = unsafe { &mut *out.add(row * row_step + place) };
-                                *element = if adds { element.plus(sum) } else { sum };
-                            }
-                        }
-                    }
+        let place = |row: usize, column: usize| {
+            out.wrapping_add(
+                first + column / run * (groups * m - 1) * run + column + row * row_step,
+            )
+        };
+        let compute = |(sums, step): (*mut T, usize)| {
+            let start = |row: usize| {
+                // SAFETY: the row is the task's, or scratch memory.
+                let sums = unsafe {
+                    slice::from_raw_parts_mut(sums.add((row - rows.start) * step), columns.len())
+                };
+                match order {
+                    Order::Planes(_) => sums.fill(bias[group * m + row]),
+                    Order::Interleaved => sums.copy_from_slice(&bias[group * n..][columns.clone()]),
                 }
+            };
+            // SAFETY: as above.
+            unsafe { self.sum(task, depth, (sums, step), (!bias.is_empty()).then_some(&start)) };
+        };
+        let planes = columns.start / run..columns.end.div_ceil(run);
+        if planes.len() == 1 {
+            return compute((place(rows.start, columns.start), row_step));
+        }
+        let step = columns.len().next_multiple_of(32) + 16;
+        with_scratch(rows.len() * step, |sums: &mut [T]| {
+            compute((sums.as_mut_ptr(), step));
+            for plane in planes {
+                let own = columns.start.max(plane * run)..columns.end.min((plane + 1) * run);
+                let from = (sums[own.start - columns.start..].as_ptr().cast(), step);
+                // SAFETY: the elements are the task's.
+                unsafe {
+                    self.kernels.copy.run(
+                        (place(rows.start, own.start), row_step),
+                        from,
+                        [rows.len(), own.len()],
+                    )
+                };
             }
         });
     }
 
-    /// Copies `terms` of the task's columns into panels that are `step` apart, with lines of `width`.
-    fn pack(
+    /// Computes a task's part. `start` gives a row the values that its sums begin with, if they are not 0.
+    ///
+    /// # Safety
+    ///
+    /// `sums` points to rows `step` apart for that part, which nothing else uses meanwhile.
+    unsafe fn sum(
         &self,
-        Task { group, columns, .. }: &Task,
-        terms: Range<usize>,
-        (packed, step, width): (&mut [T], usize, usize),
-        scratch: &mut [T],
+        Task { group, rows, columns }: &Task,
+        depth: usize,
+        (sums, step): (*mut T, usize),
+        start: Option<&dyn Fn(usize)>,
     ) {
-        let (shift, mask) = (width.ilog2(), width - 1);
-        let place =
-            |term: usize, column: usize| (column >> shift) * step + term * width + (column & mask);
-        if columns.len() & mask > 0 {
-            packed[(columns.len() >> shift) * step..].fill(T::default());
-        }
-        if !self.b_is_transposed {
-            for lines in pieces(terms.clone(), LINES) {
-                let (block, line_step) =
-                    self.b.block(*group, lines.clone(), columns.clone(), scratch);
-                for (line, term) in (lines.start - terms.start..lines.end - terms.start).enumerate()
-                {
-                    prefetch(block.as_ptr().wrapping_add((line + 4) * line_step), columns.len());
-                    let (eights, rest) =
-                        block[line * line_step..][..columns.len()].as_chunks::<8>();
-                    for (index, eight) in eights.iter().enumerate() {
-                        packed[place(term, 8 * index)..][..8].copy_from_slice(eight);
-                    }
-                    if !rest.is_empty() {
-                        packed[place(term, 8 * eights.len())..][..rest.len()].copy_from_slice(rest);
+        // A line more keeps the panels out of each other's sets of the cache.
+        let (width, panel_step) = (self.kernels.columns, depth * self.kernels.columns + 16);
+        let panels = columns.len().div_ceil(width);
+        with_scratch(panels * panel_step + LINES * depth.max(columns.len()), |scratch| {
+            let (packed, scratch) = scratch.split_at_mut(panels * panel_step);
+            let packs = self.packs();
+            for terms in pieces(0..self.sizes[2], depth) {
+                let (all, span) =
+                    if self.b_is_transposed { (columns, &terms) } else { (&terms, columns) };
+                for lines in pieces(all.clone(), LINES).filter(|_| packs) {
+                    let (block, line_step) =
+                        self.b.block(*group, lines.clone(), span.clone(), scratch);
+                    let block = gemm::Matrix::new(block, [lines.len(), span.len()], [line_step, 1]);
+                    let done = lines.start - all.start;
+                    match self.b_is_transposed {
+                        true => block.t().pack(
+                            &mut packed[done / width * panel_step..],
+                            width,
+                            panel_step,
+                        ),
+                        false => block.pack(&mut packed[done * width..], width, panel_step),
                     }
                 }
-            }
-            return;
-        }
-        for lines in pieces(columns.clone(), LINES) {
-            let (block, line_step) = self.b.block(*group, lines.clone(), terms.clone(), scratch);
-            for top in (0..lines.len()).step_by(4) {
-                let line = |at: usize| {
-                    &block[(top + at).min(lines.len() - 1) * line_step..][..terms.len()]
+                let ((b, b_step), b_panel_step) = match packs {
+                    true => ((&*packed, width), panel_step),
+                    false => (self.b.block(*group, terms.clone(), columns.clone(), packed), width),
                 };
-                let four = [line(0), line(1), line(2), line(3)];
-                let [a, b, c, d] = four.map(|line| line.as_chunks::<4>().0);
-                let out = &mut packed[place(0, lines.start - columns.start + top)..];
-                for (index, ((a, b), (c, d))) in a.iter().zip(b).zip(c.iter().zip(d)).enumerate() {
-                    let ahead = (top + 8 + index % 4) * line_step + index / 4 * 16;
-                    prefetch(block.as_ptr().wrapping_add(ahead), 1);
-                    for (term, turned) in (4 * index..).zip(T::transpose([*a, *b, *c, *d])) {
-                        out[term * width..][..4].copy_from_slice(&turned);
-                    }
-                }
-                for term in 4 * a.len()..terms.len() {
-                    out[term * width..][..4].copy_from_slice(&four.map(|line| line[term]));
+                assert!(packs || (terms.len() - 1) * b_step + columns.len() <= b.len());
+                for band in pieces(rows.clone(), BAND) {
+                    let (a, a_step) = self.a.block(*group, band.clone(), terms.clone(), scratch);
+                    assert!((band.len() - 1) * a_step + terms.len() <= a.len());
+                    start
+                        .filter(|_| terms.start == 0)
+                        .inspect(|start| band.clone().for_each(start));
+                    let block = Tile {
+                        a: (a.as_ptr(), a_step),
+                        b: (b.as_ptr().cast(), b_step),
+                        c: (sums.wrapping_add((band.start - rows.start) * step), step),
+                        rows: band.len(),
+                        columns: columns.len(),
+                        depth: terms.len(),
+                        adds: terms.start > 0 || start.is_some(),
+                    };
+                    // SAFETY: both blocks were checked or filled, and the caller vouches
+                    // for the sums.
+                    unsafe { cover(block, self.kernels, b_panel_step * size_of::<T>()) };
                 }
             }
-        }
+        });
     }
 }

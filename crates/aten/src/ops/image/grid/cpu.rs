@@ -6,7 +6,7 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::cpu::lanes::Wide;
-use crate::cpu::{GRAIN, borrow, num_threads, parallel_chunks};
+use crate::cpu::{GRAIN, borrow, free_threads, parallel_chunks};
 use crate::{Element, Result};
 
 /// The points whose taps are found together, and then serve each channel.
@@ -123,9 +123,10 @@ fn transfer_channels<A: Wide>(
             continue;
         }
         for (values, image) in out.chunks_exact_mut(points).zip(from.chunks_exact(volume)) {
-            for (value, taps) in values[block * BLOCK..].iter_mut().zip(taps.chunks_exact(each)) {
-                let term = |&(at, weight): &Tap<A>| Some(weight * *image.get(at)?);
-                *value = taps.iter().filter_map(term).fold(A::zero(), |sum, term| sum + term);
+            // A constant count unrolls the usual case.
+            match each {
+                4 => sample(&mut values[block * BLOCK..], image, &taps, 4),
+                _ => sample(&mut values[block * BLOCK..], image, &taps, each),
             }
         }
     }
@@ -141,8 +142,8 @@ pub(super) fn transfer(
     let [written, read, coordinates] =
         [out, from, grid].map(|array| array.numel() as usize / batch);
     // Each group of channels finds the taps again, so there are only enough groups to occupy the threads.
-    let group = channels.div_ceil(num_threads().div_ceil(batch));
-    let grain = GRAIN / 16 / coordinates;
+    let group = channels.div_ceil(free_threads().div_ceil(batch));
+    let grain = GRAIN / 2 / coordinates;
     dispatch!(op, out.dtype(), [Float, Double], T => borrow(op, [out], [from, grid], |[out], [from, grid]| {
         parallel_chunks(out.slice::<T>(), written, grain / channels, |image, out| {
             let grid = &grid.slice()[image * coordinates..][..coordinates];
@@ -152,4 +153,15 @@ pub(super) fn transfer(
             });
         });
     }))
+}
+
+#[inline(always)]
+fn sample<A: Wide>(values: &mut [A], image: &[A], taps: &[Tap<A>], each: usize) {
+    for (value, taps) in values.iter_mut().zip(taps.chunks_exact(each)) {
+        // Choosing the address needs no branch, which the taps at an edge would make hard to predict.
+        let zero = A::zero();
+        *value = taps
+            .iter()
+            .fold(zero, |sum, &(at, weight)| sum + weight * *image.get(at).unwrap_or(&zero));
+    }
 }

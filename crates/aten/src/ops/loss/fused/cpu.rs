@@ -8,9 +8,6 @@ use crate::cpu::lanes::{self, Float, Wide};
 use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize};
 use crate::{Element, Result};
 
-/// The logits of a row, and its target.
-type Row<'a, W> = (&'a [W], Target<W>);
-
 /// The locked inputs. The weights are empty if there are none.
 struct Rows<'a, T: Float> {
     how: Labels,
@@ -39,13 +36,15 @@ impl<T: Float> Rows<'_, T> {
         }
     }
 
-    /// A row, unless it is ignored.
-    fn row<'s>(&'s self, row: usize, scratch: &'s mut Vec<T::Wide>) -> Option<Row<'s, T::Wide>> {
+    /// Lends the logits of a row and its target, unless it is ignored.
+    fn row<R>(&self, row: usize, work: impl FnOnce(&[T::Wide], Target<T::Wide>) -> R) -> Option<R> {
         let (label, smoothing) = (self.labels[row], self.how.smoothing);
         (label != self.how.ignore_index).then(|| {
             let (even, own) = ((smoothing / self.classes as f64).cast(), (1.0 - smoothing).cast());
-            let logits = T::widen_all(&self.logits[row * self.classes..][..self.classes], scratch);
-            (logits, Target { label: label as usize, even, own })
+            let target = Target { label: label as usize, even, own };
+            T::read_wide(&self.logits[row * self.classes..][..self.classes], |logits| {
+                work(logits, target)
+            })
         })
     }
 }
@@ -63,9 +62,7 @@ pub(super) fn losses(
             rows.check(op)?;
             let mut found = vec![Default::default(); rows.labels.len()];
             parallel_chunks(&mut found, 1, GRAIN / 8 / classes, |row, found| {
-                if let Some((logits, target)) = rows.row(row, &mut Vec::new()) {
-                    found[0] = measure(how, logits, &target, rows.weights);
-                }
+                rows.row(row, |logits, target| found[0] = measure(how, logits, &target, rows.weights));
             });
             let outputs = losses.slice().iter_mut().zip(measures.slice().as_chunks_mut().0);
             outputs.zip(found).for_each(|((loss, measures), found)| (*loss, *measures) = found);
@@ -84,12 +81,14 @@ fn measure<A: Wide>(
         #[inline(always)]
         || match how.normalizes.then(|| lanes::max(logits)) {
             Some(peak) => {
-                let sum = lanes::sum(
-                    logits,
-                    #[inline(always)]
-                    |x| math::exp(x - peak),
-                );
-                [peak, sum.ln()]
+                let (mut sum, mut powers) = (0.0, [A::zero(); 256]);
+                for logits in logits.chunks(powers.len()) {
+                    for (power, &x) in powers.iter_mut().zip(logits) {
+                        *power = math::exp(x - peak);
+                    }
+                    sum += lanes::sum(&powers[..logits.len()], |x| x).cast::<f64>();
+                }
+                [peak, sum.ln().cast()]
             }
             None => [A::zero(); 2],
         },
@@ -123,11 +122,11 @@ pub(super) fn gradient(
             rows.check(op)?;
             let (grad, measures) = (grad.slice(), measures.slice().as_chunks().0);
             parallel_chunks(out.slice::<T>(), classes, GRAIN / 8 / classes, |row, out| {
-                match rows.row(row, &mut Vec::new()) {
-                    Some((logits, target)) => T::write_wide(out, |out| {
-                        slopes(how, out, logits, &target, rows.weights, measures[row], grad[row]);
-                    }),
-                    None => out.fill(T::default()),
+                let done = rows.row(row, |logits, target| T::write_wide(out, |out| {
+                    slopes(how, out, logits, &target, rows.weights, measures[row], grad[row]);
+                }));
+                if done.is_none() {
+                    out.fill(T::default());
                 }
             });
             Ok(())
@@ -147,12 +146,14 @@ fn slopes<A: Wide>(
     vectorize(
         #[inline(always)]
         || {
-            for (class, (out, &x)) in out.iter_mut().zip(logits).enumerate() {
+            let even = if weights.is_empty() { target.even } else { A::zero() };
+            for (out, &x) in out.iter_mut().zip(logits) {
                 let chance =
                     if how.normalizes { math::exp(x - peak - logarithm) } else { A::zero() };
-                let even =
-                    if weights.is_empty() { target.even } else { target.even * weights[class] };
                 *out = (chance * shares - even) * grad;
+            }
+            for (out, &weight) in out.iter_mut().zip(weights) {
+                *out += -target.even * weight * grad;
             }
         },
     );

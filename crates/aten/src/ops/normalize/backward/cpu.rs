@@ -37,12 +37,9 @@ fn run<T: Float>(
 ) {
     let (batch, measures) = (BATCH.next_multiple_of(rows.length), Mutex::new(measures));
     parallel_chunks(out, batch, GRAIN / 8 / batch, |index, out| {
-        let (first, [mut wide_grad, mut wide_x]) =
-            (index * batch / rows.length, Default::default());
         let [grad, x] = inputs.map(|input| &input[index * batch..][..out.len()]);
-        let (grad, x) = (T::widen_all(grad, &mut wide_grad), T::widen_all(x, &mut wide_x));
-        let mut found = Vec::new();
-        T::write_wide(out, |out| {
+        let (first, mut found) = (index * batch / rows.length, Vec::new());
+        let mut each_row = |out: &mut [T::Wide], grad: &[T::Wide], x: &[T::Wide]| {
             let inputs = grad.chunks_exact(rows.length).zip(x.chunks_exact(rows.length));
             let all = (first..).zip(out.chunks_exact_mut(rows.length).zip(inputs));
             vectorize(
@@ -57,6 +54,9 @@ fn run<T: Float>(
                     }
                 },
             );
+        };
+        T::read_wide(grad, |grad| {
+            T::read_wide(x, |x| T::write_wide(out, |out| each_row(out, grad, x)))
         });
         if !found.is_empty() {
             measures.lock()[2 * first..][..found.len()].copy_from_slice(&found);

@@ -1,9 +1,13 @@
 //! Batch norm on the CPU. What there is one of for each channel is worked on in float64.
 
+use std::array;
+use std::hint::black_box;
+
 use super::channels::{Channels, Map};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
+use crate::base::shape::dims;
 use crate::cpu::lanes::{Float, Wide};
 use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
 use crate::{Element, Result};
@@ -74,39 +78,38 @@ fn sum(op: Op, channels: Channels, [u, v]: [(&Array, &[f64]); 2]) -> Result<Vec<
     }))
 }
 
-/// Takes a batch of `u` and of `v`.
-type Add<'a, A> = &'a mut dyn FnMut([&[A]; 2]);
-
 fn sum_channels<T: Float>(
     channels: Channels,
     [u, v]: [&[T]; 2],
     centers: [&[f64]; 2],
 ) -> Vec<[f64; 2]> {
     let Channels { outer, count, inner } = channels;
-    let in_batches = |first: usize, end: usize, len: usize, add: Add<'_, T::Wide>| {
-        let [mut wide_u, mut wide_v] = Default::default();
-        for (u, v) in u[first..end].chunks(len).zip(v[first..end].chunks(len)) {
-            add([T::widen_all(u, &mut wide_u), T::widen_all(v, &mut wide_v)]);
-        }
-    };
+    // A variance has one tensor for both, which then is read once.
+    let is_square = std::ptr::eq(u, v) && centers[0] == centers[1];
     let mut totals = vec![[0.0; 2]; count];
     if inner > 1 {
-        parallel_chunks(&mut totals, 1, GRAIN / 4 / channels.size(), |channel, total| {
-            let (mut lanes, centers) = ([0.0; 2 * LANES], centers.map(|all| [all[channel]; LANES]));
-            for plane in (0..outer).map(|sample| sample * count + channel) {
-                in_batches(plane * inner, (plane + 1) * inner, BATCH, &mut |terms| {
-                    add_plane(&mut lanes, terms, centers);
-                });
-            }
-            total[0] = [0, LANES].map(|first| lanes[first..][..LANES].iter().sum());
+        parallel_chunks(&mut totals, 1, GRAIN / 2 / channels.size(), |channel, total| {
+            let planes = (0..outer).map(|sample| {
+                [u, v].map(|all| &all[(sample * count + channel) * inner..][..inner])
+            });
+            let centers = centers.map(|all| all[channel]);
+            total[0] = if is_square {
+                sum_planes::<T, true>(planes, centers)
+            } else {
+                sum_planes::<T, false>(planes, centers)
+            };
         });
         return totals;
     }
     let part = outer.div_ceil(PARTS).max(64) * count;
     let mut parts = vec![0.0; u.len().div_ceil(part) * 2 * count];
-    parallel_chunks(&mut parts, 2 * count, GRAIN / 4 / part, |index, sums| {
-        let (end, len) = (u.len().min((index + 1) * part), BATCH.next_multiple_of(count));
-        in_batches(index * part, end, len, &mut |terms| add_rows(sums, terms, centers));
+    parallel_chunks(&mut parts, 2 * count, GRAIN / 2 / part, |index, sums| {
+        let own = [u, v].map(|all| &all[index * part..u.len().min((index + 1) * part)]);
+        if is_square {
+            add_rows::<T, true>(sums, own, centers)
+        } else {
+            add_rows::<T, false>(sums, own, centers)
+        }
     });
     for sums in parts.chunks_exact(2 * count) {
         for (channel, total) in totals.iter_mut().enumerate() {
@@ -116,44 +119,121 @@ fn sum_channels<T: Float>(
     totals
 }
 
-/// Adds each `u` to its place in the first half of `sums`, and `u * v` to that in the second.
+/// The two sums with one more term each.
 #[inline(always)]
-fn add_row<A: Wide>(sums: &mut [f64], [u, v]: [&[A]; 2], [of_u, of_v]: [&[f64]; 2]) {
-    let ((plain, products), len) = (sums.split_at_mut(sums.len() / 2), u.len());
-    let (plain, products, v) = (&mut plain[..len], &mut products[..len], &v[..len]);
-    let (of_u, of_v) = (&of_u[..len], &of_v[..len]);
-    for at in 0..len {
-        let term = Element::cast::<f64>(u[at]) - of_u[at];
-        plain[at] += term;
-        products[at] += term * (Element::cast::<f64>(v[at]) - of_v[at]);
-    }
+fn add<T: Float, const SQUARE: bool>(
+    [plain, product]: [f64; 2],
+    [u, v]: [T; 2],
+    centers: [f64; 2],
+) -> [f64; 2] {
+    let term = u.cast::<f64>() - centers[0];
+    [plain + term, term.mul_add(if SQUARE { term } else { v.cast::<f64>() - centers[1] }, product)]
 }
 
-fn add_rows<A: Wide>(sums: &mut [f64], [u, v]: [&[A]; 2], centers: [&[f64]; 2]) {
-    let count = sums.len() / 2;
+/// Adds each `u` to its place in the first half of `sums`, and `u * v` to that in the second.
+fn add_rows<T: Float, const SQUARE: bool>(
+    sums: &mut [f64],
+    [u, v]: [&[T]; 2],
+    [of_u, of_v]: [&[f64]; 2],
+) {
+    let (plain, products) = sums.split_at_mut(sums.len() / 2);
     vectorize(
         #[inline(always)]
         move || {
-            for (u, v) in u.chunks_exact(count).zip(v.chunks_exact(count)) {
-                add_row(sums, [u, v], centers);
+            let count = plain.len();
+            let (products, of_u, of_v) = (&mut products[..count], &of_u[..count], &of_v[..count]);
+            let whole = u.len() / (4 * count) * 4;
+            // Four rows at a time spare the sums.
+            for top in (0..whole).step_by(4) {
+                let four = |all: &'_ [T]| -> [*const T; 4] {
+                    array::from_fn(|row| all[(top + row) * count..][..count].as_ptr())
+                };
+                let (u, v) = (four(u), four(v));
+                for at in 0..count {
+                    let mut sums = [plain[at], products[at]];
+                    for row in 0..4 {
+                        // SAFETY: each is a row of `count`.
+                        let terms = unsafe { [*u[row].add(at), *v[row].add(at)] };
+                        sums = add::<T, SQUARE>(sums, terms, [of_u[at], of_v[at]]);
+                    }
+                    [plain[at], products[at]] = sums;
+                }
+            }
+            for (u, v) in u.chunks_exact(count).zip(v.chunks_exact(count)).skip(whole) {
+                for at in 0..count {
+                    [plain[at], products[at]] = add::<T, SQUARE>(
+                        [plain[at], products[at]],
+                        [u[at], v[at]],
+                        [of_u[at], of_v[at]],
+                    );
+                }
             }
         },
     );
 }
 
-fn add_plane<A: Wide>(lanes: &mut [f64; 2 * LANES], [u, v]: [&[A]; 2], centers: [[f64; LANES]; 2]) {
-    let ((u, u_rest), (v, v_rest)) = (u.as_chunks::<LANES>(), v.as_chunks::<LANES>());
+fn sum_planes<'a, T: Float, const SQUARE: bool>(
+    planes: impl Iterator<Item = [&'a [T]; 2]>,
+    centers: [f64; 2],
+) -> [f64; 2] {
     vectorize(
         #[inline(always)]
         move || {
-            let mut sums = *lanes;
-            for (u, v) in u.iter().zip(v) {
-                add_row(&mut sums, [&u[..], &v[..]], [&centers[0], &centers[1]]);
+            let (mut plain, mut products, mut rest) = ([0.0; LANES], [0.0; LANES], [0.0; 2]);
+            for [u, v] in planes {
+                let ((u, u_rest), (v, v_rest)) = (u.as_chunks::<LANES>(), v.as_chunks::<LANES>());
+                for (u, v) in u.iter().zip(v) {
+                    for at in 0..LANES {
+                        [plain[at], products[at]] =
+                            add::<T, SQUARE>([plain[at], products[at]], [u[at], v[at]], centers);
+                    }
+                }
+                for (&u, &v) in u_rest.iter().zip(v_rest) {
+                    rest = add::<T, SQUARE>(rest, [u, v], centers);
+                }
             }
-            *lanes = sums;
-            add_row(lanes, [u_rest, v_rest], [&centers[0], &centers[1]]);
+            let [plain, products] =
+                black_box([plain, products]).map(|lanes| lanes.iter().sum::<f64>());
+            [plain + rest[0], products + rest[1]]
         },
-    );
+    )
+}
+
+/// Group norm of a dense channels-last tensor with elements. Each sample is a batch of pixels.
+pub(crate) fn groups_of_channels(
+    op: Op,
+    groups: usize,
+    eps: f64,
+    x: &Array,
+    affine: [Option<&Array>; 2],
+) -> Result<Array> {
+    let (out, [samples, count]) = (op.empty_like(x, x.dtype().into())?, dims(x.sizes()));
+    let (len, each) = (x.numel() as usize / samples, count / groups);
+    let channels = Channels { outer: len / count, count, inner: 1 };
+    let [weight, bias] = [(affine[0], 1.0), (affine[1], 0.0)].map(|(vector, absent)| {
+        vector.map_or_else(|| Ok(vec![absent; count]), |vector| read(op, vector))
+    });
+    let (weight, bias, size) = (weight?, bias?, (channels.outer * each) as f64);
+    dispatch!(op, x.dtype(), floating, T => borrow(op, [&out], [x], |[out], [x]| {
+        parallel_chunks(out.slice::<T>(), len, GRAIN / 2 / len, |sample, out| {
+            let x = &x.slice::<T>()[sample * len..][..len];
+            let pivots = Vec::from_iter((0..count).map(|channel| Element::cast::<f64>(x[channel / each * each])));
+            let mut terms: [Vec<f64>; 4] = Default::default();
+            for (group, sums) in sum_channels(channels, [x, x], [&pivots; 2]).chunks(each).enumerate() {
+                let [shift, squares] = [0, 1].map(|at| sums.iter().map(|sums| sums[at]).sum::<f64>() / size);
+                let factor = ((squares - shift * shift).clamp(0.0, f64::INFINITY) + eps).sqrt().recip();
+                // What rounding takes from the mean goes to the offsets.
+                let mean = pivots[group * each] + shift;
+                let rounded = Element::cast::<f64>(mean.cast::<<T as Float>::Wide>());
+                for channel in group * each..(group + 1) * each {
+                    let slope = factor * weight[channel];
+                    terms.iter_mut().zip([rounded, slope, bias[channel] + (rounded - mean) * slope]).for_each(|(all, own)| all.push(own));
+                }
+            }
+            map_channels(channels, out, [x, &[]], &terms);
+        });
+    }))?;
+    Ok(out)
 }
 
 pub(super) fn map(op: Op, channels: Channels, out: &Array, x: &Array, map: Map<'_>) -> Result<()> {
@@ -190,11 +270,15 @@ fn map_channels<T: Float>(
         terms.each_ref().map(|all| all.iter().map(|&x| Element::cast(x)).collect());
     let batch = BATCH.next_multiple_of(if channels.inner == 1 { channels.count } else { 1 });
     parallel_chunks(out, batch, GRAIN / 2 / batch, |index, out| {
-        let [mut wide_x, mut wide_grad] = Default::default();
         let [x, grad] =
             inputs.map(|all| all.get(index * batch..index * batch + out.len()).unwrap_or(&[]));
-        let inputs = [T::widen_all(x, &mut wide_x), T::widen_all(grad, &mut wide_grad)];
-        T::write_wide(out, |out| map_batch(channels, index * batch, out, inputs, &terms));
+        T::read_wide(x, |x| {
+            T::read_wide(grad, |grad| {
+                T::write_wide(out, |out| {
+                    map_batch(channels, index * batch, out, [x, grad], &terms)
+                });
+            })
+        });
     });
 }
 

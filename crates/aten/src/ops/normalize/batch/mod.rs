@@ -1,7 +1,7 @@
 //! batch_norm and instance_norm.
 
 mod channels;
-mod cpu;
+pub(super) mod cpu;
 #[cfg(feature = "cuda")]
 pub(super) mod gpu;
 

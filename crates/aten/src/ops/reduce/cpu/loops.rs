@@ -86,25 +86,9 @@ impl<R: Reducer> Loops<R::State> for R {
         vectorize(
             #[inline(always)]
             move || {
-                let (states, whole) = (&mut states[..panel.len], panel.rows / 4 * 4);
-                // Four rows at a time keep four streams of memory busy, and spare the states.
-                for row in (0..whole).step_by(4) {
-                    // SAFETY: the caller's.
-                    let [a, b, c, d] = [0, 1, 2, 3].map(|i| unsafe { panel.row(row + i) });
-                    let at = panel.position + row;
-                    let columns = a.iter().zip(b).zip(c.iter().zip(d));
-                    for (state, ((&a, &b), (&c, &d))) in states.iter_mut().zip(columns) {
-                        let upper = self.merge(self.lift(a, at), self.lift(b, at + 1));
-                        let lower = self.merge(self.lift(c, at + 2), self.lift(d, at + 3));
-                        *state = self.merge(*state, self.merge(upper, lower));
-                    }
-                }
-                for row in whole..panel.rows {
-                    // SAFETY: the caller's.
-                    for (state, &x) in states.iter_mut().zip(unsafe { panel.row(row) }) {
-                        *state = self.merge(*state, self.lift(x, panel.position + row));
-                    }
-                }
+                // SAFETY: the caller's.
+                let row = |row: usize| unsafe { panel.row(row) };
+                self.fold_columns(&mut states[..panel.len], row, panel.rows, panel.position);
             },
         );
     }

@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use super::number::Ordered;
 use crate::Element;
+use crate::cpu::simd::prefetch;
 
 /// A reduction as a state that each element gives, and an associative way to merge two states.
 ///
@@ -39,6 +40,36 @@ pub(crate) trait Reducer: Sync {
             |a, b| self.merge(a, b),
         )
     }
+
+    /// Merges one column of so many rows into each state. The first row has position `first`.
+    #[inline(always)]
+    fn fold_columns<'a>(
+        &self,
+        states: &mut [Self::State],
+        row: impl Fn(usize) -> &'a [Self::In],
+        rows: usize,
+        first: usize,
+    ) where
+        Self::In: 'a,
+    {
+        let whole = rows / 4 * 4;
+        // Four rows at a time keep four streams of memory busy, and spare the states.
+        for top in (0..whole).step_by(4) {
+            let ([a, b, c, d], at) =
+                ([row(top), row(top + 1), row(top + 2), row(top + 3)], first + top);
+            let columns = a.iter().zip(b).zip(c.iter().zip(d));
+            for (state, ((&a, &b), (&c, &d))) in states.iter_mut().zip(columns) {
+                let upper = self.merge(self.lift(a, at), self.lift(b, at + 1));
+                let lower = self.merge(self.lift(c, at + 2), self.lift(d, at + 3));
+                *state = self.merge(*state, self.merge(upper, lower));
+            }
+        }
+        for at in whole..rows {
+            for (state, &x) in states.iter_mut().zip(row(at)) {
+                *state = self.merge(*state, self.lift(x, first + at));
+            }
+        }
+    }
 }
 
 /// Folds `xs` in independent lanes, which become SIMD registers. The number of lanes does not
@@ -51,13 +82,14 @@ pub(crate) fn in_lanes<T: Copy, S: Copy>(
     merge: impl Fn(S, S) -> S,
 ) -> S {
     let (chunks, rest) = xs.as_chunks::<8>();
-    // Memory gives four streams faster than one.
+    // Short streams hide from some processors that memory is read in order, so what follows is fetched so.
     let quarter = chunks.len() / 4;
     let (wide, narrow) = chunks.split_at(4 * quarter);
     let streams = [0, 1, 2, 3].map(|stream| &wide[stream * quarter..][..quarter]);
     let mut all = [[identity; 8]; 4];
     #[expect(clippy::needless_range_loop, reason = "it walks all four streams")]
     for at in 0..quarter {
+        prefetch(xs.as_ptr_range().end.wrapping_add(32 * at), 32);
         for stream in 0..4 {
             for i in 0..8 {
                 all[stream][i] = merge(all[stream][i], lift(streams[stream][at][i]));

@@ -16,7 +16,7 @@ use super::loops::{Loops, Panel};
 use crate::Result;
 use crate::array::Array;
 use crate::base::op::Op;
-use crate::base::pool::num_threads;
+use crate::base::pool::free_threads;
 use crate::cpu::cast::{Run, cast};
 use crate::cpu::{GRAIN, Locks, Shared, parallel_chunks, parallel_for};
 use crate::ops::reduce::plan::Plan;
@@ -56,7 +56,7 @@ pub(super) fn run<S: Copy + Send + Sync>(
     let tiles = plan.kept.len() / across.size * across.size.div_ceil(width);
     let worth_a_thread = GRAIN.div_ceil(width);
     let piece = match len > 2 * worth_a_thread {
-        true => (len * tiles / (8 * num_threads())).max(worth_a_thread).max(job.leaf),
+        true => (len * tiles / (8 * free_threads())).max(worth_a_thread).max(job.leaf),
         false => len,
     };
     match piece.next_power_of_two() {
@@ -178,13 +178,17 @@ impl<S: Copy + Send + Sync> Job<'_, S> {
         let mut row = tile.input;
         for states in states.chunks_mut(ROW_LEAF / len) {
             let mut to = Run { first, step: size, dtype };
-            for _ in 0..states.len() {
+            // Rows that follow each other are one run.
+            let joined =
+                if reduced.axes().len() == 1 && across == len * along { states.len() } else { 1 };
+            for _ in 0..states.len() / joined {
                 reduced.for_each_run(positions.clone(), |[offset], len| {
+                    let len = joined * len;
                     // SAFETY: the run lies inside the locked input, and the staging has room.
                     unsafe { cast(to, self.elements(row + offset, along), len) };
                     to.first = to.first.wrapping_add(len * size);
                 });
-                row += across;
+                row += joined * across;
             }
             let panel = Panel { first, step: len * size, rows: states.len(), len, position };
             // SAFETY: the rows have just been staged.
@@ -221,11 +225,13 @@ impl<S: Copy + Send + Sync> Job<'_, S> {
         let batch = 1 << (size_of::<Staging>() / step).ilog2();
         for start in (0..source.rows).step_by(batch) {
             let (rows, position) = (batch.min(source.rows - start), source.position + start);
-            for row in 0..rows {
+            // Rows that follow each other are one run.
+            let joined = if source.step == source.len * from.step { rows } else { 1 };
+            for row in (0..rows).step_by(joined) {
                 let to = Run { first: first.wrapping_add(row * step), step: size, dtype };
                 from.first = source.first.wrapping_add((start + row) * source.step).cast_mut();
                 // SAFETY: the run lies inside the locked input, and the staging has room.
-                unsafe { cast(to, from, source.len) };
+                unsafe { cast(to, from, joined * source.len) };
             }
             // SAFETY: the rows have just been staged.
             unsafe { self.loops.columns(states, Panel { first, step, rows, position, ..source }) };

@@ -5,7 +5,7 @@ use std::slice;
 use super::{Running, Scan};
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::{GRAIN, Shared, borrow, parallel_for};
+use crate::cpu::{GRAIN, Shared, borrow, parallel_for, vectorize};
 use crate::ops::reduce::cpu::{Number, Ordered};
 use crate::{Element, Result, ScalarType};
 
@@ -73,11 +73,18 @@ fn lines<T: Element, A: Number>(
                 continue;
             }
             let mut totals = [identity; TILE];
-            for row in 0..len {
-                for ((out, &x), total) in pairs(first + row * inner, width).zip(&mut totals) {
-                    *out = advance(total, x);
-                }
-            }
+            vectorize(
+                #[inline(always)]
+                || {
+                    for row in 0..len {
+                        for ((out, &x), total) in pairs(first + row * inner, width).zip(&mut totals)
+                        {
+                            *total = combine(*total, x.cast());
+                            *out = total.cast();
+                        }
+                    }
+                },
+            );
         }
     });
 }

@@ -87,8 +87,14 @@ fn run_as<T: Field>(
     let [.., m, n] = *arrays[0].sizes() else { unreachable!("it is a matrix") };
     borrow(op, arrays, [given], |[matrix, values, u, v, pivots, info], [given]| {
         let numbers = [matrix, values, u, v].map(|output| output.slice());
-        let batch =
-            Batch { numbers, given: given.slice(), pivots: pivots.slice(), info: info.slice() };
+        let (given, pivots, info) = (given.slice(), pivots.slice(), info.slice());
+        let share = |len: usize| len / info.len().max(1);
+        let each = (
+            numbers.each_ref().map(|all| share(all.len())),
+            share(given.len()),
+            share(pivots.len()),
+        );
+        let batch = Batch { numbers, given, pivots, info, each };
         batch.run([m as usize, n as usize], routine)
     })
 }
@@ -116,20 +122,22 @@ struct Batch<'a, T> {
     given: &'a [T],
     pivots: &'a mut [i32],
     info: &'a mut [i32],
+    /// How many of the numbers, of `given` and of the pivots belong to each matrix.
+    each: ([usize; 4], usize, usize),
 }
 
 impl<T: Field> Batch<'_, T> {
     /// Takes off up to `count` from the front.
     fn take(&mut self, count: usize) -> Option<Self> {
-        let all = Some(self.info.len()).filter(|&all| all > 0)?;
-        let front = |len: usize| ..len / all * count.min(all);
-        let [matrix, values, u, v] =
-            self.numbers.each_mut().map(|slice| slice.split_off_mut(front(slice.len())));
+        let count = Some(self.info.len().min(count)).filter(|&count| count > 0)?;
+        let each @ (numbers, given, pivots) = self.each;
+        let mut front = |at: usize| self.numbers[at].split_off_mut(..numbers[at] * count);
         Some(Self {
-            numbers: [matrix?, values?, u?, v?],
-            given: self.given.split_off(front(self.given.len()))?,
-            pivots: self.pivots.split_off_mut(front(self.pivots.len()))?,
-            info: self.info.split_off_mut(front(all))?,
+            numbers: [front(0)?, front(1)?, front(2)?, front(3)?],
+            given: self.given.split_off(..given * count)?,
+            pivots: self.pivots.split_off_mut(..pivots * count)?,
+            info: self.info.split_off_mut(..count)?,
+            each,
         })
     }
 
@@ -143,7 +151,7 @@ impl<T: Field> Batch<'_, T> {
         let failures = Mutex::new(None);
         parallel_chunks(&mut tasks, 1, 1, |task, batch| {
             for (at, one) in (task * per_task..).zip(std::iter::from_fn(|| batch[0].take(1))) {
-                let Batch { numbers: [matrix, values, u, v], given, pivots, info } = one;
+                let Batch { numbers: [matrix, values, u, v], given, pivots, info, .. } = one;
                 let vectors = [(u, m), (v, n)].map(|(slice, rows)| {
                     let columns = slice.len().checked_div(rows).filter(|&columns| columns > 0)?;
                     Some(MatMut::from_column_major_slice_mut(slice, rows, columns))

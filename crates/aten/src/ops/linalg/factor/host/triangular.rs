@@ -119,10 +119,35 @@ pub(super) fn determinant<T: Field>(mut item: Item<'_, T>) -> Outcome {
 }
 
 pub(super) fn cholesky<T: Field>(Item { mut matrix, .. }: Item<'_, T>) -> Outcome {
+    if matrix.nrows() <= PANEL {
+        let failure = cholesky_panel(matrix.rb_mut());
+        clear_above_diagonal(matrix);
+        return Ok(failure);
+    }
     let needs = cholesky_in_place_scratch::<T>(matrix.nrows(), Par::Seq, Default::default());
     let mut memory = scratch(needs)?;
     let (stack, as_it_is) = (MemStack::new(&mut memory), Default::default());
     let outcome = cholesky_in_place(matrix.rb_mut(), as_it_is, Par::Seq, stack, Default::default());
     clear_above_diagonal(matrix);
     Ok(outcome.err().map(|LltError::NonPositivePivot { index }| index))
+}
+
+/// Gives the first pivot that is not positive, if there is one.
+fn cholesky_panel<T: Field>(mut matrix: MatMut<'_, T>) -> Option<usize> {
+    let size = matrix.nrows();
+    for j in 0..size {
+        let root = matrix[(j, j)].real().sqrt();
+        if !(root > 0.0 && root.is_finite()) {
+            return Some(j);
+        }
+        matrix[(j, j)] = T::from(root);
+        (j + 1..size).for_each(|i| matrix[(i, j)] = matrix[(i, j)].over(T::from(root)));
+        for column in j + 1..size {
+            for i in column..size {
+                let term = matrix[(i, j)] * matrix[(column, j)].conj();
+                matrix[(i, column)] -= term;
+            }
+        }
+    }
+    None
 }

@@ -1,48 +1,22 @@
-//! Transcendental functions that vectorise.
-//!
-//! The `f32` versions have no branches and no calls, so a loop over them under
-//! [`vectorize`](super::vectorize) becomes SIMD code. They are within 2 units in the last place.
-//! A polynomial is a minimax fit over the stated interval, or else a Taylor series.
+//! The `f32` functions. The most used have polynomials of their own, and the others compute in `f64`.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
-use std::f64::consts::{LOG10_2, LOG10_E, TAU};
+use std::f64::consts::{LOG10_2, LOG10_E};
 
-/// Declares each function for both types. The `f64` version is the given scalar one.
-macro_rules! functions {
-    ($($name:ident: $wide:path),+ $(,)?) => {
-        /// A type that floating-point kernels compute in.
-        pub(crate) trait Real: Copy {
-            $(fn $name(self) -> Self;)+
+use super::{Real, atan, double, exp, expm1, log, log1p, polynomial};
+
+/// Adding this leaves the nearest integer in the low bits of the sum.
+const ROUND: f32 = 1.5 * (1 << 23) as f32;
+
+/// Defines each function by a formula in `f64`, whose errors vanish when it is rounded.
+macro_rules! in_double {
+    ($($name:ident: |$x:ident| $formula:expr,)+) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            let $x = f64::from(self);
+            ($formula) as f32
         }
-
-        impl Real for f64 {
-            $(#[inline(always)]
-            fn $name(self) -> Self {
-                $wide(self)
-            })+
-        }
-
-        $(#[inline(always)]
-        pub(crate) fn $name<T: Real>(x: T) -> T {
-            x.$name()
-        })+
-    };
-}
-
-functions! {
-    exp: f64::exp, expm1: f64::exp_m1, tanh: f64::tanh, erf: libm::erf,
-    log: f64::ln, log2: f64::log2, log10: f64::log10, log1p: f64::ln_1p,
-    sin: f64::sin, cos: f64::cos, tan: f64::tan,
-}
-
-/// Horner's rule, with the highest power first.
-#[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    let mut sum = coefficients[0];
-    for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(x, coefficient);
-    }
-    sum
+    )+};
 }
 
 impl Real for f32 {
@@ -108,6 +82,33 @@ impl Real for f32 {
     }
 
     #[inline(always)]
+    fn normal_share(self) -> Self {
+        /// log2(2 share(-x)) / x for x up to 5.5, past which the share is taken for 0.
+        const TAIL: [f32; 8] = [
+            -1.851_155_5e-6,
+            2.863_834_4e-5,
+            -0.000_140_622_43,
+            -0.000_232_917_58,
+            0.007_169_724,
+            -0.052_556_273,
+            -0.459_192_87,
+            -1.151_106_5,
+        ];
+        /// (2^f - 1) / f for |f| <= 1 / 2.
+        const POWER: [f32; 6] =
+            [0.000_153_707_16, 0.001_339_985_8, 0.009_618_373, 0.055_503_29, 0.240_226_48, LN_2];
+
+        let x = if self.abs() > 5.5 { 0.0 } else { self.abs() };
+        let logarithm = polynomial(x, TAIL) * x;
+        let shifted = logarithm + ROUND;
+        let f = logarithm - (shifted - ROUND);
+        let half_power = f32::from_bits(shifted.to_bits().wrapping_add(126) << 23);
+        let tail =
+            if self.abs() > 5.5 { 0.0 } else { polynomial(f, POWER).mul_add(f, 1.0) * half_power };
+        if self > 0.0 { 1.0 - tail } else { tail }
+    }
+
+    #[inline(always)]
     fn expm1(self) -> Self {
         /// The series of (e^x - 1 - x) / x^2.
         const NEAR: [f32; 10] = {
@@ -148,28 +149,45 @@ impl Real for f32 {
         (log(sum) + if correction.is_nan() { 0.0 } else { correction }).copysign(self)
     }
 
-    #[inline(always)]
-    fn sin(self) -> Self {
-        if self == 0.0 { self } else { sin_turns(turns(self)) as f32 }
+    in_double! {
+        exp2: |x| exp(x * std::f64::consts::LN_2),
+        atan: |x| atan(x),
+        asin: |x| atan(x / ((1.0 - x) * (1.0 + x)).sqrt()),
+        acos: |x| 2.0 * atan(((1.0 - x) / (1.0 + x)).sqrt()),
+        sinh: |x| {
+            let rise = expm1(x.abs());
+            (0.5 * (rise + 1.0 / (1.0 + 1.0 / rise))).copysign(x)
+        },
+        cosh: |x| 0.5 * (exp(x) + 1.0 / exp(x)),
+        asinh: |x| log1p(x.abs() + x.abs() / (1.0 / x.abs() + (1.0 + 1.0 / (x * x)).sqrt())).copysign(x),
+        acosh: |x| log1p(x - 1.0 + (x - 1.0).sqrt() * (x + 1.0).sqrt()),
+        atanh: |x| (0.5 * log1p(2.0 * x.abs() / (1.0 - x.abs()))).copysign(x),
     }
 
     #[inline(always)]
-    fn cos(self) -> Self {
-        sin_turns(0.25 - turns(self).abs()) as f32
+    fn pow(self, exponent: Self) -> Self {
+        let is_whole = |x: f32| x.round_ties_even() == x;
+        let is_one = exponent == 0.0 || self == 1.0 || (self == -1.0 && exponent.is_infinite());
+        let size = double::rough_pow(self.abs(), exponent);
+        let is_odd = is_whole(exponent) && !is_whole(0.5 * exponent);
+        if is_one {
+            1.0
+        } else if self < 0.0 && self.is_finite() && !is_whole(exponent) {
+            f32::NAN
+        } else {
+            size.copysign(if is_odd { self } else { 1.0 })
+        }
     }
 
     #[inline(always)]
-    fn tan(self) -> Self {
-        let turns = turns(self);
-        if self == 0.0 { self } else { (sin_turns(turns) / sin_turns(0.25 - turns.abs())) as f32 }
+    fn near_sin_cos(self) -> [f64; 2] {
+        double::sin_cos::<5>(self.into())
     }
 }
 
 /// e^x / 2^n, and the whole number n that brings it nearest to 1.
 #[inline(always)]
 fn split_exp(x: f32) -> (f32, i32) {
-    /// Adding this leaves the nearest integer in the low bits of the sum.
-    const ROUND: f32 = 1.5 * (1 << 23) as f32;
     /// What `LN_2` lacks of ln(2).
     const LN_2_REST: f32 = -1.904_654_2e-9;
     /// (e^r - 1 - r) / r^2 for |r| <= ln(2) / 2.
@@ -204,61 +222,7 @@ fn split_log(x: f32) -> (f32, f32) {
     ((n - scale) as f32, rest)
 }
 
-/// x / 2π less the nearest whole number, accurately however large x is.
-#[inline(always)]
-fn turns(x: f32) -> f64 {
-    /// 1 / 2π in pieces of 29 bits, so that the product of each with an `f32` is exact.
-    const PIECES: [u32; 7] =
-        [0x145f_306d, 0x1939_1054, 0x14fe_13ab, 0x1d1f_534d, 0x1b81_b6c5, 0x0566_4f10, 0x1c82_0ff2];
-    let fraction = |x: f64| x - x.round_ties_even();
-    let (mut sum, mut unit) = (0.0, 0.25);
-    for piece in PIECES {
-        unit /= f64::from(1 << 29);
-        sum = fraction(sum + fraction(f64::from(x) * (f64::from(piece) * unit)));
-    }
-    sum
-}
-
-/// sin(2π turns), for at most half a turn either way.
-#[inline(always)]
-fn sin_turns(turns: f64) -> f64 {
-    let x = TAU * if turns.abs() > 0.25 { 0.5_f64.copysign(turns) - turns } else { turns };
-    let (mut sum, mut k) = (1.0_f64, 12.0);
-    while k > 0.0 {
-        sum = (x * x * (-1.0 / (k * (k + 1.0)))).mul_add(sum, 1.0);
-        k -= 2.0;
-    }
-    x * sum
-}
-
 #[inline(always)]
 fn power_of_two(n: i32) -> f32 {
     f32::from_bits((n.wrapping_add(127) << 23) as u32)
-}
-
-#[cfg(test)]
-mod tests {
-    fn check(ours: fn(f32) -> f32, exact: fn(f64) -> f64) {
-        let special =
-            [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, 88.72, 88.73, -103.9, 1.0, -1.0];
-        for x in (0..=u32::MAX).step_by(16_411).map(f32::from_bits).chain(special) {
-            let (got, expected) = (ours(x), exact(x.into()) as f32);
-            let close = got.to_bits().abs_diff(expected.to_bits()) <= 2;
-            assert!(
-                if expected.is_nan() { got.is_nan() } else { close },
-                "at {x}: {got}, not {expected}"
-            );
-        }
-    }
-
-    macro_rules! within_two_ulp {
-        ($($name:ident),+) => {$(
-            #[test]
-            fn $name() {
-                check(super::$name, super::$name);
-            }
-        )+};
-    }
-
-    within_two_ulp!(exp, expm1, tanh, erf, log, log2, log10, log1p, sin, cos, tan);
 }
