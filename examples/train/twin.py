@@ -55,7 +55,7 @@ class Gpt(nn.Module):
         return F.cross_entropy(F.linear(x, self.tokens.weight).flatten(0, 1), targets.flatten())
 
 
-def flags() -> argparse.Namespace:
+def flags(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--text", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
@@ -68,7 +68,7 @@ def flags() -> argparse.Namespace:
     }  # fmt: skip
     for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
-    return parser.parse_args()
+    return parser.parse_args(words)
 
 
 def train(model: Gpt, args: argparse.Namespace) -> None:

@@ -70,7 +70,7 @@ fn measure(Request { op, shape, model }: Request) -> Result<Measurement> {
     let is_draw = op.ends_with('_') || op.starts_with("philox");
     let sample = (!is_draw).then(|| timing::places(result.len()).map(|at| result[at]).collect());
     drop(result);
-    let micros = timing::median(|| Ok(black_box(work()).map(drop)?), || Ok(()))?;
+    let micros = timing::Pace::STEADY.median(|| Ok(black_box(work()).map(drop)?), || Ok(()))?;
     Ok(Measurement { micros, sample })
 }
 

@@ -43,6 +43,29 @@ impl Case {
         Self { limit: Some((limit, share)), ..self }
     }
 
+    /// The flags of a row that trains. Its shape is the batch, the context, the layers and the width.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let (true, &[batch, context, layers, width]) =
+            (self.op.starts_with("train"), &self.shape[..])
+        else {
+            return Vec::new();
+        };
+        let others = match width {
+            768 => "--heads=12 --vocabulary=50304 --dropout=0 --steps=12",
+            384 => "--heads=6 --dropout=0.2 --steps=40",
+            _ => "--steps=40",
+        };
+        let autocast = if self.dtype == BFloat16 { "--autocast" } else { "" };
+        let graph = if self.op == "train_graph" { "--graph" } else { "" };
+        let sizes =
+            format!("--batch={batch} --context={context} --layers={layers} --width={width}");
+        [&sizes, others, autocast, graph]
+            .into_iter()
+            .flat_map(str::split_whitespace)
+            .map(Into::into)
+            .collect()
+    }
+
     pub(super) fn bytes(&self) -> f64 {
         self.shape.iter().product::<i64>() as f64 * self.dtype.element_size() as f64
     }
@@ -122,6 +145,9 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
         Case::new("small_empty", &[16], Float).ratio(4.0),
         Case::new("small_view", &[16], Float).ratio(3.0),
         Case::new("replay", &[16], Float).ratio(3.0),
+        Case::new("train", &[16, 1024, 12, 768], BFloat16).ratio(1.15),
+        Case::new("train", &[16, 256, 6, 384], BFloat16).ratio(3.0),
+        Case::new("train_graph", &[16, 256, 6, 384], BFloat16).ratio(1.15),
         Case::new("gpt2", &[12, 256], BFloat16).ratio(1.3),
         // Against transformers, which gives the ids to compare with.
         Case { in_chart: false, ..Case::new("gpt2", &[12, 40], Float) },
@@ -148,6 +174,12 @@ pub(super) fn cpu() -> (Vec<Case>, f64) {
         Case::new("linear", &[1, 768, 50_257], Float).ratio(0.95),
         Case::new("small_add", &[16], Float).ratio(5.0),
         Case::new("gpt2", &[6, 40], Float).ratio(1.3),
+        Case::new("train", &[16, 64, 2, 128], Float).ratio(1.2),
     ]);
+    for dtype in [Float, BFloat16] {
+        let llama =
+            |batch| Case { in_chart: batch == 4, ..Case::new("llama", &[batch, 12], dtype) };
+        cases.extend([1, 2, 4, 8, 16].map(|batch| llama(batch).ratio(1.2)));
+    }
     (cases, 1.5)
 }

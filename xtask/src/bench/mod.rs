@@ -2,10 +2,11 @@
 
 mod cases;
 mod chart;
-mod gpt2;
+mod models;
 mod peer;
 mod report;
 mod scaling;
+mod sweep;
 mod timing;
 mod work;
 
@@ -16,7 +17,7 @@ use aten::{Device, ScalarType, cuda};
 
 use self::{
     cases::Case,
-    gpt2::Gpt2,
+    models::Examples,
     peer::Peer,
     report::{Limits, Report, Row},
     timing::Measurement,
@@ -31,23 +32,29 @@ pub(crate) struct Args {
     /// Fail if a target is missed. Results that disagree always fail
     #[arg(long)]
     check: bool,
+    /// Time 200 cases that this seed draws from every family of ops, in place of the fixed rows
+    #[arg(long, value_name = "SEED")]
+    sweep: Option<u64>,
+    /// Print every case of the sweep, and not just the slowest
+    #[arg(long, requires = "sweep")]
+    all: bool,
     /// How many turns each side gets at a row. The median turn counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     turns: u8,
     /// Leave out candle, which takes some minutes to build
     #[arg(long)]
     no_candle: bool,
-    /// Also draw the main rows, as SVG
+    /// Also draw the main rows or the sweep, as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
-    /// Run only the rows whose name has one of these in it. "scaling" names those checks, and
-    /// "streams" the ones for streams and graphs. Neither needs PyTorch or candle
+    /// Run only the rows whose name has one of these in it. "hard" names the table of hard cases.
+    /// "scaling" names those checks, and "streams" the ones for streams and graphs: these need no peer
     filters: Vec<String>,
 }
 
 struct Sides {
     device: Device,
-    gpt2: Option<Gpt2>,
+    examples: Examples,
     pytorch: Peer,
     candle: Option<Peer>,
 }
@@ -58,20 +65,21 @@ impl Sides {
         let (mut ours, mut pytorch, mut candle) = (Vec::new(), Vec::new(), Vec::new());
         let mut launches = Vec::new();
         for _ in 0..turns {
-            pytorch.push(self.pytorch.measure(case, self.device)?);
-            ours.push(match &self.gpt2 {
-                Some(gpt2) if case.op == "gpt2" => gpt2.measure(case, self.device)?,
-                _ => work::measure(case, self.device)?,
-            });
+            pytorch.push(self.pytorch.measure(case, self.device, &self.examples.model)?);
+            settle(self.device);
+            let by_example = self.examples.measure(case, self.device);
+            ours.push(by_example.unwrap_or_else(|| work::measure(case, self.device))?);
             if let Some((cases::Limit::Launch, _)) = case.limit {
                 launches.push(work::bare_launch()?);
             }
-            if let Some(peer) = &mut self.candle {
-                candle.push(peer.measure(case, self.device)?);
+            if let Some(peer) =
+                self.candle.as_mut().filter(|_| !matches!(case.op, "train" | "llama"))
+            {
+                candle.push(peer.measure(case, self.device, &self.examples.model)?);
             }
         }
         let median = |turns: Vec<Measurement>| timing::middle_by(turns, |turn| turn.micros);
-        let candle = self.candle.is_some().then(|| median(candle));
+        let candle = (!candle.is_empty()).then(|| median(candle));
         let launch = (!launches.is_empty()).then(|| timing::middle(launches));
         Ok(Row { ours: median(ours), pytorch: median(pytorch), candle, launch })
     }
@@ -95,7 +103,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let mut optimised = Command::new(&xtask.path);
         Err(optimised.args(env::args_os().skip(1)).env_remove("CARGO").exec())?;
     }
-    let Report { missed, wrong } = measure(&args)?;
+    let Report { missed, wrong, .. } = measure(&args)?;
     println!("\n{missed} targets missed, {wrong} results differ");
     crate::exit_unless(wrong == 0 && !(args.check && missed > 0))
 }
@@ -107,16 +115,23 @@ impl Args {
 }
 
 fn measure(args: &Args) -> Result<Report> {
-    let Args { device, ref filters, .. } = *args;
+    let (device, mut report) = (args.device, Report::default());
+    if let Some(seed) = args.sweep {
+        sweep::run(args, seed, &mut report)?;
+        return Ok(report);
+    }
     let (mut cases, mean_target) = if device.is_cuda() { cases::gpu() } else { cases::cpu() };
     cases.retain(|case| args.wants(&case.to_string()));
-    let wants_streams = args.wants("scaling of streams");
-    ensure!(!cases.is_empty() || wants_streams, "no row has {filters:?} in its name");
-    let mut report = Report::default();
-    if cases.is_empty() {
+    let (wants_streams, wants_hard) = (args.wants("scaling of streams"), args.wants("hard"));
+    let has_work = !cases.is_empty() || wants_streams || wants_hard;
+    ensure!(has_work, "no row has {:?} in its name", args.filters);
+    if wants_hard {
+        sweep::fixed(args, &mut report)?;
+    }
+    if !cases.is_empty() {
+        compare(args, &cases, mean_target, &mut report)?;
+    } else if wants_streams {
         report::header(CHECKS);
-    } else {
-        report = compare(args, &cases, mean_target)?;
     }
     if args.wants("scaling") {
         for (name, factors) in scaling::measure(device)? {
@@ -137,32 +152,42 @@ fn measure(args: &Args) -> Result<Report> {
 
 const CHECKS: &[&str] = &["check", "measured", "target"];
 
-/// Prints the table of `cases`, and begins that of the checks.
-fn compare(args: &Args, cases: &[Case], mean_target: f64) -> Result<Report> {
-    let Args { device, turns, ref filters, .. } = *args;
-    let hardware = match device.is_cuda() {
+/// Lets the threads of the side that had the last turn go to sleep. They spin for some milliseconds.
+fn settle(device: Device) {
+    if device.is_cpu() {
+        std::thread::sleep(std::time::Duration::from_millis(15));
+    }
+}
+
+fn hardware(device: Device) -> Result<String> {
+    Ok(match device.is_cuda() {
         true => cuda::device_properties(device.index())?.name().to_owned(),
         false => format!("{} CPU threads", aten::num_threads()),
-    };
+    })
+}
 
+/// Prints the table of `cases`, and begins that of the checks.
+fn compare(args: &Args, cases: &[Case], mean_target: f64, report: &mut Report) -> Result<()> {
+    let Args { device, turns, ref filters, .. } = *args;
+    let hardware = hardware(device)?;
     let folder = tempfile::tempdir()?;
-    let model = folder.path().join("model");
-    let gpt2 = cases.iter().any(|case| case.op == "gpt2").then(|| Gpt2::new(&model)).transpose()?;
-    let candle = (device.is_cpu() && !args.no_candle).then(|| Peer::candle(&model)).transpose()?;
-    let pytorch = Peer::pytorch(folder.path(), &model)?;
-    let mut sides = Sides { device, gpt2, pytorch, candle: None };
+    let examples = Examples::new(&folder.path().join("gpt2"))?;
+    let candle = (device.is_cpu() && !args.no_candle).then(Peer::candle).transpose()?;
+    let pytorch = Peer::pytorch(folder.path())?;
+    let mut sides = Sides { device, examples, pytorch, candle: None };
     let limits = sides.limits(turns)?;
     sides.candle = candle;
 
     let peers = Vec::from_iter([&sides.pytorch].into_iter().chain(&sides.candle).map(|p| &*p.name));
-    println!("{hardware}, against {}: {limits}", peers.join(" and "));
+    println!("\n{hardware}, against {}: {limits}", peers.join(" and "));
     let times = &["ours, µs", "PyTorch, µs", "candle, µs"][..1 + peers.len()];
     report::header(&[&["work"], times, &["ratio", "of the limit", "target"]].concat());
-    let (mut report, mut logs, mut bars) = (Report::default(), Vec::new(), Vec::new());
+    report.has_candle = sides.candle.is_some();
+    let (mut ratios, mut bars) = (Vec::new(), Vec::new());
     for case in cases {
         let row = sides.measure(case, turns).with_context(|| case.to_string())?;
         report.case(case, &row, &limits);
-        logs.extend(case.in_mean.then(|| row.ratio().ln()));
+        ratios.extend(case.in_mean.then(|| row.ratio()));
         bars.extend(case.in_chart.then(|| (case.to_string(), row.ratio())));
     }
     if let Some(path) = &args.chart {
@@ -171,15 +196,16 @@ fn compare(args: &Args, cases: &[Case], mean_target: f64) -> Result<Report> {
 
     report::header(CHECKS);
     if filters.is_empty() {
-        let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+        let mean = report::geometric_mean(ratios.into_iter());
         let name = "geometric mean of the ratios of memory-bound ops";
         report.check(name, mean, "×", mean_target, mean >= mean_target);
     }
-    if let Some(gpt2) = sides.gpt2.as_ref().filter(|_| device.is_cuda()) {
-        let starts = (0..turns).map(|_| gpt2.start_up(device)).collect::<Result<Vec<_>>>()?;
+    if device.is_cuda() && cases.iter().any(|case| case.op == "gpt2") {
+        let starts =
+            (0..turns).map(|_| sides.examples.start_up(device)).collect::<Result<Vec<_>>>()?;
         let [cold, warm] = [0, 1].map(|i| timing::middle(starts.iter().map(|s| s[i]).collect()));
-        report.check("GPT-2's first token, empty kernel cache", cold, " s", 8.0, cold <= 8.0);
+        report.check("GPT-2's first token, empty kernel cache", cold, " s", 3.0, cold <= 3.0);
         report.check("GPT-2's first token, full kernel cache", warm, " s", 1.5, warm <= 1.5);
     }
-    Ok(report)
+    Ok(())
 }

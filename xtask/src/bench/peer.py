@@ -117,9 +117,9 @@ def median(device: str, repeat: Callable[[int], object]) -> float:
             torch.cuda.synchronize()
         return (time.perf_counter() - start) * 1e6 / calls
 
-    calls = 2
+    calls = 1
     for _ in range(3):
-        calls = max(int(1e4 / batch(calls)), 2)
+        calls = max(int(1e4 / batch(calls)), 1)
     return statistics.median(batch(calls) for _ in range(7))
 
 
@@ -141,7 +141,17 @@ def gpt2(model: Path, layers: int, context: int, dtype: str, device: str) -> dic
     return {"micros": sample.microseconds, "sample": sample.ids}
 
 
-def measure(op: str, shape: list[int], dtype: str, device: str, model: str) -> dict[str, object]:
+def measure(
+    op: str, shape: list[int], dtype: str, flags: list[str], device: str, model: str
+) -> dict[str, object]:
+    if op.startswith("train"):
+        micros = import_module("models").train(flags, device)
+        torch.cuda.empty_cache()
+        return {"micros": micros, "sample": None}
+    if op == "llama":
+        folder = Path(model).with_name("llama")
+        micros = import_module("models").llama(folder, *shape, getattr(torch, dtype))
+        return {"micros": micros, "sample": None}
     if op == "gpt2":
         return gpt2(Path(model), shape[0], shape[1], dtype, device)
     torch.manual_seed(0)

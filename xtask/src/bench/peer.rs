@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    path::{Path, PathBuf},
+    path::Path,
     process::{Child, ChildStdout, Command, Stdio},
 };
 
@@ -20,51 +20,66 @@ pub(super) struct Peer {
     pub(super) name: String,
     process: Child,
     answers: BufReader<ChildStdout>,
-    model: PathBuf,
 }
 
 impl Peer {
-    /// Its scripts go in `folder`. Its first GPT-2 case saves a model at `model`.
-    pub(super) fn pytorch(folder: &Path, model: &Path) -> Result<Self> {
+    /// Its scripts go in `folder`.
+    pub(super) fn pytorch(folder: &Path) -> Result<Self> {
         for (name, text) in [
             ("peer.py", include_str!("peer.py")),
             ("peer.cc", include_str!("peer.cc")),
             ("compare.py", include_str!("../../../examples/gpt2/compare.py")),
+            ("twin.py", include_str!("../../../examples/train/twin.py")),
+            ("models.py", include_str!("models.py")),
             ("compiled.py", include_str!("compiled.py")),
         ] {
             fs::write(folder.join(name), text)?;
         }
         let mut python = Command::new("python3");
         python.arg(folder.join("peer.py")).arg(aten::num_threads().to_string());
-        Self::start(python, model).context("the peer needs python3 on the PATH, with PyTorch")
+        Self::python(python)
+    }
+
+    pub(super) fn python(command: Command) -> Result<Self> {
+        Self::start(command).context("the peer needs python3 on the PATH, with PyTorch")
     }
 
     /// candle chooses its SIMD when it is compiled, so it is built for this processor.
-    pub(super) fn candle(model: &Path) -> Result<Self> {
+    pub(super) fn candle() -> Result<Self> {
         let mut cargo = cargo::cargo();
         cargo.args(["run", "--quiet", "--release", "--locked", "--target-dir=target/candle"]);
         cargo.arg("--manifest-path=xtask/candle/Cargo.toml");
         cargo.env("RUSTFLAGS", "-C target-cpu=native");
         cargo.env("RAYON_NUM_THREADS", aten::num_threads().to_string());
-        Self::start(cargo, model).context("cannot build candle; --no-candle leaves it out")
+        Self::start(cargo).context("cannot build candle; --no-candle leaves it out")
     }
 
-    fn start(mut command: Command, model: &Path) -> Result<Self> {
+    fn start(mut command: Command) -> Result<Self> {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(process.stdout.take().expect("it is piped"));
-        let mut peer = Self { name: "it".into(), process, answers, model: model.to_owned() };
+        let mut peer = Self { name: "it".into(), process, answers };
         peer.name = peer.answer()?;
         Ok(peer)
     }
 
-    pub(super) fn measure(&mut self, case: &Case, device: Device) -> Result<Measurement> {
-        let request = json!({
+    /// PyTorch's first GPT-2 case saves a model at `model`, and its first Llama case one beside that.
+    pub(super) fn measure(
+        &mut self,
+        case: &Case,
+        device: Device,
+        model: &Path,
+    ) -> Result<Measurement> {
+        self.ask(json!({
             "op": case.op,
             "shape": case.shape,
             "dtype": if case.dtype == ScalarType::Float { "float32" } else { "bfloat16" },
+            "flags": case.flags(),
             "device": device.device_type().to_string(),
-            "model": self.model,
-        });
+            "model": model,
+        }))
+    }
+
+    pub(super) fn ask<T: DeserializeOwned>(&mut self, request: serde_json::Value) -> Result<T> {
         writeln!(self.process.stdin.as_mut().expect("it is piped"), "{request}")?;
         self.answer()
     }

@@ -51,6 +51,8 @@ impl Row {
 pub(super) struct Report {
     pub(super) missed: usize,
     pub(super) wrong: usize,
+    /// Whether the main table has a column for candle.
+    pub(super) has_candle: bool,
 }
 
 pub(super) fn header(columns: &[&str]) {
@@ -80,8 +82,10 @@ impl Report {
                 verdict += &format!(" DIFFERS FROM {name}");
             }
         }
-        let times = [ours, row.pytorch.micros].into_iter().chain(candle);
-        let times = Vec::from_iter(times.map(three_digits)).join(" | ");
+        let candle = self.has_candle.then(|| candle.map_or(String::new(), three_digits));
+        let times =
+            Vec::from_iter([ours, row.pytorch.micros].map(three_digits).into_iter().chain(candle))
+                .join(" | ");
         println!("| {case} | {times} | {ratio:.2}× | {share} | {verdict} |");
     }
 
@@ -91,13 +95,18 @@ impl Report {
         println!("| {name} | {}{unit} | {verdict} |", three_digits(value));
     }
 
-    fn verdict(&mut self, target: String, met: bool) -> String {
+    pub(super) fn verdict(&mut self, target: String, met: bool) -> String {
         self.missed += usize::from(!met);
         if met { target } else { target + ", **missed**" }
     }
 }
 
-fn three_digits(value: f64) -> String {
+pub(super) fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+}
+
+pub(super) fn three_digits(value: f64) -> String {
     format!("{value:.*}", usize::from(value < 100.0) + usize::from(value < 10.0))
 }
 

@@ -18,28 +18,42 @@ pub(crate) struct Measurement {
     pub(crate) sample: Option<Vec<f64>>,
 }
 
+/// The most values of a result that are compared.
+pub(crate) const PLACES: usize = 251;
+
 /// The places in a result whose values are compared.
 pub(crate) fn places(len: usize) -> impl Iterator<Item = usize> {
-    let count = len.min(251);
+    let count = len.min(PLACES);
     (0..count).map(move |step| step * (len - 1) / (count - 1).max(1))
 }
 
-/// Microseconds a call: the median of seven batches of about 10 ms, each timed until `finish`.
-pub(crate) fn median(
-    call: impl Fn() -> Result<()>,
-    finish: impl Fn() -> Result<()>,
-) -> Result<f64> {
-    let batch = |calls: usize| -> Result<f64> {
-        let start = Instant::now();
-        (0..calls).try_for_each(|_| call())?;
-        finish()?;
-        Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
-    };
-    let mut calls = 2;
-    for _ in 0..3 {
-        calls = ((1e4 / batch(calls)?) as usize).max(2);
+/// How long a side's turn is: so many batches of calls, each of about so many microseconds.
+pub(crate) struct Pace {
+    pub(crate) batches: usize,
+    pub(crate) micros: f64,
+}
+
+impl Pace {
+    pub(crate) const STEADY: Self = Self { batches: 7, micros: 1e4 };
+
+    /// Microseconds a call in the median batch. Each is timed until `finish`.
+    pub(crate) fn median(
+        &self,
+        call: impl Fn() -> Result<()>,
+        finish: impl Fn() -> Result<()>,
+    ) -> Result<f64> {
+        let batch = |calls: usize| -> Result<f64> {
+            let start = Instant::now();
+            (0..calls).try_for_each(|_| call())?;
+            finish()?;
+            Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
+        };
+        let mut calls = 1;
+        for _ in 0..3 {
+            calls = ((self.micros / batch(calls)?) as usize).max(1);
+        }
+        Ok(middle((0..self.batches).map(|_| batch(calls)).collect::<Result<_>>()?))
     }
-    Ok(middle((0..7).map(|_| batch(calls)).collect::<Result<_>>()?))
 }
 
 /// The median of some times.

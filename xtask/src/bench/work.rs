@@ -129,13 +129,15 @@ pub(super) fn measure(case: &Case, device: Device) -> Result<Measurement> {
     aten::manual_seed(0)?;
     let (first, work) = prepare(case, device)?;
     aten::manual_seed(1)?;
-    let result = work()?.unwrap_or(first).reshape([-1])?;
-    let at = Vec::from_iter(timing::places(result.numel() as usize).map(|at| at as i64));
-    let sample =
-        result.index_select(0, &Tensor::from_slice(&at, [at.len() as i64])?.to(device)?)?;
-    let sample = Some(sample.to(ScalarType::Double)?.to_vec()?);
-    drop(result);
+    let sample = Some(sample(&work()?.unwrap_or(first))?);
     Ok(Measurement { sample, micros: median(device, || Ok(black_box(work()).map(drop)?))? })
+}
+
+/// The values of a result that the sides compare.
+pub(super) fn sample(result: &Tensor) -> Result<Vec<f64>> {
+    let at = Vec::from_iter(timing::places(result.numel() as usize).map(|at| at as i64));
+    let at = Tensor::from_slice(&at, [at.len() as i64])?.to(result.device())?;
+    Ok(result.reshape([-1])?.index_select(0, &at)?.to(ScalarType::Double)?.to_vec()?)
 }
 
 /// The time of launching a kernel that does nothing and declares nothing.
@@ -154,5 +156,5 @@ pub(super) fn finish(device: Device) -> Result<()> {
 }
 
 fn median(device: Device, call: impl Fn() -> Result<()>) -> Result<f64> {
-    timing::median(call, || finish(device))
+    timing::Pace::STEADY.median(call, || finish(device))
 }
