@@ -51,8 +51,18 @@ impl Real for f64 {
 
     #[inline(always)]
     fn tanh(self) -> Self {
-        let rise = expm1(-2.0 * self.abs());
-        (rise / (rise + 2.0)).copysign(self)
+        /// (tanh(x) / x - 1) / x^2 in x^2, for |x| <= 0.625.
+        #[rustfmt::skip]
+        const NEAR: [f64; 12] = [
+            6.485163482793113e-6, -3.12011014257974e-5, 9.257116129556769e-5, -0.0002375906496055562,
+            0.0005896606577757043, -0.0014557754120478055, 0.0035921217511549622, -0.008863235103240878,
+            0.021869488519008305, -0.05396825396789699, 0.13333333333333042, -0.3333333333333333,
+        ];
+
+        let (x, square) = (self.abs(), self * self);
+        let near = (polynomial(square, NEAR) * square).mul_add(x, x);
+        let far = 1.0 - 2.0 / (exp(2.0 * x) + 1.0);
+        (if x < 0.625 { near } else { far }).copysign(self)
     }
 
     #[inline(always)]

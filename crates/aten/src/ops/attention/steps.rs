@@ -1,7 +1,6 @@
 //! Attention and its gradients as separate ops, which store every weight.
 //!
-//! The CPU takes this way for dropout and for the backward pass. A GPU takes it only for the gradient of
-//! a mask, and for a backward pass that is recorded.
+//! They serve dropout on the CPU, the gradient of a mask, and a backward pass that is recorded.
 
 use super::Attend;
 use super::options::Band;
