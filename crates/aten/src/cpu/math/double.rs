@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, SQRT_2};
 
-use super::{Real, exp, expm1, log, polynomial};
+use super::{Real, exp, log, polynomial};
 
 /// Adding this leaves the nearest integer in the low bits of the sum.
 const ROUND: f64 = 1.5 * (1_u64 << 52) as f64;

@@ -125,7 +125,7 @@ impl<T: Number> Job<'_, T> {
     fn in_parts(&self, batch: usize, way: Way) {
         let [a, b] = self.factors.map(|factor| factor.get(batch));
         let ([m, k], [_, n]) = (a.sizes(), b.sizes());
-        let part = PART.max(k.div_ceil(256));
+        let part = k.div_ceil(256).next_multiple_of(PART);
         let mut sums = vec![T::default(); k.div_ceil(part) * m * n];
         parallel_chunks(&mut sums, m * n, 1, |index, sums| {
             let terms = index * part..k.min((index + 1) * part);
