@@ -68,9 +68,9 @@ impl<T: Number, E: Stored> Load<E> for [T; 4] {
             ScalarType::Half => Element::cast(x),
             _ => bytemuck::cast(x),
         };
-        // SAFETY: the caller vouches for the elements.
         array::from_fn(|lane| {
             if lane < count {
+                // SAFETY: the caller vouches for `count` elements.
                 widen(unsafe { from.add(lane).read_unaligned() })
             } else {
                 T::default()

@@ -154,4 +154,5 @@ impl Attention {
 }
 
 /// From this many queries on, a kernel takes a tile of them at a time, and not one.
+#[cfg(feature = "cuda")]
 const MANY_QUERIES: usize = 16;
