@@ -20,8 +20,10 @@ pub(super) fn add(total: Option<Tensor>, values: &Tensor, window: &Window) -> Re
     if !(is_inside && whole.is_dense() && part.has_distinct_elements()) {
         return plus(total, scatter(values, window)?);
     }
+    let is_first = total.is_none();
     let total = arrange(total, whole, values.options())?;
-    view(&total, part, whole.offset)?.add_(values)?;
+    let inside = view(&total, part, whole.offset)?;
+    if is_first { inside.copy_(values) } else { inside.add_(values) }?;
     Ok(total)
 }
 

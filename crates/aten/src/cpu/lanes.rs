@@ -122,6 +122,17 @@ pub(crate) fn sum<A: Wide>(values: &[A], term: impl Fn(A) -> A + Copy) -> A {
     total
 }
 
+/// Like [`sum`], for a term that is too long for the compiler to vectorise within a sum.
+#[inline(always)]
+pub(crate) fn sum_of_costly<A: Wide>(values: &[A], term: impl Fn(A) -> A + Copy) -> f64 {
+    let (mut total, mut terms) = (0.0, [A::zero(); 256]);
+    for values in values.chunks(terms.len()) {
+        map(&mut terms, values, term);
+        total += sum(&terms[..values.len()], |term| term).cast::<f64>();
+    }
+    total
+}
+
 /// The greatest of `values` that is not NaN, or minus infinity.
 #[inline(always)]
 pub(crate) fn max<A: Wide>(values: &[A]) -> A {

@@ -138,7 +138,7 @@ impl Function {
 
     #[inline]
     fn inner_loop(&self, op: Op, common: ScalarType) -> Result<Run> {
-        let inner = self.loop_for(common.op_math()).filter(|_| !common.is_float8());
+        let inner = self.loop_for(self.computed(common)).filter(|_| !common.is_float8());
         inner.ok_or_else(|| op.unsupported(common))
     }
 

@@ -25,6 +25,8 @@ struct Operand {
     stored: ScalarType,
     /// The promoted dtype, which the values pass through even if the loop's is wider.
     rounded: ScalarType,
+    /// The loop's dtype.
+    computed: ScalarType,
     /// Whether the loop can use the elements where they are.
     direct: bool,
     /// The distance between its short rows, if the loop takes several at once and it has them unevenly spaced.
@@ -75,8 +77,9 @@ pub(super) fn run(
     let operand = |i: usize, base, stored: ScalarType, rounded: ScalarType| {
         let row_step = rows.filter(|rows| !is_even(rows, i)).map(|rows| rows.steps[i]);
         let packed = (size == 1 || steps[i] == stored.element_size()) && row_step.is_none();
-        let direct = packed && stored == rounded && stored == stored.op_math();
-        Operand { base: Shared(base), stored, rounded, direct, row_step }
+        let computed = function.computed(rounded);
+        let direct = packed && stored == rounded && stored == computed;
+        Operand { base: Shared(base), stored, rounded, computed, direct, row_step }
     };
     let mut operands =
         [operand(0, locks.first(out), out.dtype(), signature.result_dtype(common)); OPERANDS];
@@ -182,7 +185,7 @@ impl<'a> Staging<'a> {
             };
             let mut pointers = [std::ptr::null_mut(); OPERANDS];
             for (i, operand) in self.operands.iter().enumerate() {
-                let (memory, buffer) = (memory(i), self.buffers[i].run(operand.rounded.op_math()));
+                let (memory, buffer) = (memory(i), self.buffers[i].run(operand.computed));
                 pointers[i] = if operand.direct { memory.first } else { buffer.first };
                 if memory.is_packed() && operand.row_step.is_none() {
                     // The passes over the buffers would otherwise leave memory idle.
@@ -210,7 +213,7 @@ impl<'a> Staging<'a> {
             }
             let out = self.operands[0];
             if inner(pointers, len) && !out.direct {
-                let buffer = self.buffers[0].run(out.rounded.op_math());
+                let buffer = self.buffers[0].run(out.computed);
                 // SAFETY: the loop has filled the buffer.
                 unsafe { round_via(memory(0), out.rounded, buffer, len) };
             }

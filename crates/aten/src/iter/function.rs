@@ -40,7 +40,7 @@ impl Signature {
 }
 
 /// The dtypes that arithmetic is done in have the discriminants below this.
-const DTYPES: usize = ScalarType::Bool as usize + 1;
+const DTYPES: usize = ScalarType::BFloat16 as usize + 1;
 
 /// An element-wise op, to keep in a `static`: the rule for its dtypes, and its scalar function for
 /// the CPU and for the GPU.
@@ -52,7 +52,7 @@ const DTYPES: usize = ScalarType::Bool as usize + 1;
 /// ```
 ///
 /// The op takes the dtypes that it has a CPU function for, on both devices. The 16-bit floats are
-/// computed as `f32`, and complex32 as complex64. An op that takes complex numbers conjugates its
+/// computed as `f32` unless they have their own, and complex32 as complex64. An op that takes complex numbers conjugates its
 /// slopes: see Note [Complex gradients].
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
 pub(crate) struct Function {
@@ -94,6 +94,8 @@ impl Function {
     pub(crate) const fn on_cpu(mut self, mut loops: &[Loop]) -> Self {
         while let [next, rest @ ..] = loops {
             assert!(next.fits(self.signature), "the function's types do not fit the signature");
+            let is_narrow = matches!(next.dtype, ScalarType::Half | ScalarType::BFloat16);
+            assert!(!is_narrow || next.inputs + next.parameters == 1, "scalars are always wide");
             let alike = self.inputs == next.inputs && self.parameters == next.parameters;
             assert!(self.inputs == 0 || alike, "the functions take different arguments");
             (self.inputs, self.parameters) = (next.inputs, next.parameters);
@@ -128,6 +130,12 @@ impl Function {
     pub(crate) const fn with_exact_factor(mut self) -> Self {
         self.exact_factor = true;
         self
+    }
+
+    /// The dtype that the CPU's loop takes values of `dtype` in.
+    #[inline]
+    pub(super) fn computed(&self, dtype: ScalarType) -> ScalarType {
+        if self.loop_for(dtype).is_some() { dtype } else { dtype.op_math() }
     }
 
     #[inline]

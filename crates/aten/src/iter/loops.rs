@@ -9,7 +9,7 @@ use super::{OPERANDS, PARAMETERS, Signature};
 use crate::cpu::cast::Value;
 use crate::cpu::math::Guess;
 use crate::cpu::vectorize;
-use crate::{Complex, Element, ScalarType};
+use crate::{Complex, Element, ScalarType, bf16, f16};
 
 /// `loops!([f32, f64] { |x: T| -x })` compiles a closure once for each type, which it calls `T`.
 macro_rules! loops {
@@ -39,6 +39,11 @@ macro_rules! floats {
     ($($closure:tt)+) => { $crate::iter::loops!([f32, f64] { $($closure)+ }) };
 }
 
+/// The loops of a closure in which `T` is `f16` and `bf16`, for an op that only changes bits.
+macro_rules! halves {
+    ($($closure:tt)+) => { $crate::iter::loops!([$crate::f16, $crate::bf16] { $($closure)+ }) };
+}
+
 /// The loops of a closure in which `T` is `bool`, each integer type and each float.
 macro_rules! every_type {
     ($($closure:tt)+) => {
@@ -62,7 +67,7 @@ macro_rules! analytic {
     };
 }
 
-pub(crate) use {analytic, bools, complexes, every_type, floats, integers, loops};
+pub(crate) use {analytic, bools, complexes, every_type, floats, halves, integers, loops};
 
 /// An inner loop: `(output and inputs, parameters, len)`. It returns false if it has stopped at an
 /// integer division by zero.
@@ -152,7 +157,7 @@ macro_rules! elements {
     )+};
 }
 
-elements!(bool, u8, i8, i16, i32, i64, f32, f64, Complex<f32>, Complex<f64>);
+elements!(bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, Complex<f32>, Complex<f64>);
 
 impl<T: Element, const N: usize> Argument for [T; N] {
     const KIND: (ScalarType, usize) = (T::DTYPE, N);

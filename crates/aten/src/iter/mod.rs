@@ -19,7 +19,7 @@ pub(crate) use self::complex::HEADER as COMPLEX_HEADER;
 pub(crate) use self::copy::KERNELS;
 pub(crate) use self::function::{Function, Signature};
 pub(crate) use self::loops::{
-    Loop, analytic, bools, complexes, every_type, floats, integers, loops,
+    Loop, analytic, bools, complexes, every_type, floats, halves, integers, loops,
 };
 use self::plan::Constants;
 pub(crate) use self::plan::{Arg, OPERANDS, PARAMETERS, Plan, result_type};

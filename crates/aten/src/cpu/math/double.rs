@@ -97,13 +97,13 @@ impl Real for f64 {
 
     #[inline(always)]
     fn log(self) -> Self {
-        let (exponent, rest) = split_log::<10>(self);
+        let (exponent, rest) = split_log(self);
         exponent.mul_add(LN_2, exponent.mul_add(LN_2_REST, rest))
     }
 
     #[inline(always)]
     fn log2(self) -> Self {
-        let (exponent, rest) = split_log::<10>(self);
+        let (exponent, rest) = split_log(self);
         rest.mul_add(LOG2_E, exponent)
     }
 
@@ -176,7 +176,8 @@ fn split_exp(x: f64) -> (f64, [f64; 2]) {
 
 /// The whole number n, and ln(x / 2^n) for a quotient that is between √½ and √2.
 #[inline(always)]
-fn split_log<const N: usize>(x: f64) -> (f64, f64) {
+fn split_log(x: f64) -> (f64, f64) {
+    const N: usize = 10;
     let tail = const {
         let (mut terms, mut k) = ([0.0; N], 0);
         while k < N {
@@ -201,18 +202,6 @@ fn split_log<const N: usize>(x: f64) -> (f64, f64) {
         x
     };
     (f64::from_bits(ROUND.to_bits() | biased) - (ROUND + 1023.0) - scale, rest)
-}
-
-/// A power of a number that is not negative, from only as many terms as an `f32` needs.
-#[inline(always)]
-pub(super) fn rough_pow(base: f32, exponent: f32) -> f32 {
-    let (n, rest) = split_log::<5>(base.into());
-    // Past the range of an `f32`, the power of two stays within that of an `f64`.
-    let x = (f64::from(exponent) * rest.mul_add(LOG2_E, n)).clamp(-160.0, 160.0);
-    let shifted = x + ROUND;
-    let r = (x - (shifted - ROUND)) * LN_2;
-    let scale = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
-    (polynomial(r, const { series::<8>(1, 1, 1.0) }).mul_add(r, 1.0) * scale) as f32
 }
 
 /// The sine and the cosine from `N` terms after the first, if `x` is within [`NEAR`](super::NEAR) of 0.

@@ -8,6 +8,10 @@ use super::{Real, atan, double, exp, expm1, log, log1p, polynomial};
 /// Adding this leaves the nearest integer in the low bits of the sum.
 const ROUND: f32 = 1.5 * (1 << 23) as f32;
 
+/// (2^f - 1) / f for |f| <= 1 / 2.
+const POWER: [f32; 6] =
+    [0.000_153_707_16, 0.001_339_985_8, 0.009_618_373, 0.055_503_29, 0.240_226_48, LN_2];
+
 /// Defines each function by a formula in `f64`, whose errors vanish when it is rounded.
 macro_rules! in_double {
     ($($name:ident: |$x:ident| $formula:expr,)+) => {$(
@@ -32,9 +36,7 @@ impl Real for f32 {
             self
         };
         let (e_r, n) = split_exp(x);
-        // 2^n comes as two factors, as it may itself be subnormal or infinite.
-        let (low, high) = (n >> 1, n.wrapping_sub(n >> 1));
-        let result = e_r * power_of_two(low) * power_of_two(high);
+        let result = scale(e_r, n);
         if vanishes { 0.0 } else { result }
     }
 
@@ -94,9 +96,6 @@ impl Real for f32 {
             -0.459_192_87,
             -1.151_106_5,
         ];
-        /// (2^f - 1) / f for |f| <= 1 / 2.
-        const POWER: [f32; 6] =
-            [0.000_153_707_16, 0.001_339_985_8, 0.009_618_373, 0.055_503_29, 0.240_226_48, LN_2];
 
         let x = if self.abs() > 5.5 { 0.0 } else { self.abs() };
         let logarithm = polynomial(x, TAIL) * x;
@@ -166,23 +165,43 @@ impl Real for f32 {
 
     #[inline(always)]
     fn pow(self, exponent: Self) -> Self {
-        let is_whole = |x: f32| x.round_ties_even() == x;
-        let is_one = exponent == 0.0 || self == 1.0 || (self == -1.0 && exponent.is_infinite());
-        let size = double::rough_pow(self.abs(), exponent);
-        let is_odd = is_whole(exponent) && !is_whole(0.5 * exponent);
-        if is_one {
-            1.0
-        } else if self < 0.0 && self.is_finite() && !is_whole(exponent) {
-            f32::NAN
-        } else {
-            size.copysign(if is_odd { self } else { 1.0 })
-        }
+        // With `&&` or an early way out, the compiler finds vectors not worth their cost.
+        let (size, half) = (self.abs(), 0.5 * exponent);
+        let is_whole = exponent.round_ties_even() == exponent;
+        let is_odd = is_whole & (half.round_ties_even() != half);
+        let is_one = (exponent == 0.0) | ((size == 1.0) & ((self > 0.0) | exponent.is_infinite()));
+        let is_unreal = (self < 0.0) & (size < f32::INFINITY) & !is_whole;
+        let [base, exponent] =
+            [(size, 1.0), (exponent, 0.0)].map(|(x, or)| if is_one { or } else { x });
+        let power = rough_pow(base, exponent).to_bits();
+        let sign = if is_odd { self.to_bits() & 1 << 31 } else { 0 };
+        f32::from_bits(power | sign | if is_unreal { f32::NAN.to_bits() } else { 0 })
     }
 
     #[inline(always)]
     fn near_sin_cos(self) -> [f64; 2] {
         double::sin_cos::<5>(self.into())
     }
+}
+
+/// A power of a number that is not negative. Only the logarithm of the result needs an `f64`.
+#[inline(always)]
+fn rough_pow(base: f32, exponent: f32) -> f32 {
+    /// log2((1 + s) / (1 - s)) / s in s^2.
+    const LOG2: [f64; 6] = {
+        let (mut terms, mut k) = ([0.0; 6], 0);
+        while k < 6 {
+            terms[k] = 2.0 * std::f64::consts::LOG2_E / (11 - 2 * k) as f64;
+            k += 1;
+        }
+        terms
+    };
+    let (n, f) = split(base);
+    let s = f64::from(f) / (2.0 + f64::from(f));
+    let x = f64::from(exponent) * s.mul_add(polynomial(s * s, LOG2), n.into());
+    let shifted = (x as f32).clamp(-160.0, 160.0) + ROUND;
+    let fraction = ((x - f64::from(shifted - ROUND)) as f32).clamp(-1.0, 1.0);
+    scale(polynomial(fraction, POWER).mul_add(fraction, 1.0), whole(shifted))
 }
 
 /// e^x / 2^n, and the whole number n that brings it nearest to 1.
@@ -198,20 +217,30 @@ fn split_exp(x: f32) -> (f32, i32) {
     let n = shifted - ROUND;
     let r = n.mul_add(-LN_2_REST, n.mul_add(-LN_2, x));
     let e_r = polynomial(r, TAIL).mul_add(r * r, r) + 1.0;
-    (e_r, shifted.to_bits().wrapping_sub(ROUND.to_bits()) as i32)
+    (e_r, whole(shifted))
 }
 
-/// The whole number n, and ln(x / 2^n) for a quotient that is between √½ and √2.
+/// The integer that a sum with [`ROUND`] holds.
 #[inline(always)]
-fn split_log(x: f32) -> (f32, f32) {
+fn whole(shifted: f32) -> i32 {
+    shifted.to_bits().wrapping_sub(ROUND.to_bits()) as i32
+}
+
+/// x 2^n. The power comes as two factors, as it may itself be subnormal or infinite.
+#[inline(always)]
+fn scale(x: f32, n: i32) -> f32 {
+    x * power_of_two(n >> 1) * power_of_two(n.wrapping_sub(n >> 1))
+}
+
+/// The whole number n, and x / 2^n - 1 for a quotient that is between √½ and √2. Where the logarithm of x is
+/// not finite, n is that logarithm.
+#[inline(always)]
+fn split(x: f32) -> (f32, f32) {
     let (normal, scale) = if x < f32::MIN_POSITIVE { (x * 8_388_608.0, 23) } else { (x, 0) };
     let n = normal.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
     let f = f32::from_bits(normal.to_bits().wrapping_sub((n << 23) as u32)) - 1.0;
-    // ln(1 + f) is 2 atanh(s), and 2s is f - sf.
-    let s = f / (2.0 + f);
-    let tail = s * s * polynomial(s * s, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0]);
-    let rest = if x > 0.0 && x < f32::INFINITY {
-        s.mul_add(tail - f, f)
+    let n = if x > 0.0 && x < f32::INFINITY {
+        (n - scale) as f32
     } else if x == 0.0 {
         f32::NEG_INFINITY
     } else if x < 0.0 {
@@ -219,7 +248,17 @@ fn split_log(x: f32) -> (f32, f32) {
     } else {
         x
     };
-    ((n - scale) as f32, rest)
+    (n, f)
+}
+
+/// The n of [`split`], and ln(x / 2^n).
+#[inline(always)]
+fn split_log(x: f32) -> (f32, f32) {
+    let (n, f) = split(x);
+    // ln(1 + f) is 2 atanh(s), and 2s is f - sf.
+    let s = f / (2.0 + f);
+    let tail = s * s * polynomial(s * s, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0]);
+    (n, s.mul_add(tail - f, f))
 }
 
 #[inline(always)]

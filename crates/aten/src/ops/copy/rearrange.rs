@@ -234,7 +234,9 @@ fn surround(op: Op, tensor: &Tensor, pad: &[i64], value: Scalar) -> Result<Tenso
     for (dim, &[before, after]) in padded() {
         let left = (old[dim] + before.min(0)).saturating_add(after.min(0));
         ensure!(op, left >= 0, Shape, "widths {pad:?} cut more than sizes {old:?} have");
-        kept = kept.narrow(dim as i64, -before.min(0), left)?;
+        if left < old[dim] {
+            kept = kept.narrow(dim as i64, -before.min(0), left)?;
+        }
         let size = left.checked_add(before.max(0)).and_then(|n| n.checked_add(after.max(0)));
         let Some(size) = size else { bail!(op, Shape, "widths {pad:?} overflow") };
         sizes[dim] = size;

@@ -133,6 +133,7 @@ impl Sums {
     ///
     /// The tensor has elements of `T`, and is locked for writing.
     pub(super) unsafe fn finish<T: Element>(self) {
+        const BLOCK: usize = 64;
         let (this, Table { span, width, slots }) = (&self, self.table);
         let finish = |sums: Range<usize>, offset: usize| {
             let (first, sums) =
@@ -140,14 +141,21 @@ impl Sums {
             vectorize(
                 #[inline(always)]
                 move || {
-                    for (i, sum) in sums.iter().enumerate() {
-                        // SAFETY: nothing writes the sums any more, and each that has terms belongs to a
-                        // different element of the tensor.
-                        unsafe {
-                            if (*sum.get()).to_bits() != NO_SUM {
-                                *first.add(i) =
-                                    (first.add(i).read().cast::<f32>() + *sum.get()).cast();
-                            }
+                    for (block, sums) in sums.chunks(BLOCK).enumerate() {
+                        // SAFETY: nothing writes the sums any more.
+                        let (first, sum) = (first.wrapping_add(block * BLOCK), |i: usize| unsafe {
+                            *sums[i].get()
+                        });
+                        let has_terms = |i: &usize| sum(*i).to_bits() != NO_SUM;
+                        // SAFETY: each sum that has terms belongs to a different element of the tensor.
+                        let add = |i| unsafe {
+                            *first.add(i) = (first.add(i).read().cast::<f32>() + sum(i)).cast()
+                        };
+                        // A loop that skips some 16-bit elements does not vectorise.
+                        match (0..sums.len()).filter(has_terms).count() {
+                            0 => {}
+                            all if all == sums.len() => (0..all).for_each(add),
+                            _ => (0..sums.len()).filter(has_terms).for_each(add),
                         }
                     }
                 },

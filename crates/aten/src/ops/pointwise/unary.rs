@@ -6,7 +6,7 @@ use super::methods::methods;
 use super::slopes::TANH_BACKWARD;
 use crate::base::op::{Op, ensure};
 use crate::cpu::math;
-use crate::iter::{Function, Signature, analytic, bools, complexes, floats, integers};
+use crate::iter::{Function, Signature, analytic, bools, complexes, floats, halves, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::tensor::{Elementwise, Input};
@@ -14,6 +14,7 @@ use crate::{Result, Tensor, can_cast};
 
 static NEG: Elementwise = Function::new("neg", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_neg()))
+    .on_cpu(halves!(|x: T| T::from_bits(x.to_bits() ^ 0x8000)))
     .on_cpu(floats!(|x: T| -x))
     .on_cpu(complexes!(|z: T| -z))
     .on_gpu("(M x) { return -Wrapping<M>(x); }")
@@ -21,6 +22,7 @@ static NEG: Elementwise = Function::new("neg", Signature::Arithmetic)
 
 static ABS: Elementwise = Function::new("abs", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.abs_diff(0) as T))
+    .on_cpu(halves!(|x: T| T::from_bits(x.to_bits() & 0x7fff)))
     .on_cpu(floats!(|x: T| x.abs()))
     .on_gpu(
         "(M x) {

@@ -10,9 +10,6 @@ use crate::base::op::Op;
 use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
 use crate::{Element, Result};
 
-/// The rows of the result that share one scratch row.
-const ROWS: usize = 8;
-
 trait Number: Element + PartialOrd {
     const LOWEST: Self;
 
@@ -138,10 +135,10 @@ impl Grid {
     /// Calls `body` on each row of the result, with a scratch row as long as one of the input.
     fn each_row<T: Element>(&self, out: &mut [T], body: impl Fn(usize, &mut [T], &mut [T]) + Sync) {
         let ((length, outputs), (line, inputs)) = (self.output_lengths(), self.input_lengths());
-        let work = ROWS * length * (inputs / outputs + 4);
-        parallel_chunks(out, ROWS * length, GRAIN / work, |chunk, out| {
+        let rows = (GRAIN / (length * (inputs / outputs + 4))).max(1);
+        parallel_chunks(out, rows * length, 1, |chunk, out| {
             let mut scratch = vec![T::default(); line];
-            for (number, out) in (chunk * ROWS..).zip(out.chunks_mut(length)) {
+            for (number, out) in (chunk * rows..).zip(out.chunks_mut(length)) {
                 body(number, out, &mut scratch);
             }
         });
@@ -157,9 +154,9 @@ impl Grid {
     }
 
     /// Joins the elements of each window, and passes the outcome and its divisor through `finish`.
-    fn fold<T: Number>(
+    fn fold<T: Number, E: Element>(
         &self,
-        (out, x): (&mut [T], &[T]),
+        (out, x): (&mut [T], &[E]),
         identity: T,
         join: impl Fn(T, T) -> T + Sync,
         finish: impl Fn(T, i64) -> T + Sync,
@@ -255,9 +252,9 @@ impl Grid {
 
 /// Joins each of `totals` with the term in its place.
 #[inline(always)]
-fn update<T: Copy>(totals: &mut [T], terms: &[T], join: impl Fn(T, T) -> T) {
+fn update<T: Element, E: Element>(totals: &mut [T], terms: &[E], join: impl Fn(T, T) -> T) {
     let terms = &terms[..totals.len()];
-    totals.iter_mut().zip(terms).for_each(|(total, &term)| *total = join(*total, term));
+    totals.iter_mut().zip(terms).for_each(|(total, &term)| *total = join(*total, term.cast()));
 }
 
 pub(super) fn max(
@@ -271,7 +268,7 @@ pub(super) fn max(
     dispatch!(op, x.dtype(), [Float, Double, Long], T => {
         let greater = |a: T, b: T| if (b > a) | b.is_unordered() { b } else { a };
         borrow(op, [out], [x], |[out], [x]| {
-            grid.fold((out.slice(), x.slice()), T::LOWEST, greater, |max, _| max);
+            grid.fold((out.slice(), x.slice::<T>()), T::LOWEST, greater, |max, _| max);
         })?;
         let Some(indices) = indices else { return Ok(()) };
         borrow(op, [indices], [out, x], |[indices], [out, x]| {
@@ -280,11 +277,19 @@ pub(super) fn max(
     })
 }
 
+/// The result has the dtype of arithmetic.
 pub(super) fn average(op: Op, windows: &Windows, out: &Array, x: &Array) -> Result<()> {
     let grid = Grid::new(windows);
-    dispatch!(op, x.dtype(), [Float, Double, Long], T => borrow(op, [out], [x], |[out], [x]| {
-        grid.fold((out.slice(), x.slice()), T::default(), T::plus, T::over);
-    }))
+    borrow(op, [out], [x], |[sums], [elements]| match x.dtype().is_reduced_floating_point() {
+        true => dispatch!(op, x.dtype(), [Half, BFloat16], E => {
+            grid.fold((sums.slice(), elements.slice::<E>()), 0.0, f32::plus, f32::over);
+            Ok(())
+        }),
+        false => dispatch!(op, x.dtype(), [Float, Double, Long], T => {
+            grid.fold((sums.slice(), elements.slice::<T>()), T::default(), T::plus, T::over);
+            Ok(())
+        }),
+    })?
 }
 
 pub(super) fn max_gradient(

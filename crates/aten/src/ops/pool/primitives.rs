@@ -9,14 +9,17 @@ use crate::tensor::Keep::{In, Output};
 use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, ScalarType};
 
-/// An operand as the kernels take it, which have no narrow integers, and on the CPU no narrow floats.
-fn operand(op: Op, windows: &Windows, array: &Array) -> Result<Array> {
-    let dtype = match array.dtype() {
+/// The kernels write no narrow integers, and on the CPU no narrow floats.
+fn computed(array: &Array) -> ScalarType {
+    match array.dtype() {
         dtype if dtype.is_integral() => ScalarType::Long,
         dtype if array.is_cpu() => dtype.op_math(),
         dtype => dtype,
-    };
-    windows.pack(op, array, dtype)
+    }
+}
+
+fn operand(op: Op, windows: &Windows, array: &Array) -> Result<Array> {
+    windows.pack(op, array, computed(array))
 }
 
 /// The greatest element of each window, and if asked, its position in its plane. A gradient needs those.
@@ -94,9 +97,12 @@ impl Primitive for Average {
 
     fn run(&self, op: Op, input: &Array) -> Result<Array> {
         let Self { ref windows, transposed } = *self;
-        let x = operand(op, windows, input)?;
+        // An average widens its terms as it reads them.
+        let own =
+            if transposed || input.dtype().is_integral() { computed(input) } else { input.dtype() };
+        let x = windows.pack(op, input, own)?;
         let sizes = if transposed { windows.input_sizes() } else { windows.output_sizes() };
-        let out = windows.empty(op, &sizes, x.options())?;
+        let out = windows.empty(op, &sizes, x.options().with_dtype(computed(input)))?;
         match x.is_cpu() {
             _ if x.is_empty() || out.is_empty() => op.fill(&out, 0.into()),
             true if transposed => cpu::average_gradient(op, windows, &out, &x),

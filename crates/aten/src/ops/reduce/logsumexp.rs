@@ -3,10 +3,9 @@
 use std::marker::PhantomData;
 
 use c10_core::default_dtype;
-use num_traits::Float;
 
 use super::ReduceOptions;
-use super::cpu::{self, Number, Ordered, Reducer, extreme_of, in_lanes};
+use super::cpu::{self, Number, Ordered, Reducer, extreme_of};
 #[cfg(feature = "cuda")]
 use super::gpu::{Reducers, reducers};
 use super::plan::{Groups, Plan};
@@ -16,9 +15,10 @@ use super::sum::of_complex;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::math::{Real, exp};
+use crate::cpu::lanes::{Wide, sum_of_costly};
+use crate::cpu::math::exp;
 use crate::tensor::{Derivatives, Keep, Precision, RESULT};
-use crate::{Result, ScalarType, Tensor};
+use crate::{Element, Result, ScalarType, Tensor};
 
 impl Tensor {
     /// `log(sum(exp(x)))` of all the elements, with no overflow on the way. Integers and bools give
@@ -112,11 +112,11 @@ struct Exponentials<T>(PhantomData<T>);
 
 /// `exp(x - top)`, where an infinity is as good as itself.
 #[inline(always)]
-fn relative<T: Float + Real>(x: T, top: T) -> T {
+fn relative<T: Wide>(x: T, top: T) -> T {
     exp(if x == top { T::zero() } else { x - top })
 }
 
-impl<T: Ordered + Number + Float + Real> Reducer for Exponentials<T> {
+impl<T: Ordered + Number + Wide> Reducer for Exponentials<T> {
     type In = T;
     type State = (T, T);
     type Out = T;
@@ -145,14 +145,12 @@ impl<T: Ordered + Number + Float + Real> Reducer for Exponentials<T> {
     #[inline(always)]
     fn fold(&self, xs: &[T], _: usize) -> (T, T) {
         let top = extreme_of::<T, true>(xs);
-        let sum = in_lanes(
+        let sum = sum_of_costly(
             xs,
-            T::zero(),
             #[inline(always)]
-            |x| relative(x, top),
-            T::plus,
+            move |x| relative(x, top),
         );
-        (top, sum)
+        (top, sum.cast())
     }
 }
 

@@ -81,13 +81,11 @@ fn measure<A: Wide>(
         #[inline(always)]
         || match how.normalizes.then(|| lanes::max(logits)) {
             Some(peak) => {
-                let (mut sum, mut powers) = (0.0, [A::zero(); 256]);
-                for logits in logits.chunks(powers.len()) {
-                    for (power, &x) in powers.iter_mut().zip(logits) {
-                        *power = math::exp(x - peak);
-                    }
-                    sum += lanes::sum(&powers[..logits.len()], |x| x).cast::<f64>();
-                }
+                let sum = lanes::sum_of_costly(
+                    logits,
+                    #[inline(always)]
+                    move |x| math::exp(x - peak),
+                );
                 [peak, sum.ln().cast()]
             }
             None => [A::zero(); 2],
@@ -143,17 +141,20 @@ fn slopes<A: Wide>(
     [peak, logarithm, weight, shares]: [A; MEASURES],
     grad: A,
 ) {
+    let (even, all) = (target.even, &mut *out);
     vectorize(
         #[inline(always)]
-        || {
-            let even = if weights.is_empty() { target.even } else { A::zero() };
-            for (out, &x) in out.iter_mut().zip(logits) {
-                let chance =
-                    if how.normalizes { math::exp(x - peak - logarithm) } else { A::zero() };
-                *out = (chance * shares - even) * grad;
+        move || {
+            let unweighted = if weights.is_empty() { even } else { A::zero() };
+            if how.normalizes {
+                for (out, &x) in all.iter_mut().zip(logits) {
+                    *out = (math::exp(x - peak - logarithm) * shares - unweighted) * grad;
+                }
+            } else {
+                all.fill((A::zero() * shares - unweighted) * grad);
             }
-            for (out, &weight) in out.iter_mut().zip(weights) {
-                *out += -target.even * weight * grad;
+            for (out, &weight) in all.iter_mut().zip(weights) {
+                *out += -even * weight * grad;
             }
         },
     );

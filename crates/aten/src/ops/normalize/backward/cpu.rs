@@ -8,7 +8,7 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::cpu::lanes::{self, Float, Wide};
-use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize};
+use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize, with_scratch};
 use crate::{Element, Result};
 
 /// About this many elements share scratch space and one choice of instruction set.
@@ -122,6 +122,32 @@ fn normalize<A: Wide>(
         *out = (*out - shift - (x - mean) * factor * along) * factor;
     }
     [mean, factor]
+}
+
+pub(super) fn channels(op: Op, rows: Rows, out: &Array, inputs: [&Array; 3]) -> Result<()> {
+    dispatch!(op, inputs[1].dtype(), floating, T => {
+        borrow(op, [out], inputs, |[out], [grad, x, measures]| {
+            parallel_chunks(out.slice(), 2, GRAIN / 4 / rows.channel, |channel, out| {
+                let start = channel * rows.channel;
+                let [grad, x] = [grad.slice::<T>(), x.slice()].map(|all| &all[start..][..rows.channel]);
+                let measures = measures.slice().as_chunks().0[start / rows.length];
+                let sums = T::read_wide(grad, |grad| T::read_wide(x, |x| sum_channel(grad, x, measures)));
+                out.copy_from_slice(&sums);
+            });
+        })
+    })
+}
+
+fn sum_channel<A: Wide>(grad: &[A], x: &[A], [mean, factor]: [A; 2]) -> [A; 2] {
+    with_scratch(x.len(), |terms| {
+        vectorize(
+            #[inline(always)]
+            move || {
+                combine(terms, grad, x, move |grad, x| grad * ((x - mean) * factor));
+                [lanes::sum(terms, |term| term), lanes::sum(grad, |term| term)]
+            },
+        )
+    })
 }
 
 pub(super) fn affine(op: Op, rows: Rows, out: &Array, inputs: [&Array; 3]) -> Result<()> {

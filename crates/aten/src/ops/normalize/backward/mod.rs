@@ -77,6 +77,10 @@ fn with_kernels(
     }
     let (input, measures) = op.call(RowGradient(rows), (grad, x, weight))?;
     let Some(measures) = measures.filter(|_| has_affine) else { return Ok((input, None)) };
+    if x.is_cpu() && rows.channel >= LONG_CHANNEL {
+        let partial = op.call(ChannelGradients(rows), [grad, x, &measures])?;
+        return Ok((input, Some(partial.sum_with(0)?.t()?.contiguous()?)));
+    }
     let partial = op.call(AffineGradient(rows), [grad, x, &measures])?;
     Ok((input, Some(partial.view([-1, 2, channels(rows), rows.channel as i64])?.sum_with([0, 3])?)))
 }
@@ -127,6 +131,27 @@ impl Primitive for RowGradient {
             false => on_gpu!(op, gpu::rows(op, rows, [&out, &measures], [grad, x], weight)),
         }?;
         Ok((out, is_norm.then_some(measures)))
+    }
+
+    fn derive(&self, _: &mut Derivatives<'_>) {
+        // It is never recorded.
+    }
+}
+
+/// The fewest elements in a channel that are summed in vectors.
+const LONG_CHANNEL: usize = 32;
+
+/// On the CPU, the two sums of [`AffineGradient`] for each channel, as `[samples, channels, 2]`.
+struct ChannelGradients(Rows);
+
+impl Primitive for ChannelGradients {
+    type Inputs<'a> = [&'a Array; 3];
+    type Output = Array;
+
+    fn run(&self, op: Op, inputs @ [_, x, measures]: Self::Inputs<'_>) -> Result<Array> {
+        let samples = x.numel() / (self.0.groups * self.0.length) as i64;
+        let out = op.empty(&[samples, channels(self.0), 2], measures.dtype(), x.device())?;
+        cpu::channels(op, self.0, &out, inputs).and(Ok(out))
     }
 
     fn derive(&self, _: &mut Derivatives<'_>) {
