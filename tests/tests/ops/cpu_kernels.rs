@@ -2,10 +2,12 @@
 //! small whole numbers where they can, so that any order of summing gives exactly one answer.
 
 use aten::ScalarType::{self, *};
+use aten::autograd::{BackwardOptions, grad_with};
 use aten::{
-    AttentionOptions, Causal, ConvOptions, Device, MemoryFormat, Result, SortOptions, Tensor,
+    AttentionOptions, Causal, ConvOptions, Device, GroupNormOptions, MemoryFormat, PoolOptions,
+    Result, SortOptions, Tensor,
 };
-use aten_tests::numbers::{noise, random, tensor, values};
+use aten_tests::numbers::{assert_close, noise, random, tensor, values};
 
 const CPU: Device = Device::CPU;
 
@@ -92,8 +94,23 @@ fn check_copies() -> Result<()> {
     Ok(())
 }
 
+/// Ties, their neighbours and the largest numbers, before a NaN and after it.
+fn check_rounding_to_bfloat16() -> Result<()> {
+    let lows = [0, 0x7fff, 0x8000, 0x8001, 0xffff];
+    let all = (0..=0xffff).flat_map(|high: u32| lows.map(|low| f32::from_bits(high << 16 | low)));
+    let all = Vec::from_iter(all);
+    let got = Tensor::from_slice(&all, [all.len() as i64])?.to(BFloat16)?.to_vec::<aten::bf16>()?;
+    for (x, got) in all.into_iter().zip(got) {
+        assert_eq!(got.to_bits(), aten::bf16::from_f32(x).to_bits(), "{x}");
+    }
+    Ok(())
+}
+
 fn check_all() -> Result<()> {
-    check_products().and_then(|()| check_convolutions()).and_then(|()| check_copies())
+    check_products()?;
+    check_convolutions()?;
+    check_copies()?;
+    check_rounding_to_bfloat16()
 }
 
 #[test]
@@ -152,6 +169,59 @@ fn fused_attention_has_the_gradients_of_its_formula() -> Result<()> {
                 );
             }
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn softmax_down_columns_is_that_along_rows() -> Result<()> {
+    for (dtype, sizes) in [(Float, [3, 21, 300]), (Double, [1, 2, 33]), (BFloat16, [2, 7, 64])] {
+        let x = (random(&sizes, 0, Double, CPU) * 9)?.to(dtype)?;
+        x.narrow(1, 0, 1)?.narrow(2, 0, 2)?.fill_(f64::NEG_INFINITY)?;
+        x.narrow(1, 1, 1)?.narrow(2, 5, 1)?.fill_(f64::NAN)?;
+        let (x, grad) = (x.with_requires_grad(true)?, random(&sizes, 1, dtype, CPU));
+        for softmax in [Tensor::softmax, Tensor::log_softmax] {
+            let with_gradient = |y: Tensor| {
+                let options = BackwardOptions::new().with_gradient(&grad);
+                Ok::<_, aten::Error>([grad_with(&[&y], &[&x], options)?.remove(0), y])
+            };
+            let expected = with_gradient(softmax(&x.transpose(1, 2)?, 2)?.transpose(1, 2)?)?;
+            for (got, expected) in with_gradient(softmax(&x, 1)?)?.iter().zip(&expected) {
+                assert_close(got, &values(expected), 4.0, dtype);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_maximum_has_one_position_in_either_layout() -> Result<()> {
+    for dtype in [Float, Double, BFloat16, Half] {
+        let x = small(&[2, 19, 9, 8], 0, dtype)?;
+        x.narrow(2, 0, 2)?.fill_(f64::NEG_INFINITY)?;
+        x.masked_fill_(&random(x.sizes(), 1, Double, CPU).gt(0.8)?, f64::NAN)?;
+        let pool = |x: &Tensor| {
+            x.max_pool2d_with_indices([3], PoolOptions::new().with_stride([2]).with_padding([1]))
+        };
+        let (got, expected) = (pool(&x.to(MemoryFormat::ChannelsLast)?)?, pool(&x)?);
+        assert_close(&got.0, &values(&expected.0), 0.0, dtype);
+        assert_eq!(values(&got.1), values(&expected.1), "{dtype}");
+    }
+    Ok(())
+}
+
+#[test]
+fn group_norm_of_long_channels_has_the_gradients_of_its_formula() -> Result<()> {
+    let input = |sizes: &[i64], seed| random(sizes, seed, Double, CPU).with_requires_grad(true);
+    let inputs = [input(&[3, 6, 45], 0)?, input(&[6], 1)?, input(&[6], 2)?];
+    let [x, weight, bias] = &inputs;
+    let fused =
+        x.group_norm_with(2, GroupNormOptions::new().with_weight(weight).with_bias(bias))?;
+    let formula = (x.group_norm(2)? * weight.view([6, 1])? + bias.view([6, 1])?)?;
+    let grad = random(x.sizes(), 3, Double, CPU);
+    let gradients = |y| grad_with(&[y], &inputs, BackwardOptions::new().with_gradient(&grad));
+    for (got, expected) in gradients(fused)?.iter().zip(gradients(formula)?) {
+        assert!((got - expected)?.abs()?.amax()?.item::<f64>()? < 1e-12);
     }
     Ok(())
 }

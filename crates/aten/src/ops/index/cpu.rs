@@ -16,29 +16,39 @@ use crate::base::shape;
 use crate::cpu::{GRAIN, Locks, Shared, free_threads, parallel_for, pieces, vectorize};
 use crate::{Result, ScalarType};
 
-/// The chunks whose addresses are worked out before any is moved.
+/// The most chunks that are moved in one call.
 const BATCH: usize = 256;
 /// Threads share out the destinations of chunks that have at least so many bytes.
 const WIDE: usize = 128;
 
-/// Some chunks: evenly spaced ones of the plain tensor, and their offsets in the indexed one.
+/// Some chunks: evenly spaced ones of the plain tensor, and those of the indexed one that they go with.
 #[derive(Clone, Copy)]
 struct Chunks<'a> {
-    plain: *mut u8,
-    step: usize,
-    indexed: *mut u8,
-    offsets: &'a [usize],
+    /// The first addresses `[indexed, plain]`, and the steps to the next, before any index counts.
+    firsts: [*mut u8; 2],
+    steps: [usize; 2],
+    indices: &'a [i64],
+    /// What a negative index counts back from, and the bytes that each unit of an index moves on.
+    end: i64,
+    stride: i64,
 }
 
 impl Chunks<'_> {
     /// The addresses `[indexed, plain]` of each.
     #[inline(always)]
     fn pairs(self) -> impl Iterator<Item = [*mut u8; 2]> {
-        let pair = move |(i, &offset)| {
-            [self.indexed.wrapping_add(offset), self.plain.wrapping_add(i * self.step)]
-        };
-        self.offsets.iter().enumerate().map(pair)
+        let Self { firsts: [mut indexed, mut plain], steps, indices, end, stride } = self;
+        indices.iter().map(move |&index| {
+            let pair = [indexed.wrapping_add(offset(index, end, stride)), plain];
+            (indexed, plain) = (indexed.wrapping_add(steps[0]), plain.wrapping_add(steps[1]));
+            pair
+        })
     }
+}
+
+#[inline(always)]
+fn offset(index: i64, end: i64, stride: i64) -> usize {
+    ((index + (index >> 63 & end)) * stride) as usize
 }
 
 /// Copies or adds each chunk of some bytes in turn.
@@ -107,32 +117,31 @@ impl Ends<'_> {
         walk.for_each_run(positions, |starts, len| {
             for start in (0..len).step_by(BATCH) {
                 let at = [0, 1, 2].map(|side| origin[side] + starts[side] + start * steps[side]);
-                let offsets = &mut offsets[..BATCH.min(len - start)];
-                offsets.iter_mut().enumerate().for_each(|(i, offset)| *offset = i * steps[1]);
-                for (lookup, first) in plan.lookups.iter().zip(indices) {
-                    let (end, stride, len) = (lookup.size, lookup.stride * size, offsets.len());
-                    let offsets = &mut *offsets;
-                    let add = |indices: &[i64]| {
-                        vectorize(
-                            #[inline(always)]
-                            move || {
-                                for (offset, &index) in offsets.iter_mut().zip(indices) {
-                                    *offset += ((if index < 0 { index + end } else { index })
-                                        * stride)
-                                        as usize;
-                                }
-                            },
-                        );
-                    };
-                    // SAFETY: the walk stays inside each index tensor, which is locked.
-                    unsafe { with_packed(first.at(at[2]), steps[2], len, add) };
+                let (firsts, len) = ([indexed.at(at[1]), plain.at(at[0])], BATCH.min(len - start));
+                let visit = |indices: &[i64], end, stride| {
+                    visitor(Chunks { firsts, steps: [steps[1], steps[0]], indices, end, stride });
+                };
+                // SAFETY: the walk stays inside each index tensor, which is locked.
+                let with_indices = |first: &Shared, work: &mut dyn FnMut(&[i64])| unsafe {
+                    with_packed(first.at(at[2]), steps[2], len, work);
+                };
+                if let ([lookup], [first]) = (plan.lookups, indices) {
+                    with_indices(first, &mut |indices| {
+                        visit(indices, lookup.size, lookup.stride * size)
+                    });
+                    continue;
                 }
-                visitor(Chunks {
-                    plain: plain.at(at[0]),
-                    step: steps[0],
-                    indexed: indexed.at(at[1]),
-                    offsets,
-                });
+                // Several indices add up to one, which counts bytes.
+                offsets[..len].fill(0);
+                for (lookup, first) in plan.lookups.iter().zip(indices) {
+                    let (end, stride) = (lookup.size, lookup.stride * size);
+                    with_indices(first, &mut |indices| {
+                        for (sum, &index) in offsets.iter_mut().zip(indices) {
+                            *sum += offset(index, end, stride) as i64;
+                        }
+                    });
+                }
+                visit(&offsets[..len], 0, 1);
             }
         });
     }
@@ -160,8 +169,8 @@ impl Ends<'_> {
             return parallel_for(parts, 1, |own| {
                 let own = self.indexed.at(own.start * share)..self.indexed.at(own.end * share);
                 self.visit(walk, [0; 3], 0..walk.len(), &|chunks| {
-                    for [indexed, plain] in chunks.pairs().filter(|pair| own.contains(&pair[0])) {
-                        visitor(Chunks { plain, step: 0, indexed, offsets: &[0] });
+                    for firsts in chunks.pairs().filter(|pair| own.contains(&pair[0])) {
+                        visitor(Chunks { firsts, indices: &[0], ..chunks });
                     }
                 });
             });

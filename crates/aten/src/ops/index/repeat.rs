@@ -114,6 +114,9 @@ fn evenly(op: Op, tensor: &Tensor, dim: usize, times: i64, stated: Option<i64>) 
     check_count(op, times)?;
     let mut sizes = Dims::from_slice(tensor.sizes());
     sizes.insert(dim + 1, times);
+    // Single elements are read many times, which is slow if they lie far apart.
+    let tensor =
+        if dim + 1 == tensor.rank() && tensor.is_cpu() { &tensor.contiguous()? } else { tensor };
     let repeated = tensor.unsqueeze(dim as i64 + 1)?.expand(&sizes)?;
     sizes.remove(dim + 1);
     sizes[dim] *= times;

@@ -23,12 +23,14 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::selection::Plan;
 use crate::base::op::Op;
+use crate::cpu::lanes::Float;
 use crate::cpu::{GRAIN, Shared, parallel_for, vectorize};
-use crate::{Element, Result};
+use crate::{Element, Result, ScalarType};
 
 /// The bits of a sum with no terms.
 pub(super) const NO_SUM: u32 = (-0.0_f32).to_bits();
@@ -88,30 +90,43 @@ impl Sums {
     /// # Safety
     ///
     /// Both are chunks of `T`, and `to` is one of the plan's that no other thread adds to.
-    pub(super) unsafe fn add<T: Element>(
+    pub(super) unsafe fn add<T: Float<Wide = f32>>(
         &self,
         pairs: impl Iterator<Item = [*mut u8; 2]>,
         factor: f32,
     ) {
         let (Table { width, slots, .. }, first, sums) =
             (self.table, self.first.0.addr(), &self.sums[..]);
-        vectorize(
-            #[inline(always)]
-            move || {
-                for [to, from] in pairs {
-                    let offset = (to.addr() - first) / size_of::<T>();
-                    let start = if slots == 0 { offset } else { self.find(offset) };
-                    // SAFETY: the caller's.
-                    let add = |(i, sum): (usize, &UnsafeCell<f32>)| unsafe {
-                        *sum.get() += factor * from.cast::<T>().add(i).read().cast::<f32>();
-                    };
-                    match width {
-                        1 => add((0, &sums[start])),
-                        _ => sums[start..][..width].iter().enumerate().for_each(add),
-                    }
-                }
-            },
-        );
+        let place = move |to: *mut u8| (to.addr() - first) / size_of::<T>();
+        // SAFETY: the caller's.
+        let add = move |sum: &UnsafeCell<f32>, term: f32| unsafe { *sum.get() += factor * term };
+        if (width, slots) == (1, 0) {
+            return pairs.for_each(|[to, from]| {
+                // SAFETY: the caller's.
+                add(&sums[place(to)], unsafe { *from.cast::<T>() }.widen())
+            });
+        }
+        for [to, from] in pairs {
+            let start = if slots == 0 { place(to) } else { self.find(place(to)) };
+            // SAFETY: the caller's.
+            let (sums, terms) = (&sums[start..][..width], unsafe {
+                slice::from_raw_parts(from.cast::<T>(), width)
+            });
+            // Only a whole run of float16 is widened by the processor's own instruction.
+            if T::DTYPE == ScalarType::Half && width >= 64 {
+                T::read_wide(terms, |terms| {
+                    vectorize(
+                        #[inline(always)]
+                        move || sums.iter().zip(terms).for_each(|(sum, &term)| add(sum, term)),
+                    );
+                });
+            } else {
+                vectorize(
+                    #[inline(always)]
+                    move || sums.iter().zip(terms).for_each(|(sum, &term)| add(sum, term.widen())),
+                );
+            }
+        }
     }
 
     /// Where the sums of the chunk at `offset` start. At least half of the slots stay free.

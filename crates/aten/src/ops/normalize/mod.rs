@@ -3,6 +3,7 @@
 
 mod backward;
 mod batch;
+mod columns;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod gpu;

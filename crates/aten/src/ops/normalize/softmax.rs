@@ -140,6 +140,9 @@ impl Primitive for Softmax {
         {
             return Ok(out);
         }
+        if super::columns::suits(input, dim) {
+            return super::columns::apply(op, rule, dim, input, None);
+        }
         let rows = input.swap_with_last(dim);
         let out = Rows::new(rule, rows.row_length()).apply(op, &rows, [None, None])?;
         op.contiguous(&out.swap_with_last(dim))

@@ -3,7 +3,8 @@
 //! For each row of the result, the rows of the input that its windows cross are first merged into one,
 //! element by element. That runs in SIMD lanes in either layout, and leaves a pool of one dimension.
 
-use super::windows::{Axis, Windows};
+use super::grid::Grid;
+use super::windows::Windows;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
@@ -46,92 +47,7 @@ numbers! {
     i64: i64::MIN, i64::wrapping_add, i64::wrapping_div;
 }
 
-/// One window along one dimension.
-#[derive(Clone, Copy)]
-struct Span {
-    start: usize,
-    count: usize,
-    step: usize,
-    /// What an average takes its length to be.
-    size: i64,
-}
-
-impl Span {
-    fn new(axis: Axis, at: i64, counts_padding: bool) -> Self {
-        let Axis { input, output, kernel, stride, padding, dilation } = axis;
-        let (first, end) = match kernel {
-            0 => (at * input / output, ((at + 1) * input - 1) / output + 1),
-            _ => (at * stride - padding, at * stride - padding + (kernel - 1) * dilation + 1),
-        };
-        let start = if first < 0 { first.rem_euclid(dilation) } else { first };
-        let count = (end.min(input) - start + dilation - 1).max(0) / dilation;
-        let size = if counts_padding { end.min(input + padding) - first } else { count };
-        let [start, count, step] = [start.min(input - 1), count, dilation].map(|n| n as usize);
-        Self { start, count, step, size }
-    }
-
-    #[inline(always)]
-    fn taps(self) -> impl Iterator<Item = usize> {
-        (0..self.count).map(move |tap| self.start + tap * self.step)
-    }
-}
-
-/// Every window of a plane.
-struct Grid {
-    spans: [Vec<Span>; 3],
-    /// The sizes of a plane of the input.
-    input: [usize; 3],
-    inner: usize,
-    divisor_override: Option<i64>,
-}
-
-/// The windows of one row of the result.
-#[derive(Clone, Copy)]
-struct Row {
-    plane: usize,
-    depth: Span,
-    height: Span,
-}
-
 impl Grid {
-    fn new(windows: &Windows) -> Self {
-        let Windows { axes, count_include_pad, divisor_override, .. } = *windows;
-        let spans = axes.map(|axis| {
-            (0..axis.output).map(|at| Span::new(axis, at, count_include_pad)).collect()
-        });
-        let input = axes.map(|axis| axis.input as usize);
-        Self { spans, input, inner: windows.inner(), divisor_override }
-    }
-
-    /// The elements in a row and in a plane of the input.
-    fn input_lengths(&self) -> (usize, usize) {
-        (self.input[2] * self.inner, self.input.iter().product::<usize>() * self.inner)
-    }
-
-    /// The elements in a row and in a plane of the result.
-    fn output_lengths(&self) -> (usize, usize) {
-        let [depth, height, width] = self.spans.each_ref().map(Vec::len);
-        (width * self.inner, depth * height * width * self.inner)
-    }
-
-    fn row(&self, number: usize) -> Row {
-        let [depths, heights, _] = &self.spans;
-        let (slab, height) = (number / heights.len(), heights[number % heights.len()]);
-        Row { plane: slab / depths.len(), depth: depths[slab % depths.len()], height }
-    }
-
-    /// The position in its plane at which each row of the input that `row` crosses starts.
-    #[inline(always)]
-    fn lines(&self, Row { depth, height, .. }: Row) -> impl Iterator<Item = usize> {
-        let [_, rows, columns] = self.input;
-        depth.taps().flat_map(move |d| height.taps().map(move |h| (d * rows + h) * columns))
-    }
-
-    #[inline(always)]
-    fn divisor(&self, row: Row, width: Span) -> i64 {
-        self.divisor_override.unwrap_or(row.depth.size * row.height.size * width.size)
-    }
-
     /// Calls `body` on each row of the result, with a scratch row as long as one of the input.
     fn each_row<T: Element>(&self, out: &mut [T], body: impl Fn(usize, &mut [T], &mut [T]) + Sync) {
         let ((length, outputs), (line, inputs)) = (self.output_lengths(), self.input_lengths());

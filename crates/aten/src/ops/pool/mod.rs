@@ -3,10 +3,12 @@
 //! Every kind describes its [windows](windows::Windows) in one way, so each device has one kernel for
 //! maxima, one for averages, and one for the gradient of each.
 
+mod channels;
 mod cpu;
 mod fractional;
 #[cfg(feature = "cuda")]
 mod gpu;
+mod grid;
 mod methods;
 mod options;
 mod primitives;

@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cuda")]
 use super::gpu;
-use super::{cpu, windows::Windows};
+use super::{channels, cpu, windows::Windows};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::tensor::Keep::{In, Output};
@@ -34,14 +34,24 @@ impl Primitive for Max {
 
     fn run(&self, op: Op, input: &Array) -> Result<Self::Output> {
         let windows = &self.windows;
-        let (x, sizes) = (operand(op, windows, input)?, windows.output_sizes());
+        let is_direct = input.is_cpu()
+            && input.dtype().is_floating_point()
+            && self.with_indices
+            && channels::suits(windows);
+        let x = if is_direct {
+            windows.pack(op, input, input.dtype())
+        } else {
+            operand(op, windows, input)
+        }?;
+        let sizes = windows.output_sizes();
         let out = windows.empty(op, &sizes, x.options())?;
         let long = x.options().with_dtype(ScalarType::Long);
         let indices = self.with_indices.then(|| windows.empty(op, &sizes, long)).transpose()?;
-        match x.is_cpu() {
+        match &indices {
             _ if out.is_empty() => Ok(()),
-            true => cpu::max(op, windows, &out, indices.as_ref(), &x),
-            false => on_gpu!(op, gpu::max(op, windows, &out, indices.as_ref(), &x)),
+            Some(indices) if is_direct => channels::max(op, windows, [&out, indices], &x),
+            _ if x.is_cpu() => cpu::max(op, windows, &out, indices.as_ref(), &x),
+            _ => on_gpu!(op, gpu::max(op, windows, &out, indices.as_ref(), &x)),
         }?;
         Ok((op.cast(&out, input.dtype())?, indices))
     }

@@ -64,7 +64,8 @@ pub fn native_embedding_bag<'a>(
         let bags = Bags::new(op, weight, indices, options)?;
         let (out, winners) = bags.reduce(op, weight)?;
         let owners = bags.how.owners(&bags.indices, &bags.offsets)?;
-        let sizes = bags.how.sizes(&bags.indices, &owners)?.narrow(0, 0, bags.how.bags)?;
+        let sizes =
+            bags.how.sizes(&bags.indices, &bags.offsets, &owners)?.narrow(0, 0, bags.how.bags)?;
         Ok((
             out,
             owners,
@@ -229,8 +230,13 @@ impl Reduce {
     }
 
     /// How many rows each of the [`owners`](Self::owners) has.
-    fn sizes(self, indices: &Tensor, owners: &Tensor) -> Result<Tensor> {
-        let counted = indices.ne(self.padding.unwrap_or(-1))?.to(ScalarType::Long)?;
+    fn sizes(self, indices: &Tensor, offsets: &Tensor, owners: &Tensor) -> Result<Tensor> {
+        let Some(padding) = self.padding else {
+            let edges =
+                offsets.constant_pad_nd([0, self.bags + 2 - offsets.numel()], indices.numel())?;
+            return edges.slice(0, 1..)? - edges.narrow(0, 0, self.bags + 1)?;
+        };
+        let counted = indices.ne(padding)?.to(ScalarType::Long)?;
         crate::zeros([self.bags + 1], owners.options())?.index_add_(0, owners, &counted).cloned()
     }
 
@@ -239,7 +245,7 @@ impl Reduce {
         let owners = self.owners(indices, offsets)?;
         let mut shares = grad.constant_pad_nd([0, 0, 0, 1], 0)?;
         if self.mode == BagMode::Mean {
-            let sizes = self.sizes(indices, &owners)?.clamp_min(1)?.unsqueeze(1)?;
+            let sizes = self.sizes(indices, offsets, &owners)?.clamp_min(1)?.unsqueeze(1)?;
             shares = (shares.to(grad.dtype().op_math())? / sizes)?.to(grad.dtype())?;
         }
         shares.index_select(0, &owners)

@@ -8,6 +8,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 pub(super) mod gpu;
 
+use super::columns;
 use super::rows::{Rows, Rule};
 use crate::array::Array;
 use crate::base::op::Op;
@@ -24,6 +25,9 @@ pub(super) fn softmax(rule: Rule, dim: usize, grad: &Tensor, y: &Tensor) -> Resu
             Rule::Softmax => y * (grad - sum(&(grad * y)?)),
             _ => grad - y.exp()? * sum(grad),
         };
+    }
+    if columns::suits(y.array(), dim as usize) {
+        return Op::new("backward").call(ColumnGradient(rule, dim as usize), [grad, y]);
     }
     let [grad, y] = [grad, y].map(|tensor| tensor.transpose(dim, -1)?.contiguous());
     let (grad, y) = (grad?, y?);
@@ -131,6 +135,22 @@ impl Primitive for RowGradient {
             false => on_gpu!(op, gpu::rows(op, rows, [&out, &measures], [grad, x], weight)),
         }?;
         Ok((out, is_norm.then_some(measures)))
+    }
+
+    fn derive(&self, _: &mut Derivatives<'_>) {
+        // It is never recorded.
+    }
+}
+
+/// [`softmax`] where [`columns::suits`] its result.
+struct ColumnGradient(Rule, usize);
+
+impl Primitive for ColumnGradient {
+    type Inputs<'a> = [&'a Array; 2];
+    type Output = Array;
+
+    fn run(&self, op: Op, [grad, y]: Self::Inputs<'_>) -> Result<Array> {
+        columns::apply(op, self.0, self.1, y, Some(grad))
     }
 
     fn derive(&self, _: &mut Derivatives<'_>) {
