@@ -174,6 +174,16 @@ fn fused_attention_has_the_gradients_of_its_formula() -> Result<()> {
 }
 
 #[test]
+fn large_operands_may_lie_across_the_result() -> Result<()> {
+    let (a, b) =
+        (small(&[3, 130, 97], 0, Float)?, small(&[3, 97, 130], 1, BFloat16)?.transpose(1, 2)?);
+    let expected = values(&a.addcmul(&b.contiguous()?, &b.contiguous()?)?);
+    assert_eq!(values(&a.addcmul(&b, &b)?), expected);
+    assert_eq!(values(a.addcmul_(&b, &b)?), expected);
+    Ok(())
+}
+
+#[test]
 fn softmax_down_columns_is_that_along_rows() -> Result<()> {
     for (dtype, sizes) in [(Float, [3, 21, 300]), (Double, [1, 2, 33]), (BFloat16, [2, 7, 64])] {
         let x = (random(&sizes, 0, Double, CPU) * 9)?.to(dtype)?;

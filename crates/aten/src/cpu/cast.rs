@@ -302,7 +302,7 @@ unsafe fn cast_packed(to: Run, from: Run, len: usize) {
             (Float, Half) => f16::kernels().copy.run((to.at(0), 0), (from.first, 0), [1, len]),
             (Half, Float) => simd::narrow_to_half(to.at(0), from.at(0), len),
             (Float, BFloat16) => map(to, from, len, |x: u16| u32::from(x) << 16),
-            (BFloat16, Float) => simd::narrow_to_bfloat(to.at(0), from.at(0), len),
+            (BFloat16, Float) => map(to, from, len, |x: f32| x.cast::<bf16>()),
             (_, Float) if is_integer && truncate::<f32>(to, from, len) => {}
             (_, Double) if is_integer && truncate::<f64>(to, from, len) => {}
             (Float, dtype) if dtype.is_floating_point() && dtype != Double => {

@@ -156,6 +156,15 @@ pub(crate) fn add_scaled<T: Float, const N: usize>(
     }
 }
 
+/// A term that changes no number, though the compiler cannot know it.
+///
+/// A loop that either replaces an element or leaves it becomes masked stores, each of which takes AMD's
+/// processors a dozen cycles. Adding this to what is left makes it a blend and a plain store.
+#[inline(always)]
+pub(crate) fn nothing<T: Element>() -> T {
+    black_box((-0.0_f32).cast())
+}
+
 /// Sets each of `to` to `convert` of its counterpart.
 #[inline(always)]
 pub(crate) fn map<T, U: Copy>(to: &mut [T], from: &[U], convert: impl Fn(U) -> T) {

@@ -1,11 +1,12 @@
 //! Applying a [`Function`] to arrays: broadcasting, promotion and the strides of the result.
 
 use c10_core::{can_cast, default_dtype};
+use smallvec::SmallVec;
 
 use super::layout::{all_alike, device, is_host_scalar, layout, one_run};
 use super::loops::Run;
 use super::plan::arrays;
-use super::{Arg, Constants, Function, Plan, Signature, cpu, result_type};
+use super::{Arg, Constants, Function, OPERANDS, Plan, Signature, cpu, result_type};
 use crate::array::Array;
 use crate::base::dispatch::COMPUTE;
 use crate::base::op::{Op, ensure};
@@ -132,6 +133,16 @@ impl Function {
             if !(COMPUTE.contains(&dtype) || dtype.is_complex() && common.is_complex()) {
                 return Err(op.unsupported(dtype));
             }
+        }
+        if let Some(at) =
+            inputs.iter().position(|input| input.array().is_some_and(|x| cpu::lies_across(x, out)))
+        {
+            let input = inputs[at].array().expect("it was found as one");
+            let turned = op.empty_like(out, input.dtype().into())?;
+            op.copy(&turned, input)?;
+            let mut inputs = SmallVec::<[_; OPERANDS]>::from_slice(inputs);
+            inputs[at] = Arg::Array(&turned);
+            return self.run(op, out, &inputs, parameters, common);
         }
         op.plan(out, inputs, &|plan| self.execute(op, inner, plan, parameters, common))
     }

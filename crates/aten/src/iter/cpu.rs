@@ -8,7 +8,6 @@ use super::{Arg, Constants, Function, OPERANDS, Plan, loops};
 use crate::array::{Array, Axis, Walk};
 use crate::base::op::Op;
 use crate::cpu::cast::{Buffer, Run, cast, cast_via, gather_rows};
-use crate::cpu::simd::prefetch;
 use crate::cpu::{GRAIN, Locks, Shared, parallel_for, pieces};
 use crate::{Result, ScalarType};
 
@@ -56,6 +55,22 @@ pub(super) unsafe fn try_short(
     }
     // SAFETY: the caller's promise, and the inputs are locked.
     Some(unsafe { inner(pointers, &constants.parameters, len) })
+}
+
+/// Whether a large input on the CPU is a transposition of the output. Reading it in the output's order would
+/// use one element of each cache line, which is slower than to copy it first, tile by tile.
+#[inline]
+pub(super) fn lies_across(input: &Array, out: &Array) -> bool {
+    let packed = |array: &Array| {
+        (0..array.rank()).find(|&dim| array.strides()[dim] == 1 && array.sizes()[dim] >= 32)
+    };
+    out.is_cpu()
+        && out.numel() as usize >= GRAIN
+        && input.sizes() == out.sizes()
+        && out.is_dense()
+        && packed(input)
+            .zip(packed(out))
+            .is_some_and(|(own, wanted)| own != wanted && input.strides()[wanted] >= 32)
 }
 
 pub(super) fn run(
@@ -187,10 +202,6 @@ impl<'a> Staging<'a> {
             for (i, operand) in self.operands.iter().enumerate() {
                 let (memory, buffer) = (memory(i), self.buffers[i].run(operand.computed));
                 pointers[i] = if operand.direct { memory.first } else { buffer.first };
-                if memory.is_packed() && operand.row_step.is_none() {
-                    // The passes over the buffers would otherwise leave memory idle.
-                    prefetch(memory.first.wrapping_add(len * memory.step), len * memory.step);
-                }
                 let (held, held_len) = self.repeated[i];
                 if i > 0 && !operand.direct && (held != memory.first || held_len < len) {
                     // SAFETY: the caller vouches for the memory, and the buffer has room.

@@ -183,27 +183,6 @@ pub(super) unsafe fn narrow_to_half(to: *mut f16, from: *const f32, len: usize) 
     (0..len).for_each(|i| unsafe { to.add(i).write(f16::from_f32(*from.add(i))) });
 }
 
-/// Rounds packed elements.
-///
-/// # Safety
-///
-/// Both have `len` elements.
-pub(super) unsafe fn narrow_to_bfloat(to: *mut bf16, from: *const f32, len: usize) {
-    let done = match philox::vector_bytes() {
-        // SAFETY: the caller's, and the processor has AVX2.
-        #[cfg(target_arch = "x86_64")]
-        32 => unsafe { x86::narrow_to_bfloat(to, from, len) },
-        _ => 0,
-    };
-    if done < len {
-        // SAFETY: the caller's.
-        philox::vectorize(
-            #[inline(always)]
-            move || (done..len).for_each(|i| unsafe { to.add(i).write((*from.add(i)).cast()) }),
-        );
-    }
-}
-
 /// Starts to bring `len` elements into the cache. It is no access, so they need not exist.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

@@ -170,39 +170,6 @@ loads! {
     };
 }
 
-/// Rounds whole sixteens up to the first that has a NaN, and returns how many elements that was. It works on
-/// the upper and the lower halves of sixteen at once, which takes half the steps that the compiler finds.
-#[target_feature(enable = "avx2")]
-pub(super) unsafe fn narrow_to_bfloat(to: *mut bf16, from: *const f32, len: usize) -> usize {
-    let apart = _mm256_broadcastsi128_si256(_mm_setr_epi8(
-        0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
-    ));
-    for at in (0..len / 16).map(|sixteen| 16 * sixteen) {
-        // SAFETY: the caller vouches for the elements.
-        unsafe {
-            let (a, b) = (_mm256_loadu_ps(from.add(at)), _mm256_loadu_ps(from.add(at + 8)));
-            if _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b)) != 0 {
-                return at;
-            }
-            let a = _mm256_shuffle_epi8(_mm256_castps_si256(a), apart);
-            let b = _mm256_shuffle_epi8(_mm256_castps_si256(b), apart);
-            let (lower, upper) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
-            // An average keeps the carry of `lower + 0x7fff + is_odd` in its top bit.
-            let bias = _mm256_or_si256(
-                _mm256_and_si256(upper, _mm256_set1_epi16(1)),
-                _mm256_set1_epi16(0x7ffe),
-            );
-            let rounded =
-                _mm256_add_epi16(upper, _mm256_srli_epi16::<15>(_mm256_avg_epu16(lower, bias)));
-            _mm256_storeu_si256(
-                to.add(at).cast(),
-                _mm256_permute4x64_epi64::<0b11_01_10_00>(rounded),
-            );
-        }
-    }
-    len / 16 * 16
-}
-
 #[target_feature(enable = "avx2,f16c")]
 pub(super) unsafe fn narrow_to_half(to: *mut f16, from: *const f32, len: usize) {
     let round = |eight| _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(eight);

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::lanes::Wide;
+use crate::cpu::lanes::{Wide, nothing};
 use crate::cpu::{GRAIN, Shared, borrow, math, parallel_for, vectorize};
 
 /// A column is summed in order, which is accurate for no more terms than this.
@@ -90,11 +90,12 @@ impl<A: Wide> Strip<A> {
     #[inline(always)]
     fn forward(&self, is_log: bool, x: &[A]) {
         let (mut peaks, mut sums) = ([A::neg_infinity(); STRIP], [A::zero(); STRIP]);
+        let nothing = nothing::<A>();
         // The peak skips a NaN, and the sum then spreads it over the column.
         self.each(
             [x],
             #[inline(always)]
-            |at, _, [x]| peaks[at] = if x > peaks[at] { x } else { peaks[at] },
+            |at, _, [x]| peaks[at] = if x > peaks[at] { x } else { peaks[at] + nothing },
         );
         self.each(
             [x],

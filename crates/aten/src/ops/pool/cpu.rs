@@ -8,8 +8,9 @@ use super::windows::Windows;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
-use crate::{Element, Result};
+use crate::cpu::cast::convert;
+use crate::cpu::{GRAIN, borrow, lanes, parallel_chunks, vectorize};
+use crate::{Element, Result, ScalarType};
 
 trait Number: Element + PartialOrd {
     const LOWEST: Self;
@@ -74,7 +75,7 @@ impl Grid {
         &self,
         (out, x): (&mut [T], &[E]),
         identity: T,
-        join: impl Fn(T, T) -> T + Sync,
+        join: impl Fn(T, T) -> T + Copy + Sync,
         finish: impl Fn(T, i64) -> T + Sync,
     ) {
         self.each_row(out, |number, out, merged| {
@@ -84,13 +85,20 @@ impl Grid {
                 #[inline(always)]
                 |inner| {
                     merged.fill(identity);
+                    let mut wide = Vec::<T>::new();
                     for line in self.lines(row) {
-                        update(merged, &plane[line * inner..], &join);
+                        let line = &plane[line * inner..][..merged.len()];
+                        // Only a whole run of float16 is widened by the processor's own instruction.
+                        if E::DTYPE == ScalarType::Half && line.len() >= 64 {
+                            update(merged, widened(&mut wide, line), join);
+                        } else {
+                            update(merged, line, join);
+                        }
                     }
                     for (out, &width) in out.chunks_exact_mut(inner).zip(&self.spans[2]) {
                         out.fill(identity);
                         for column in width.taps() {
-                            update(out, &merged[column * inner..], &join);
+                            update(out, &merged[column * inner..], join);
                         }
                         let divisor = self.divisor(row, width);
                         out.iter_mut().for_each(|out| *out = finish(*out, divisor));
@@ -106,6 +114,7 @@ impl Grid {
             let (row, maxima) = (self.row(number), &maxima[number * indices.len()..]);
             let plane = &x[row.plane * self.input_lengths().1..];
             indices.fill(-1);
+            let nothing = lanes::nothing::<i64>();
             self.with_inner(
                 #[inline(always)]
                 |inner| {
@@ -116,7 +125,7 @@ impl Grid {
                                 let values = maxima.iter().zip(&plane[at * inner..][..inner]);
                                 for (index, (&max, &x)) in indices.iter_mut().zip(values) {
                                     let wins = x.is_unordered() | ((x == max) & (*index < 0));
-                                    *index = if wins { at as i64 } else { *index };
+                                    *index = if wins { at as i64 } else { *index + nothing };
                                 }
                             }
                         }
@@ -166,6 +175,12 @@ impl Grid {
     }
 }
 
+fn widened<'a, T: Element, E: Element>(wide: &'a mut Vec<T>, line: &[E]) -> &'a [T] {
+    wide.resize(line.len(), T::default());
+    convert(wide, line);
+    wide
+}
+
 /// Joins each of `totals` with the term in its place.
 #[inline(always)]
 fn update<T: Element, E: Element>(totals: &mut [T], terms: &[E], join: impl Fn(T, T) -> T) {
@@ -182,7 +197,8 @@ pub(super) fn max(
 ) -> Result<()> {
     let grid = Grid::new(windows);
     dispatch!(op, x.dtype(), [Float, Double, Long], T => {
-        let greater = |a: T, b: T| if (b > a) | b.is_unordered() { b } else { a };
+        let nothing = lanes::nothing::<T>();
+        let greater = move |a: T, b: T| if (b > a) | b.is_unordered() { b } else { a.plus(nothing) };
         borrow(op, [out], [x], |[out], [x]| {
             grid.fold((out.slice(), x.slice::<T>()), T::LOWEST, greater, |max, _| max);
         })?;
