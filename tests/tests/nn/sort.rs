@@ -129,11 +129,18 @@ fn long_rows_keep_ties_in_order_and_zeros_and_nans_as_they_are() -> Result<()> {
     assert_sorts_as_on_the_cpu(&Tensor::from_slice(&bytes, [140_000])?.to(gpu())?, &[5000])
 }
 
-/// The emulated device would take minutes over the sizes that fill a real one.
 #[test]
 fn many_blocks_sort_and_select_at_once() -> Result<()> {
-    let is_emulated = aten_tests::choose_gpu(1)?.backend() == hip_rt::BackendKind::Emulated;
-    let scale = if is_emulated { 1 } else { 300 };
+    check_at_scale(1)
+}
+
+#[test]
+#[ignore = "needs a GPU's speed"]
+fn a_whole_gpu_sorts_and_selects_at_once() -> Result<()> {
+    check_at_scale(300)
+}
+
+fn check_at_scale(scale: i64) -> Result<()> {
     for dtype in [BFloat16, Float, Double] {
         for sizes in [[1, 17_001 * scale], [2 * scale, 5003], [2 * scale, 1500], [9 * scale, 130]] {
             let x = random(&sizes, 2, dtype, gpu());

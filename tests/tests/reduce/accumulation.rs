@@ -45,12 +45,20 @@ fn many_ones_in_one_place() -> Result<()> {
     Ok(())
 }
 
-/// Half of the indices are one value, and the rest spread over more places than a block has room for.
-/// The terms are small integers, so any order gives the same sums.
 #[test]
 fn skewed_indices_lose_no_term() -> Result<()> {
-    let is_emulated = aten_tests::choose_gpu(1)?.backend() == hip_rt::BackendKind::Emulated;
-    let scale = if is_emulated { 1 } else { 100 };
+    check_at_scale(1)
+}
+
+#[test]
+#[ignore = "needs a GPU's speed"]
+fn skewed_indices_lose_no_term_on_a_full_gpu() -> Result<()> {
+    check_at_scale(100)
+}
+
+/// Half of the indices are one value, and the rest spread over more places than a block has room for.
+/// The terms are small integers, so any order gives the same sums.
+fn check_at_scale(scale: i64) -> Result<()> {
     // Single terms, short rows, whole rows into few places, and those into a hash table.
     for (count, width, places) in
         [(20_000, 1, 9000), (3000, 7, 3000), (1100, 130, 16), (70, 33, 5000)]

@@ -18,7 +18,8 @@ use crate::error::{Result, error};
 
 const FLAGS: &[&str] = &[
     "-std=c++17",
-    "-O2",
+    // `-O2` takes twice as long to compile, and most kernels run here only on small inputs.
+    "-O1",
     "-pipe",
     "-fPIC",
     "-D__HIP_EMULATED__",
