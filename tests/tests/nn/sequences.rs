@@ -80,7 +80,10 @@ impl<'a> Case<'a> {
                 mask[place as usize] = self.band.shows(pair, query, key);
             }
         }
-        plain(inputs, ALL.options().with_mask(&Tensor::from_slice(&mask, sizes)?))
+        plain(
+            inputs,
+            ALL.options().with_mask(&Tensor::from_slice(&mask, sizes)?.to(inputs[0].device())?),
+        )
     }
 
     fn packed(
@@ -280,6 +283,45 @@ fn packed_sequences_on_tensor_cores() -> Result<()> {
         case.check(&|x| case.packed(x, case.band.options()), gpu())?;
     }
     Ok(())
+}
+
+/// A problem takes them in float32 only if it has many scores, of which a window hides most.
+#[test]
+fn float32_on_tensor_cores() -> Result<()> {
+    for widths in [[6, 5], [72, 96]] {
+        let case = Case {
+            widths,
+            heads: [2, 1],
+            ..Case::new(&[[200, 210], [3, 9]], LOWER.within(5, 0), Float)
+        };
+        case.check(&|x| case.packed(x, case.band.options()), gpu())?;
+    }
+    Case::new(&[[17, 1000], [2, 9]], LOWER.within(30, 0), Float).check_pages(16, gpu())
+}
+
+#[test]
+#[ignore = "needs a GPU's speed"]
+fn float32_on_tensor_cores_of_every_shape() {
+    isolated(|| -> Result<()> {
+        for widths in [[32, 32], [64, 40], [80, 80], [128, 128], [250, 256]] {
+            for (heads, lengths) in
+                [([2, 1], &[[300, 2000], [70, 9]][..]), ([16, 4], &[[900, 900], [333, 333]])]
+            {
+                let case = Case { widths, heads, ..Case::new(lengths, LOWER, Float) };
+                case.check(&|x| case.packed(x, LOWER.options()), gpu())?;
+                case.check(&|x| case.by_mask(x), gpu())?;
+                case.check_pages(16, gpu())?;
+            }
+        }
+        let case = Case { widths: [64, 64], ..Case::new(&[[300, 333], [70, 90]], LOWER, Float) };
+        let dropped = |x: &[Tensor; 3]| {
+            aten::manual_seed(3).and_then(|()| case.packed(x, LOWER.options().with_dropout(0.3)))
+        };
+        let [fused, stepwise] =
+            [false, true].map(|records| with_gradients(&dropped, &case.inputs(gpu()), records));
+        fused?.iter().zip(&stepwise?).for_each(|(got, wanted)| case.assert_near(got, wanted));
+        Ok(())
+    });
 }
 
 #[test]

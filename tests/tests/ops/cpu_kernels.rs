@@ -106,7 +106,82 @@ fn check_rounding_to_bfloat16() -> Result<()> {
     Ok(())
 }
 
+/// The cheap ops convert bfloat16 in registers, and hold an operand that repeats along a row.
+fn check_cheap_ops() -> Result<()> {
+    type Op = fn(&Tensor, &Tensor) -> Result<Tensor>;
+    let ops: [Op; 8] = [
+        |x, y| x + y,
+        |x, y| x / y,
+        |x, y| x.maximum(y),
+        |x, y| x.addcmul(x, y),
+        |x, y| x.lerp(y, 0.3),
+        |x, y| x.clamp(y, 0.5),
+        |x, _| 3 - x,
+        |x, _| x * f64::from_bits(u64::MAX),
+    ];
+    let ends = [f64::NAN, f64::INFINITY, -0.0, 3.38e38, 1e-40];
+    for (dtype, width) in [(BFloat16, 1), (BFloat16, 7), (BFloat16, 1301), (Float, 1301)] {
+        let numbers = [&ends[..], &noise(6 * width - ends.len(), 1)].concat();
+        let x = tensor(&numbers, &[6, width as i64], dtype, CPU);
+        for sizes in [[6, width as i64], [6, 1], [1, width as i64]] {
+            let y = random(&sizes, 2, dtype, CPU);
+            let wide = [x.to(Float)?, y.expand(x.sizes())?.contiguous()?.to(Float)?];
+            for (number, op) in ops.into_iter().enumerate() {
+                let [got, expected] = [op(&x, &y)?, op(&wide[0], &wide[1])?.to(dtype)?];
+                assert_eq!(
+                    format!("{:?}", values(&got)),
+                    format!("{:?}", values(&expected)),
+                    "{number} {dtype} {sizes:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The channels go in runs of up to 32, and the pixels of a row in fours.
+fn check_depthwise_layouts() -> Result<()> {
+    for (channels, side, stride, dilation) in
+        [(3, 5, 1, 1), (11, 2, 1, 1), (24, 14, 2, 1), (57, 9, 1, 2), (16, 11, 3, 2)]
+    {
+        let results = |format: MemoryFormat| {
+            let input =
+                |sizes: &[i64]| small(sizes, 1, Float)?.to(format)?.with_requires_grad(true);
+            let (x, weight) =
+                (input(&[2, channels, side, side + 3])?, input(&[channels, 1, 3, 5])?);
+            let options = ConvOptions::new()
+                .with_padding([2, 3])
+                .with_stride([stride])
+                .with_dilation([dilation]);
+            let bias = small(&[channels], 2, Float)?;
+            let y = x.conv2d_with(&weight, options.with_groups(channels).with_bias(&bias))?;
+            let loss = (&y * small(y.sizes(), 9, Float)?)?.sum()?;
+            let all = [vec![y], aten::autograd::grad(&[loss], &[x, weight])?].concat();
+            Result::<_>::Ok(Vec::from_iter(all.iter().map(|result| values(&result.detach()))))
+        };
+        assert_eq!(
+            results(MemoryFormat::ChannelsLast)?,
+            results(MemoryFormat::Contiguous)?,
+            "{channels}"
+        );
+    }
+    Ok(())
+}
+
+fn check_short_runs() -> Result<()> {
+    for width in [15, 16, 17, 63, 64, 65, 200, 1024, 1025] {
+        let x = (random(&[5, 3, width], 0, Double, CPU).abs()? * 100)?.to(Byte)?;
+        let (all, width) = (values(&x), width as usize);
+        let rows = (0..15).flat_map(|row| &all[(row % 5 * 3 + row / 5) * width..][..width]);
+        assert_eq!(values(&x.transpose(0, 1)?.contiguous()?), Vec::from_iter(rows.copied()));
+    }
+    Ok(())
+}
+
 fn check_all() -> Result<()> {
+    check_cheap_ops()?;
+    check_depthwise_layouts()?;
+    check_short_runs()?;
     check_products()?;
     check_convolutions()?;
     check_copies()?;
@@ -185,7 +260,9 @@ fn large_operands_may_lie_across_the_result() -> Result<()> {
 
 #[test]
 fn softmax_down_columns_is_that_along_rows() -> Result<()> {
-    for (dtype, sizes) in [(Float, [3, 21, 300]), (Double, [1, 2, 33]), (BFloat16, [2, 7, 64])] {
+    for (dtype, sizes) in
+        [(Float, [3, 21, 300]), (Double, [1, 2, 33]), (BFloat16, [2, 7, 64]), (Float, [8, 300, 32])]
+    {
         let x = (random(&sizes, 0, Double, CPU) * 9)?.to(dtype)?;
         x.narrow(1, 0, 1)?.narrow(2, 0, 2)?.fill_(f64::NEG_INFINITY)?;
         x.narrow(1, 1, 1)?.narrow(2, 5, 1)?.fill_(f64::NAN)?;

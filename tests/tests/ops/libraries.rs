@@ -64,7 +64,7 @@ fn system(batch: i64, [m, n]: [i64; 2], dtype: ScalarType) -> Result<[Tensor; 2]
 fn factorisations_agree_on_both_sides_of_each_threshold() -> Result<()> {
     for dtype in [Double, ComplexDouble] {
         for (batch, sizes) in
-            [(3, [1, 1]), (2, [5, 19]), (1, [18, 7]), (2, [40, 35]), (1, [34, 50])]
+            [(3, [1, 1]), (2, [5, 19]), (1, [18, 7]), (2, [40, 35]), (1, [34, 50]), (1, [100, 3])]
         {
             agree(1e-11, system(batch, sizes, dtype)?.each_ref(), direct)?;
         }
@@ -76,7 +76,9 @@ fn factorisations_agree_on_both_sides_of_each_threshold() -> Result<()> {
 #[ignore = "needs a GPU's speed"]
 fn large_factorisations_agree() -> Result<()> {
     for dtype in [Double, ComplexDouble] {
-        for (batch, sizes) in [(3000, [4, 3]), (40, [90, 70]), (2, [300, 140]), (1, [130, 400])] {
+        for (batch, sizes) in
+            [(3000, [4, 3]), (40, [90, 70]), (2, [300, 140]), (10, [300, 333]), (1, [130, 400])]
+        {
             let [a, b] = system(batch, sizes, dtype)?;
             agree(1e-10, [&a, &b], direct)?;
             for scale in [1.0, 1e-200, 1e200] {

@@ -106,6 +106,32 @@ fn order_statistics_and_searches_agree_with_a_stable_sort() -> Result<()> {
 }
 
 #[test]
+fn a_median_is_the_first_nan_of_a_row_that_has_any() -> Result<()> {
+    let rows = [3.0, f64::NAN, 1.0, f64::NAN, 4.0, 2.0, 2.0, 9.0, f64::NAN, 0.0, 0.0, 0.0];
+    for device in devices() {
+        let (medians, indices) = vector(&rows, device).view([3, 4])?.median_dim(1)?;
+        assert_eq!(medians.isnan()?.to_vec::<bool>()?, [true, false, true]);
+        assert_eq!(indices.to_vec::<i64>()?, [1, 2, 0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn many_integers_of_any_range_have_their_distinct_ones() -> Result<()> {
+    for device in devices() {
+        for (factor, offset) in [(3_i64, 0_i64), (3, -40), (1 << 24, 5), (1 << 40, 0)] {
+            let spread = |x: Tensor| (x * factor)? + offset;
+            let x = spread((aten::arange(5000, device)? * 37)?.remainder(101)?)?;
+            assert!(
+                x.view([50, 100])?.unique()?.equal(&spread(aten::arange(101, device)?)?)?,
+                "{factor}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn distinct_rows_are_in_lexicographic_order() -> Result<()> {
     let data = whole(200 * 5, 1.0);
     let mut rows = Vec::from_iter(data.chunks(5));

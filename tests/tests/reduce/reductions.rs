@@ -161,6 +161,16 @@ fn long_reductions_follow_the_model_in_warps_of_64() {
     isolated_with(&[("HIP_RT_EMULATED_WARP_SIZE", "64")], check_long_reductions);
 }
 
+/// A GPU reads such planes in vectors, as it does for the gradient of a convolution's bias.
+#[test]
+fn planes_that_lie_apart_are_reduced_together() -> Result<()> {
+    let x = aten::arange(5 * 3 * 8, (aten::ScalarType::Float, aten_tests::gpu()))?
+        .view([5, 3, 2, 4])?;
+    assert_eq!(x.sum_with([0, 2, 3])?.to_vec::<f32>()?, [2060.0, 2380.0, 2700.0]);
+    assert_eq!(x.select(1, 1)?.argmax()?.item::<i64>()?, 39);
+    Ok(())
+}
+
 #[test]
 fn expanded_dimensions_count_each_time() -> Result<()> {
     for device in devices() {

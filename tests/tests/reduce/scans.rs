@@ -79,3 +79,12 @@ fn a_scan_takes_any_rank_and_a_dtype() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn short_lines_that_lie_side_by_side_are_scanned() -> Result<()> {
+    let x = aten::arange(2 * 3 * 701, aten::Device::CPU)?.view([2, 3, 701])?;
+    for dim in [0, 1] {
+        assert!(x.to(aten_tests::gpu())?.cumsum(dim)?.to(x.device())?.equal(&x.cumsum(dim)?)?);
+    }
+    Ok(())
+}

@@ -190,6 +190,55 @@ pub(crate) unsafe fn cast_via(to: Run, via: ScalarType, from: Run, len: usize) {
     }
 }
 
+/// Copies `rows` runs of so many bytes, each side of which starts at an address and goes on by a step.
+///
+/// # Safety
+///
+/// As for [`cast`].
+pub(crate) unsafe fn copy_rows(
+    to: (*mut u8, usize),
+    from: (*const u8, usize),
+    bytes: usize,
+    rows: usize,
+) {
+    /// The last piece overlaps the one before. For a short run, a call would take longer than these do.
+    #[inline(always)]
+    unsafe fn in_pieces<const N: usize>(to: *mut u8, from: *const u8, bytes: usize) {
+        // SAFETY: each piece lies inside the run.
+        let piece = |at: usize| unsafe {
+            to.add(at).cast::<[u8; N]>().write(from.add(at).cast::<[u8; N]>().read())
+        };
+        let mut at = 0;
+        while at + N < bytes {
+            piece(at);
+            at += N;
+        }
+        piece(bytes - N);
+    }
+    vectorize(
+        #[inline(always)]
+        move || {
+            for row in 0..rows {
+                let (to, from) = (
+                    to.0.wrapping_add(row.wrapping_mul(to.1)),
+                    from.0.wrapping_add(row.wrapping_mul(from.1)),
+                );
+                // SAFETY: the caller's.
+                unsafe {
+                    match bytes {
+                        64..=SHORT_RUN => in_pieces::<64>(to, from, bytes),
+                        16..64 => in_pieces::<16>(to, from, bytes),
+                        _ => to.copy_from_nonoverlapping(from, bytes),
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// The most bytes in a run that [`copy_rows`] is faster for.
+pub(crate) const SHORT_RUN: usize = 1024;
+
 /// Copies `rows` runs of `len` elements, which start `step` bytes apart, to packed elements of their dtype.
 ///
 /// # Safety
@@ -209,9 +258,6 @@ pub(crate) unsafe fn gather_rows(to: *mut u8, from: Run, len: usize, (rows, step
                         if from.step == 0 {
                             let value = first.read_unaligned();
                             (0..len).for_each(|i| out.add(i).write_unaligned(value));
-                        } else if from.step == size_of::<T>() {
-                            out.cast::<u8>()
-                                .copy_from_nonoverlapping(from.first, len * size_of::<T>());
                         } else {
                             (0..len).for_each(|i| {
                                 out.add(i).write_unaligned(from.at::<T>(i).read_unaligned())
@@ -225,6 +271,9 @@ pub(crate) unsafe fn gather_rows(to: *mut u8, from: Run, len: usize, (rows, step
     // SAFETY: the caller vouches for the runs.
     unsafe {
         match from.dtype.element_size() {
+            size if from.is_packed() => {
+                copy_rows((to, len * size), (from.first, step), len * size, rows)
+            }
             1 => of::<u8>(to, from, len, (rows, step)),
             2 => of::<u16>(to.cast(), from, len, (rows, step)),
             4 => of::<u32>(to.cast(), from, len, (rows, step)),
@@ -317,10 +366,11 @@ unsafe fn cast_packed(to: Run, from: Run, len: usize) {
 
 /// Casts packed floats to integers if all fit an `i32`, and says whether they do. A cast that saturates
 /// does not vectorise.
-unsafe fn truncate<T: Element + PartialOrd>(to: Run, from: Run, len: usize) -> bool {
+unsafe fn truncate<T: Element + num_traits::Float>(to: Run, from: Run, len: usize) -> bool {
     let mut buffer = Buffer::new();
-    let integers = buffer.run(ScalarType::Int);
     (0..len).step_by(Buffer::LEN).all(|start| {
+        let out = Run { first: to.at(start), ..to };
+        let integers = if to.dtype == ScalarType::Int { out } else { buffer.run(ScalarType::Int) };
         let count = Buffer::LEN.min(len - start);
         // SAFETY: the caller vouches for the runs, the buffer has room, and what is converted fits.
         unsafe {
@@ -328,21 +378,24 @@ unsafe fn truncate<T: Element + PartialOrd>(to: Run, from: Run, len: usize) -> b
             let fit = vectorize(
                 #[inline(always)]
                 move || {
-                    let mut all_fit = true;
+                    // A flag as wide as the elements needs no packing.
+                    let mut misfits = 0_u32;
                     for (i, &x) in floats.iter().enumerate() {
-                        let fits = (x > (-2e9).cast()) & (x < 2e9.cast());
+                        let fits = x.abs() < 2e9_f64.cast();
                         let x = if fits { x } else { T::default() };
                         let whole = match T::DTYPE {
                             ScalarType::Float => x.cast::<f32>().to_int_unchecked(),
                             _ => x.cast::<f64>().to_int_unchecked(),
                         };
                         integers.first.cast::<i32>().add(i).write(whole);
-                        all_fit &= fits;
+                        misfits |= u32::from(!fits);
                     }
-                    all_fit
+                    misfits == 0
                 },
             );
-            cast(Run { first: to.at(start), ..to }, integers, count);
+            if to.dtype != ScalarType::Int {
+                cast(out, integers, count);
+            }
             fit
         }
     })

@@ -6,6 +6,7 @@
 use std::hint::black_box;
 use std::ops::{AddAssign, MulAssign};
 
+use bytemuck::Pod;
 use half::{bf16, f16};
 use num_traits::Float as _;
 
@@ -29,45 +30,63 @@ impl Wide for f64 {}
 /// A floating-point element, and the type that arithmetic on it is done in.
 pub(crate) trait Float: Stored<Sum = Self::Wide> {
     type Wide: Wide;
+    /// What a loop should read and write: this type, unless only whole runs of it convert quickly.
+    type Handy: Float<Wide = Self::Wide>;
 
     fn widen(self) -> Self::Wide;
 
-    /// Lends `values` themselves if they are wide, else a wide copy.
     fn read_wide<R>(values: &[Self], read: impl FnOnce(&[Self::Wide]) -> R) -> R {
-        with_scratch(values.len(), |wide| {
-            convert(wide, values);
-            read(wide)
-        })
+        read_as(values, read)
     }
 
-    /// Lets `write` fill all of `output`, through a wide buffer if need be.
     fn write_wide(output: &mut [Self], write: impl FnOnce(&mut [Self::Wide])) {
-        with_scratch(output.len(), |wide| {
-            write(wide);
-            convert(output, wide);
-        });
+        write_as(output, write);
     }
+}
+
+/// Lends `values` themselves if they have the type `U`, and otherwise a converted copy.
+#[inline]
+pub(crate) fn read_as<T: Element + Pod, U: Element + Pod, R>(
+    values: &[T],
+    read: impl FnOnce(&[U]) -> R,
+) -> R {
+    if const { T::DTYPE as u8 == U::DTYPE as u8 } {
+        return read(bytemuck::cast_slice(values));
+    }
+    with_scratch(values.len(), |copy| {
+        convert(copy, values);
+        read(copy)
+    })
+}
+
+/// Lets `write` fill all of `output`, through a buffer if it has not the type `U`.
+#[inline]
+pub(crate) fn write_as<T: Element + Pod, U: Element + Pod>(
+    output: &mut [T],
+    write: impl FnOnce(&mut [U]),
+) {
+    if const { T::DTYPE as u8 == U::DTYPE as u8 } {
+        return write(bytemuck::cast_slice_mut(output));
+    }
+    with_scratch(output.len(), |buffer| {
+        write(buffer);
+        convert(output, buffer);
+    });
 }
 
 impl<A: Wide> Float for A {
     type Wide = A;
+    type Handy = A;
 
     #[inline(always)]
     fn widen(self) -> A {
         self
     }
-
-    fn read_wide<R>(values: &[A], read: impl FnOnce(&[A]) -> R) -> R {
-        read(values)
-    }
-
-    fn write_wide(output: &mut [A], write: impl FnOnce(&mut [A])) {
-        write(output);
-    }
 }
 
 impl Float for bf16 {
     type Wide = f32;
+    type Handy = Self;
 
     #[inline(always)]
     fn widen(self) -> f32 {
@@ -77,6 +96,7 @@ impl Float for bf16 {
 
 impl Float for f16 {
     type Wide = f32;
+    type Handy = f32;
 
     #[inline(always)]
     fn widen(self) -> f32 {

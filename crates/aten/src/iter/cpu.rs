@@ -28,6 +28,8 @@ struct Operand {
     computed: ScalarType,
     /// Whether the loop can use the elements where they are.
     direct: bool,
+    /// Whether the loop takes one element for a whole run.
+    is_held: bool,
     /// The distance between its short rows, if the loop takes several at once and it has them unevenly spaced.
     row_step: Option<usize>,
 }
@@ -89,12 +91,29 @@ pub(super) fn run(
     // Short rows go several at a time, if the output has them evenly spaced.
     let is_even = |rows: &Axis<OPERANDS>, i: usize| rows.steps[i] == steps[i].wrapping_mul(size);
     let rows = walk.axes().get(1).filter(|rows| size <= SHORT_ROW && is_even(rows, 0));
+    let row_step = |i: usize| rows.filter(|rows| !is_even(rows, i)).map(|rows| rows.steps[i]);
+
+    let repeats = |&i: &usize| steps[i] == 0 && row_step(i).is_none();
+    let held = (2..=inputs.len()).rev().take_while(repeats).count();
+    let quick = match common {
+        ScalarType::Float => function.quick.0[0][held],
+        // A scalar keeps its full precision, so it must be held.
+        ScalarType::BFloat16 if tensors[..inputs.len() - held].iter().all(Option::is_some) => {
+            function.quick.0[1][held]
+        }
+        _ => None,
+    };
+    let inner = quick.unwrap_or(inner);
     let operand = |i: usize, base, stored: ScalarType, rounded: ScalarType| {
-        let row_step = rows.filter(|rows| !is_even(rows, i)).map(|rows| rows.steps[i]);
+        let (row_step, is_held) = (row_step(i), quick.is_some() && i + held > inputs.len());
         let packed = (size == 1 || steps[i] == stored.element_size()) && row_step.is_none();
-        let computed = function.computed(rounded);
-        let direct = packed && stored == rounded && stored == computed;
-        Operand { base: Shared(base), stored, rounded, computed, direct, row_step }
+        let computed = match quick {
+            Some(_) if is_held => ScalarType::Float,
+            Some(_) => common,
+            None => function.computed(rounded),
+        };
+        let direct = (packed || is_held) && stored == rounded && stored == computed;
+        Operand { base: Shared(base), stored, rounded, computed, direct, is_held, row_step }
     };
     let mut operands =
         [operand(0, locks.first(out), out.dtype(), signature.result_dtype(common)); OPERANDS];
@@ -164,8 +183,10 @@ impl<'a> Staging<'a> {
         row: usize,
         common: ScalarType,
     ) -> Self {
-        let capacity =
-            (Buffer::LEN >> usize::from(common == ScalarType::ComplexDouble)) / row * row;
+        let capacity = match operands.iter().all(|operand| operand.direct || operand.is_held) {
+            true => usize::MAX / 2,
+            false => (Buffer::LEN >> usize::from(common == ScalarType::ComplexDouble)) / row * row,
+        };
         let repeated = [(std::ptr::null_mut(), 0); OPERANDS];
         Self {
             operands,
@@ -202,7 +223,8 @@ impl<'a> Staging<'a> {
             for (i, operand) in self.operands.iter().enumerate() {
                 let (memory, buffer) = (memory(i), self.buffers[i].run(operand.computed));
                 pointers[i] = if operand.direct { memory.first } else { buffer.first };
-                let (held, held_len) = self.repeated[i];
+                let ((held, held_len), len) =
+                    (self.repeated[i], if operand.is_held { 1 } else { len });
                 if i > 0 && !operand.direct && (held != memory.first || held_len < len) {
                     // SAFETY: the caller vouches for the memory, and the buffer has room.
                     unsafe {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 #[cfg(feature = "cuda")]
 use super::complex;
 use super::loops::{Loop, Run};
+use super::quick::Quick;
 use crate::ScalarType;
 #[cfg(feature = "cuda")]
 use crate::gpu::Kernels;
@@ -63,6 +64,7 @@ pub(crate) struct Function {
     pub(super) exact_factor: bool,
     /// By the discriminant of the dtype that arithmetic is done in.
     loops: [Option<Run>; DTYPES],
+    pub(super) quick: Quick,
     gpu_helpers: &'static str,
     gpu_source: &'static str,
     complex_source: Option<&'static str>,
@@ -80,6 +82,7 @@ impl Function {
             parameters: 0,
             exact_factor: false,
             loops: [None; DTYPES],
+            quick: Quick::NONE,
             gpu_helpers: "",
             gpu_source: "",
             complex_source: None,
@@ -89,7 +92,8 @@ impl Function {
     }
 
     /// Adds the CPU's function for some dtypes, from [`bools`](super::bools),
-    /// [`integers`](super::integers), [`floats`](super::floats), [`complexes`](super::complexes) or
+    /// [`integers`](super::integers), [`floats`](super::floats), [`cheap_floats`](super::cheap_floats),
+    /// [`complexes`](super::complexes) or
     /// [`analytic`](super::analytic). One whose types do not fit the signature fails to compile.
     pub(crate) const fn on_cpu(mut self, mut loops: &[Loop]) -> Self {
         while let [next, rest @ ..] = loops {
@@ -100,6 +104,9 @@ impl Function {
             assert!(self.inputs == 0 || alike, "the functions take different arguments");
             (self.inputs, self.parameters) = (next.inputs, next.parameters);
             self.loops[next.dtype as usize] = Some(next.run);
+            if let Some(quick) = next.quick {
+                self.quick = quick;
+            }
             loops = rest;
         }
         self

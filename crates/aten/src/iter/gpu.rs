@@ -1,4 +1,4 @@
-//! Element-wise ops on the GPU: choosing one of the three kernels in `pointwise.hip`.
+//! Element-wise ops on the GPU: choosing one of the kernels in `pointwise.hip`.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -24,7 +24,12 @@ pub(super) const fn kernels(defines: &'static [(&'static str, &'static str)]) ->
             OPERANDS,
             MOST_PARAMETERS = PARAMETERS,
         ])
-        .with_variants(&[&[("PACKED", "1")], &[("ROWS", "1")], &[("STRIDED", "1")]])
+        .with_variants(&[
+            &[("PACKED", "1")],
+            &[("ROWS", "1")],
+            &[("PLANES", "1")],
+            &[("STRIDED", "1")],
+        ])
 }
 
 /// The variants of [`kernels`], from the fastest to the most general.
@@ -34,6 +39,8 @@ enum Variant {
     Packed,
     /// The output is made of aligned vectors, and every tensor has the op's own dtype.
     Rows,
+    /// Likewise, but a row is shorter than a vector.
+    Planes,
     Strided,
 }
 
@@ -90,6 +97,7 @@ pub(super) fn run(
         _ if casts || !plan.is_vectors(0, plan.out, lanes) => Variant::Strided,
         [_] if arguments.gathered == 0 => Variant::Packed,
         [inner, ..] if inner.size >= lanes => Variant::Rows,
+        [inner, rows, ..] if inner.size * rows.size >= lanes => Variant::Planes,
         _ => Variant::Strided,
     };
     let per_thread = match variant {

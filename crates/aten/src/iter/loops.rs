@@ -5,6 +5,7 @@
 
 use std::{array, ptr::NonNull};
 
+use super::quick::{Cheap, Quick};
 use super::{OPERANDS, PARAMETERS, Signature};
 use crate::cpu::cast::Value;
 use crate::cpu::math::Guess;
@@ -80,6 +81,7 @@ pub(super) type Run = unsafe fn([*mut u8; OPERANDS], &[Value; PARAMETERS], usize
 /// An inner loop, with the types that it reads and writes.
 pub(crate) struct Loop {
     pub(super) run: Run,
+    pub(super) quick: Option<Quick>,
     /// The dtype that arithmetic is done in.
     pub(super) dtype: ScalarType,
     pub(super) inputs: usize,
@@ -92,11 +94,15 @@ impl Loop {
     pub(crate) const fn new<F: Closure<A>, A>(dtype: ScalarType, _: F) -> Self {
         assert!(size_of::<F>() == 0, "a scalar function captures nothing");
         let arguments = F::ARGUMENTS;
-        let (_, parameters) = arguments[arguments.len() - 1];
-        let inputs = arguments.len() - (parameters > 0) as usize;
+        let (inputs, (_, parameters)) = (F::INPUTS, arguments[arguments.len() - 1]);
         assert!(inputs < OPERANDS && parameters <= PARAMETERS, "there are too many arguments");
         let out = <F::Outcome as Outcome>::Element::DTYPE;
-        Self { run: F::run, dtype, inputs, parameters, out, arguments }
+        Self { run: F::run, quick: None, dtype, inputs, parameters, out, arguments }
+    }
+
+    /// The loop for float32, with its [`Quick`] ones.
+    pub(crate) const fn with_quick_ones<F: Cheap<A>, A>(closure: F) -> Self {
+        Self { quick: Some(Quick::of::<F, A>()), ..Self::new(ScalarType::Float, closure) }
     }
 
     /// Whether the types are those that the iterator prepares for an op of this signature.
@@ -213,6 +219,8 @@ impl<T: Element> Outcome for Option<T> {
 /// A closure with the tuple of arguments `A`.
 pub(crate) trait Closure<A>: Copy {
     const ARGUMENTS: &'static [(ScalarType, usize)];
+    const INPUTS: usize =
+        Self::ARGUMENTS.len() - (Self::ARGUMENTS[Self::ARGUMENTS.len() - 1].1 > 0) as usize;
     type Outcome: Outcome;
 
     /// # Safety

@@ -12,6 +12,7 @@ mod gpu;
 mod layout;
 mod loops;
 mod plan;
+mod quick;
 
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(crate) use self::complex::HEADER as COMPLEX_HEADER;
@@ -23,3 +24,4 @@ pub(crate) use self::loops::{
 };
 use self::plan::Constants;
 pub(crate) use self::plan::{Arg, OPERANDS, PARAMETERS, Plan, result_type};
+pub(crate) use self::quick::cheap_floats;

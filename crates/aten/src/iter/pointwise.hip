@@ -1,5 +1,5 @@
 // Every element-wise op. OP names a function in function.h, which takes INPUTS operands and then
-// PARAMETERS numbers. One of PACKED, ROWS and STRIDED picks the kernel, as `gpu.rs` explains.
+// PARAMETERS numbers. One of PACKED, ROWS, PLANES and STRIDED picks the kernel, as `gpu.rs` explains.
 //
 // A thread issues all its loads before it uses any, so that they overlap. That is why it holds
 // what it has loaded as plain words, and why past the end it repeats a load and takes no branch.
@@ -109,6 +109,12 @@ constexpr int blocks = INPUTS == 1 && is_reduced<T> ? 8 : 4;
 constexpr int blocks = 4;
 #endif
 
+#ifdef PLANES
+constexpr bool HAS_SHORT_ROWS = true;
+#else
+constexpr bool HAS_SHORT_ROWS = false;
+#endif
+
 extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(Arguments args OFFSETS) {
   await_previous_kernel();
   ZeroCheck check = {args.fault, false};
@@ -137,19 +143,27 @@ extern "C" __global__ __launch_bounds__(THREADS, blocks) void pointwise(Argument
 #endif
     }
 
-#ifdef ROWS
+#ifndef PACKED
     if (args.gathered != 0) {
 #pragma unroll
       for (int u = 0; u < VECTORS_PER_THREAD; ++u) {
-        // A row is at least as long as a vector, so a vector reaches at most into the next row.
-        const int64_t left = offsets.axes[0].size.divisor - offsets.column(position(u));
+        // A row, or else a plane, is at least as long as a vector, so a vector reaches at most into the next.
+        const int64_t width = offsets.axes[0].size.divisor, column = offsets.column(position(u));
+#ifdef ROWS
+        const int64_t left = width - column;
+#else
+        const int64_t left = (offsets.axes[1].size.divisor - offsets.row(position(u))) * width - column;
+#endif
         const int split = left < V ? left : V;
         const Array<int64_t, OPERANDS> next = split < V ? locate(position(u) + split) : at[u];
         FOR_EACH_TENSOR(
           if (args.gathered >> I & 1) {
             Vector<In<I>, V> values;
             const char* address = args.inputs[I] + at[u][I + 1];
-            _Pragma("unroll") for (int k = 0; k < V; ++k, address += offsets.axes[0].steps[I + 1]) {
+            const int64_t step = offsets.axes[0].steps[I + 1], to_next_row = offsets.axes[1].steps[I + 1] - width * step;
+            int in_row = HAS_SHORT_ROWS ? width - column : V;
+            _Pragma("unroll") for (int k = 0; k < V; ++k, address += step, --in_row) {
+              if (HAS_SHORT_ROWS && in_row == 0) address += to_next_row, in_row = width;
               address = k > 0 && k == split ? args.inputs[I] + next[I + 1] : address;
               values[k] = *reinterpret_cast<const In<I>*>(address);
             }

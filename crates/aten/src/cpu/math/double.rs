@@ -51,7 +51,6 @@ impl Real for f64 {
 
     #[inline(always)]
     fn tanh(self) -> Self {
-        /// (tanh(x) / x - 1) / x^2 in x^2, for |x| <= 0.625.
         #[rustfmt::skip]
         const NEAR: [f64; 12] = [
             6.485163482793113e-6, -3.12011014257974e-5, 9.257116129556769e-5, -0.0002375906496055562,
@@ -59,10 +58,7 @@ impl Real for f64 {
             0.021869488519008305, -0.05396825396789699, 0.13333333333333042, -0.3333333333333333,
         ];
 
-        let (x, square) = (self.abs(), self * self);
-        let near = (polynomial(square, NEAR) * square).mul_add(x, x);
-        let far = 1.0 - 2.0 / (exp(2.0 * x) + 1.0);
-        (if x < 0.625 { near } else { far }).copysign(self)
+        super::tanh_from(self, NEAR)
     }
 
     #[inline(always)]
@@ -152,6 +148,14 @@ impl Real for f64 {
         self.powf(exponent)
     }
 
+    const NEAR: Self = 1e9;
+
+    #[inline(always)]
+    fn near_tan(self) -> Self {
+        let [sine, cosine] = self.near_sin_cos();
+        sine / cosine
+    }
+
     #[inline(always)]
     fn near_sin_cos(self) -> [f64; 2] {
         sin_cos::<8>(self)
@@ -204,7 +208,7 @@ fn split_log(x: f64) -> (f64, f64) {
     (f64::from_bits(ROUND.to_bits() | biased) - (ROUND + 1023.0) - scale, rest)
 }
 
-/// The sine and the cosine from `N` terms after the first, if `x` is within [`NEAR`](super::NEAR) of 0.
+/// The sine and the cosine from `N` terms after the first, if `x` is within [`NEAR`](Real::NEAR) of 0.
 #[inline(always)]
 pub(super) fn sin_cos<const N: usize>(x: f64) -> [f64; 2] {
     let shifted = x.mul_add(FRAC_2_PI, ROUND);

@@ -18,8 +18,13 @@ macro_rules! functions {
 
             fn pow(self, exponent: Self) -> Self;
 
-            /// The sine and the cosine, if this is within [`NEAR`] of 0.
-            fn near_sin_cos(self) -> [f64; 2];
+            /// Up to here, three pieces of π are enough to find what is left of an angle.
+            const NEAR: Self;
+
+            /// The sine and the cosine, if this is within [`NEAR`](Self::NEAR) of 0.
+            fn near_sin_cos(self) -> [Self; 2];
+
+            fn near_tan(self) -> Self;
         }
 
         $(#[inline(always)]
@@ -70,23 +75,29 @@ impl<T, F: Fn() -> T> Guess<T, F> {
     }
 }
 
-/// Up to here, three pieces of π are enough to find what is left of an angle.
-const NEAR: f64 = 1e9;
-
 macro_rules! circular {
-    ($($name:ident: |$sine:pat_param, $cosine:pat_param| $value:expr,)+) => {$(
+    ($($name:ident: |$x:ident| $value:expr,)+) => {$(
         #[inline(always)]
-        pub(crate) fn $name<T: Real>(x: T) -> Guess<T, impl Fn() -> T + Copy> {
-            let ([$sine, $cosine], x) = (x.near_sin_cos(), x.cast::<f64>());
-            Guess { value: $value.cast(), is_right: x.abs() < NEAR, exact: move || x.$name().cast() }
+        pub(crate) fn $name<T: Real + num_traits::Float>($x: T) -> Guess<T, impl Fn() -> T + Copy> {
+            let exact = move || Element::cast::<f64>($x).$name().cast();
+            Guess { value: $value, is_right: $x.abs() < T::NEAR, exact }
         }
     )+};
 }
 
 circular! {
-    sin: |sine, _| sine,
-    cos: |_, cosine| cosine,
-    tan: |sine, cosine| sine / cosine,
+    sin: |x| x.near_sin_cos()[0],
+    cos: |x| x.near_sin_cos()[1],
+    tan: |x| x.near_tan(),
+}
+
+/// The hyperbolic tangent. `near` is a polynomial for (tanh(x) / x - 1) / x^2 in x^2, for |x| <= 0.625.
+#[inline(always)]
+fn tanh_from<T: Real + num_traits::Float, const N: usize>(signed: T, near: [T; N]) -> T {
+    let (x, square, one) = (signed.abs(), signed * signed, T::one());
+    let near = (polynomial(square, near) * square).mul_add(x, x);
+    let far = one - (one + one) / (exp(x + x) + one);
+    (if x < 0.625_f64.cast() { near } else { far }).copysign(signed)
 }
 
 /// Horner's rule, with the highest power first.

@@ -1,9 +1,9 @@
 //! The `f32` functions. The most used have polynomials of their own, and the others compute in `f64`.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 use std::f64::consts::{LOG10_2, LOG10_E};
 
-use super::{Real, atan, double, exp, expm1, log, log1p, polynomial};
+use super::{Real, atan, double, exp, expm1, log, log1p, polynomial, tanh_from};
 
 /// Adding this leaves the nearest integer in the low bits of the sum.
 const ROUND: f32 = 1.5 * (1 << 23) as f32;
@@ -46,10 +46,7 @@ impl Real for f32 {
         const NEAR: [f32; 5] =
             [-0.005_717_032_6, 0.020_650_575, -0.053_743_493, 0.133_314_91, -0.333_332_84];
 
-        let (x, square) = (self.abs(), self * self);
-        let near = (polynomial(square, NEAR) * square).mul_add(x, x);
-        let far = 1.0 - 2.0 / (exp(2.0 * x) + 1.0);
-        (if x < 0.625 { near } else { far }).copysign(self)
+        tanh_from(self, NEAR)
     }
 
     #[inline(always)]
@@ -178,9 +175,31 @@ impl Real for f32 {
         f32::from_bits(power | sign | if is_unreal { f32::NAN.to_bits() } else { 0 })
     }
 
+    const NEAR: Self = 2e5;
+
     #[inline(always)]
-    fn near_sin_cos(self) -> [f64; 2] {
-        double::sin_cos::<5>(self.into())
+    fn near_sin_cos(self) -> [Self; 2] {
+        const FRAC_PI_2_REST: [f32; 2] = [-4.371_139e-8, -1.715_124_5e-15];
+        const SINE: [f32; 4] = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0];
+        const COSINE: [f32; 5] =
+            [-1.0 / 3_628_800.0, 1.0 / 40_320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5];
+
+        let shifted = self.mul_add(FRAC_2_PI, ROUND);
+        let (quarters, back) = (shifted.to_bits(), ROUND - shifted);
+        let r = back.mul_add(FRAC_PI_2_REST[0], back.mul_add(FRAC_PI_2, self));
+        let r = back.mul_add(FRAC_PI_2_REST[1], r);
+        let square = r * r;
+        let sine = (square * r).mul_add(polynomial(square, SINE), r);
+        let cosine = square.mul_add(polynomial(square, COSINE), 1.0);
+        let [sine, cosine] = if quarters & 1 == 0 { [sine, cosine] } else { [cosine, -sine] };
+        let turned = |x: f32| f32::from_bits(x.to_bits() ^ (quarters & 2) << 30);
+        [if self == 0.0 { self } else { turned(sine) }, turned(cosine)]
+    }
+
+    #[inline(always)]
+    fn near_tan(self) -> Self {
+        let [sine, cosine] = double::sin_cos::<5>(self.into());
+        (sine / cosine) as f32
     }
 }
 

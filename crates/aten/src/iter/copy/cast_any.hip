@@ -43,6 +43,19 @@ struct Float8 {
   }
 };
 
+// As `Float8::encode`, for the two formats that newer GPUs round to by themselves. They saturate, where we do not.
+template <int Dtype> ATEN_INLINE uint8_t encode_common(float value) {
+#if __CUDA_ARCH__ >= 890
+  uint16_t pair;
+  if constexpr (Dtype == E5M2) asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+  else asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+  const bool fits = Dtype == E5M2 ? fabsf(value) < 61440 : fabsf(value) <= 464;
+  return fits ? pair : (Dtype == E5M2 && value == value ? 0x7c : 0x7f) | (__float_as_uint(value) >> 24 & 0x80);
+#else
+  return Float8::of(Dtype).encode(value);
+#endif
+}
+
 // The unsigned format that is all exponent. A tie rounds up, unless it is subnormal.
 ATEN_INLINE float decode_power(unsigned bits) {
   return bits == 255 ? NAN : __uint_as_float(bits == 0 ? 1 << 22 : bits << 23);
@@ -140,6 +153,8 @@ template <int N, int V> struct Runs {
       case COMPLEX_HALF: return write_complex<__half>();
       case COMPLEX_FLOAT: return write_complex<float>();
       case COMPLEX_DOUBLE: return write_complex<double>();
+      case E5M2: return write([](Real x, Real) { return encode_common<E5M2>(x); });
+      case E4M3FN: return write([](Real x, Real) { return encode_common<E4M3FN>(x); });
       case E8M0FNU: return write([](Real x, Real) { return encode_power(x); });
       default: return write([format = Float8::of(dtype)](Real x, Real) { return format.encode(x); });
     }

@@ -5,7 +5,7 @@ use half::bf16;
 use crate::Result;
 use crate::array::{Axis, Walk};
 use crate::base::op::Op;
-use crate::cpu::cast::{Run, Value, cast};
+use crate::cpu::cast::{Run, SHORT_RUN, Value, cast, copy_rows};
 use crate::cpu::simd::Stored;
 use crate::cpu::{GRAIN, Locks, Shared, parallel_for, vectorize};
 use crate::iter::{Arg, OPERANDS, Plan};
@@ -40,6 +40,19 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
             }
         }
     };
+
+    let bytes = inner.size * width;
+    if is_plain && inner.steps[..2] == [width; 2] && (16..=SHORT_RUN).contains(&bytes) {
+        let outer = Walk::new(walk.axes()[1..].iter().copied());
+        let [down, along, ..] = outer.inner().steps;
+        parallel_for(outer.len(), GRAIN / inner.size, |rows| {
+            // SAFETY: as above.
+            outer.for_each_run(rows, |[to, from, ..], rows| unsafe {
+                copy_rows((target.at(to), down), (source.at(from), along), bytes, rows);
+            });
+        });
+        return Ok(());
+    }
 
     let packed = walk.axes().iter().position(|axis| axis.steps[1] == width);
     let longer = || walk.axes().iter().position(|axis| axis.size >= SHORTEST);

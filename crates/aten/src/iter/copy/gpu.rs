@@ -45,7 +45,7 @@ static CAST: Kernels = Kernels::new("cast.hip", include_str!("cast.hip"), &["cas
     .with_constants(constants![UNROLL]);
 
 /// The elements that a thread of [`CAST_ANY`] moves as one vector, and how many such it keeps in flight.
-const RUN: usize = 4;
+const RUN: usize = 8;
 const RUNS: usize = 2;
 
 static CAST_ANY: Kernels =

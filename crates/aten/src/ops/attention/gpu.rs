@@ -33,9 +33,11 @@ pub(super) static TILED: Kernels = Kernels::new(
 pub(crate) static KERNELS: &[&Kernels] = &[
     &DECODE,
     &TILED,
-    &tensor_cores::KERNELS,
+    &tensor_cores::OF_HALVES.kernels,
+    &tensor_cores::OF_FLOATS.kernels,
     &backward::gpu::TILED,
-    &backward::gpu::TENSOR_CORES,
+    &backward::gpu::OF_HALVES.kernels,
+    &backward::gpu::OF_FLOATS.kernels,
     &library::KERNELS,
 ];
 

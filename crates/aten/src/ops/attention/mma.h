@@ -1,4 +1,4 @@
-// NVIDIA's tensor cores and asynchronous copies, each with a portable twin, for a 16-bit T.
+// NVIDIA's tensor cores and asynchronous copies, each with a portable twin, for a float or a 16-bit T.
 //
 // 32 threads multiply matrices of 16 x 16, a `Left` by a `Right`, and hold the sums between them.
 // Thread l has parts of rows l / 4 and l / 4 + 8: in every eight columns, the pair from column
@@ -10,17 +10,10 @@
 // 16 x 8 sums: the upper pair, then the lower one.
 using Sums = float[4];
 
-#if __CUDA_ARCH__ >= 800
+// The elements that are copied at a time.
+constexpr int PIECE = lanes<T>;
 
-ATEN_INLINE unsigned pack(float low, float high) {
-  unsigned pair;
-  if constexpr (is_same<T, __half>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  }
-  return pair;
-}
+#if __CUDA_ARCH__ >= 800
 
 // Within 2^-22.
 ATEN_INLINE float fast_exp2(float x) {
@@ -43,6 +36,22 @@ ATEN_INLINE void await_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
 }
+
+#if IS_FLOAT
+#include "mma_float.h"
+#else
+
+ATEN_INLINE unsigned pack(float low, float high) {
+  unsigned pair;
+  if constexpr (is_same<T, __half>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+ATEN_INLINE Vector<T, 2> round_pair(float low, float high) { return bit_cast<Vector<T, 2>>(pack(low, high)); }
 
 // The upper and the lower pair of the left half, then those of the right half.
 struct Left {
@@ -101,16 +110,15 @@ ATEN_INLINE void multiply_add(Sums* halves, const Left& a, const Right& b) {
   }
 }
 
+#endif
 #else
 
-ATEN_INLINE unsigned pack(float low, float high) {
-  return bit_cast<unsigned>(Array<T, 2>{{T(low), T(high)}});
-}
+ATEN_INLINE Vector<T, 2> round_pair(float low, float high) { return {{T(low), T(high)}}; }
 
 ATEN_INLINE float fast_exp2(float x) { return exp2f(x); }
 
 ATEN_INLINE void start_copy(T* to, const T* from, bool present) {
-  store_vector(to, present ? load_vector<8>(from) : Vector<T>{});
+  store_vector(to, present ? load_vector<PIECE>(from) : Vector<T>{});
 }
 
 ATEN_INLINE void await_copies() { __syncthreads(); }

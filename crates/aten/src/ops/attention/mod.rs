@@ -43,6 +43,7 @@ const HEADERS: &[(&str, &str)] = &[
     ("dropout.h", include_str!("dropout.h")),
     ("join.h", include_str!("join.h")),
     ("mma.h", include_str!("mma.h")),
+    ("mma_float.h", include_str!("mma_float.h")),
     ("problem.h", include_str!("problem.h")),
     ("sequence.h", include_str!("sequence.h")),
     ("stack.h", include_str!("stack.h")),

@@ -6,7 +6,8 @@
 #include "mma.h"
 #include "sequence.h"
 
-constexpr int STRIDE = WIDTH + PADDING;
+// A piece follows each row in shared memory, so that eight neighbouring rows are in different banks.
+constexpr int STRIDE = WIDTH + PIECE;
 
 // Tells the compiler that 32 threads have one value, so that a branch on it is cheap.
 ATEN_INLINE int uniform(int x) { return shuffle(x, 0, 32); }
@@ -46,14 +47,14 @@ struct Order {
 // Starts to copy `height` rows of `width`, which begin at `row_at(row)`, and pads them with zeros.
 template <int Height, class RowAt>
 ATEN_INLINE void start_tile(T* tile, int height, int width, RowAt row_at) {
-  constexpr int ACROSS = WIDTH % 64 == 0 ? 8 : 4;
+  constexpr int ACROSS = WIDTH % (8 * PIECE) == 0 ? 8 : 4;
   static_assert(Height % (THREADS / ACROSS) == 0, "every thread copies as many rows");
-  const int top = threadIdx.x / ACROSS, left = threadIdx.x % ACROSS * 8;
+  const int top = threadIdx.x / ACROSS, left = threadIdx.x % ACROSS * PIECE;
 #pragma unroll
   for (int down = 0; down < Height; down += THREADS / ACROSS) {
     const T* from = row_at(top + down) + left;
 #pragma unroll
-    for (int right = 0; right < WIDTH; right += ACROSS * 8) {
+    for (int right = 0; right < WIDTH; right += ACROSS * PIECE) {
       const bool present = top < height - down && left < width - right;
       start_copy(tile + (top + down) * STRIDE + left + right, from + right, present);
     }
@@ -202,19 +203,19 @@ template <int Height, int Columns> struct Strips {
       const float times = factor(r);
 #pragma unroll
       for (int i = 0; i < COUNT; i += 2) {
-        const unsigned two = pack((*this)(r, i) * times, (*this)(r, i + 1) * times);
-        store_vector(own + (upper_row() + 8 * r) * STRIDE + left_column() + column(i), bit_cast<Vector<T, 2>>(two));
+        const Vector<T, 2> two = round_pair((*this)(r, i) * times, (*this)(r, i + 1) * times);
+        store_vector(own + (upper_row() + 8 * r) * STRIDE + left_column() + column(i), two);
       }
     }
     __syncwarp();
-    constexpr int ACROSS = Columns % 64 == 0 ? 8 : 4;
+    constexpr int ACROSS = Columns % (8 * PIECE) == 0 ? 8 : 4;
 #pragma unroll
     for (int down = 0; down < 16 * Height; down += 32 / ACROSS) {
-      const int row = down + threadIdx.x % 32 / ACROSS, left = threadIdx.x % ACROSS * 8;
+      const int row = down + threadIdx.x % 32 / ACROSS, left = threadIdx.x % ACROSS * PIECE;
       T* const to = row_at(row);
 #pragma unroll
-      for (int at = 0; at < Columns; at += ACROSS * 8) {
-        if (row < height && left + at < width) store_vector(to + left + at, load_vector<8>(own + row * STRIDE + left + at));
+      for (int at = 0; at < Columns; at += ACROSS * PIECE) {
+        if (row < height && left + at < width) store_vector(to + left + at, load_vector<PIECE>(own + row * STRIDE + left + at));
       }
     }
   }

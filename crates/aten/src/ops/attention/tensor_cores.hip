@@ -1,4 +1,4 @@
-// Attention for a 16-bit type, whose rows are aligned and at most WIDTH wide.
+// Attention on tensor cores, for rows that are aligned and at most WIDTH wide.
 //
 // A block takes ROWS queries, and goes through the keys KEYS at a time. Values arrive while it
 // computes scores, and the next keys while it uses the values. The weights are rounded to T for
@@ -44,13 +44,13 @@ struct Feed {
     if (at >= end) return;
     const T* row = is_paged() ? paged_row(at) : matrix.row(at);
 #pragma unroll
-    for (int right = 0; right < WIDTH; right += THREADS / KEYS * 64) {
-      const int column = right + threadIdx.x / KEYS * 64;
+    for (int right = 0; right < WIDTH; right += THREADS / KEYS * 8 * PIECE) {
+      const int column = right + threadIdx.x / KEYS * 8 * PIECE;
       if (column < matrix.width) prefetch(row + column);
     }
   }
 };
-static_assert(!EXTRAS || WIDTH % 64 == 0, "eight threads copy a row of a page");
+static_assert(!EXTRAS || WIDTH % (8 * PIECE) == 0, "eight threads copy a row of a page");
 
 // The running softmax of a thread's rows. Scores are multiplied by `scale`, which is positive.
 struct Softmax {

@@ -1,4 +1,4 @@
-//! Attention of 16-bit floats on tensor cores: which problems they take, and in which blocks.
+//! Attention on tensor cores: which problems they take, and in which blocks.
 
 use hip_rt::Capability;
 
@@ -9,22 +9,17 @@ use super::{Attention, HEADERS, MANY_QUERIES, dropout};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::base::shape::dims;
-use crate::gpu::{Divider, Kernels, Launcher};
+use crate::gpu::{Divider, Kernels, Launcher, VECTOR_BYTES};
 use crate::{Result, ScalarType};
 
-pub(super) const DTYPES: &[ScalarType] = &[ScalarType::Half, ScalarType::BFloat16];
 const THREADS: u32 = 128;
-/// The elements that are copied at a time.
-const PIECE: usize = 8;
-/// Follows each row in shared memory, so that eight neighbouring rows are in different banks.
-pub(super) const PADDING: usize = PIECE;
 /// The kernel counts rows, keys and the bytes between them in 32 bits.
 const LIMIT: usize = 1 << 29;
 /// The rows of the shapes that suit small problems. The others have twice as many.
 const FEW_ROWS: usize = 64;
 
 /// The tiles of one variant of the kernel.
-struct Shape {
+pub(super) struct Shape {
     width: usize,
     rows: usize,
     keys: usize,
@@ -32,22 +27,48 @@ struct Shape {
     has_extras: bool,
 }
 
-macro_rules! shapes {
-    ($([$width:literal, $rows:literal, $keys:literal, $resident:literal, $extras:literal]),+ $(,)?) => {
-        const SHAPES: &[Shape] = &[$(Shape { width: $width, rows: $rows, keys: $keys, has_extras: $extras == 1 }),+];
-        const VARIANTS: &[&[(&str, &str)]] = &[$(&[
-            ("WIDTH", stringify!($width)),
-            ("ROWS", stringify!($rows)),
-            ("KEYS", stringify!($keys)),
-            ("RESIDENT_BLOCKS", stringify!($resident)),
-            ("EXTRAS", stringify!($extras)),
-        ]),+];
+/// A source for 16-bit floats or for float32, with the tiles of each of its variants.
+pub(super) struct Family<Shape: 'static> {
+    pub(super) kernels: Kernels,
+    pub(super) shapes: &'static [Shape],
+}
+
+impl<Shape> Family<Shape> {
+    pub(super) const HALVES: &[ScalarType] = &[ScalarType::Half, ScalarType::BFloat16];
+
+    /// The one of the two, for 16-bit floats and for float32, that takes the problem.
+    pub(super) fn of<'a>([halves, floats]: [&'a Self; 2], p: &Attention) -> &'a Self {
+        if p.query.dtype() == ScalarType::Float { floats } else { halves }
+    }
+}
+
+/// The bytes that so many rows take in shared memory, where each is followed by a piece of padding.
+pub(super) fn shared_bytes(rows: usize, width: usize, p: &Attention) -> usize {
+    rows * (width * p.query.element_size() + VECTOR_BYTES)
+}
+
+macro_rules! family {
+    ($name:literal, $dtypes:expr, $is_float:literal: $([$width:literal, $rows:literal, $keys:literal, $resident:literal, $extras:literal]),+ $(,)?) => {
+        Family {
+            kernels: Kernels::new($name, include_str!("tensor_cores.hip"), &["attend", "join"])
+                .with_dtypes($dtypes)
+                .with_variants(&[$(&[
+                    ("WIDTH", stringify!($width)),
+                    ("ROWS", stringify!($rows)),
+                    ("KEYS", stringify!($keys)),
+                    ("RESIDENT_BLOCKS", stringify!($resident)),
+                    ("EXTRAS", stringify!($extras)),
+                ]),+])
+                .with_constants(problem_constants![THREADS, MANY_QUERIES, IS_FLOAT = $is_float])
+                .with_headers(HEADERS),
+            shapes: &[$(Shape { width: $width, rows: $rows, keys: $keys, has_extras: $extras == 1 }),+],
+        }
     };
 }
 
 // Width, rows, keys, the blocks that share a multiprocessor's registers, and extras. The first that
 // fits is taken.
-shapes![
+pub(super) static OF_HALVES: Family<Shape> = family!["attention_tensor_cores.hip", Family::<Shape>::HALVES, 0:
     [32, 128, 128, 2, 0],
     [64, 128, 128, 2, 0],
     [96, 128, 64, 2, 0],
@@ -61,28 +82,40 @@ shapes![
     [256, 64, 64, 2, 1],
 ];
 
+pub(super) static OF_FLOATS: Family<Shape> = family!["attention_float_tensor_cores.hip", &[ScalarType::Float], 1:
+    [32, 128, 64, 2, 0],
+    [64, 128, 64, 2, 0],
+    [32, 64, 64, 3, 0],
+    [64, 64, 64, 3, 0],
+    [96, 64, 64, 2, 0],
+    [128, 64, 64, 2, 0],
+    [256, 64, 16, 2, 0],
+    [64, 64, 64, 3, 1],
+    [128, 64, 64, 2, 1],
+];
+
 impl Shape {
-    fn shared_bytes(&self) -> usize {
-        (self.rows + 2 * self.keys) * (self.width + PADDING) * size_of::<u16>()
+    fn shared_bytes(&self, p: &Attention) -> usize {
+        shared_bytes(self.rows + 2 * self.keys, self.width, p)
     }
 }
 
-pub(super) static KERNELS: Kernels = Kernels::new(
-    "attention_tensor_cores.hip",
-    include_str!("tensor_cores.hip"),
-    &["attend", "join"],
-)
-.with_dtypes(DTYPES)
-.with_variants(VARIANTS)
-.with_constants(problem_constants![THREADS, PADDING, MANY_QUERIES])
-.with_headers(HEADERS);
-
 /// Whether the device has tensor cores for the dtype, and their kernels can count this far.
 pub(super) fn are_possible(gpu: &Launcher, p: &Attention) -> bool {
+    /// With fewer scores, float32 ends as soon without them, and its kernel compiles sooner.
+    const FLOAT_SCORES: usize = 1 << 17;
+
     let [batches, queries, keys] = p.extents();
     let [pages, _, rows] = dims(p.key.sizes());
     gpu.properties().supports(Capability::WarpMatrixProducts)
-        && DTYPES.contains(&p.query.dtype())
+        && match p.query.dtype() {
+            ScalarType::Half | ScalarType::BFloat16 => true,
+            ScalarType::Float => {
+                queries >= MANY_QUERIES
+                    && (batches * p.heads * queries).saturating_mul(keys) >= FLOAT_SCORES
+            }
+            _ => false,
+        }
         && (batches * p.heads).saturating_mul(queries.max(keys.div_ceil(FEW_ROWS))) < LIMIT
         && keys.max(pages).max(rows) < LIMIT
 }
@@ -120,11 +153,11 @@ pub(super) fn choose(gpu: &Launcher, p: &Attention) -> Option<Choice> {
             && Order::new(gpu, p, Side::Queries, heads, shape.rows).blocks()
                 > device.multiprocessors() as usize
     };
-    let variant = SHAPES.iter().position(|shape| {
+    let variant = Family::of([&OF_HALVES, &OF_FLOATS], p).shapes.iter().position(|shape| {
         shape.width >= width.max(value_width)
             && shape.has_extras == (p.is_paged() || p.start.is_some())
             && (shape.rows == FEW_ROWS || fills(shape))
-            && shape.shared_bytes() <= device.max_shared_memory_per_block()
+            && shape.shared_bytes(p) <= device.max_shared_memory_per_block()
     })?;
     Some(Choice { variant, heads })
 }
@@ -150,7 +183,8 @@ impl Choice {
         const LONG: usize = 1024;
 
         let Self { variant, heads } = *self;
-        let (shape, processors) = (&SHAPES[variant], gpu.properties().multiprocessors() as usize);
+        let Family { kernels, shapes } = Family::of([&OF_HALVES, &OF_FLOATS], p);
+        let (shape, processors) = (&shapes[variant], gpu.properties().multiprocessors() as usize);
         let (rows, keys) = (heads * p.extents()[1], p.visible_keys());
         let order = Order::new(gpu, p, Side::Queries, heads, shape.rows);
         let (tiles, blocks, is_packed) = (order.tiles, order.blocks(), p.packing.is_some());
@@ -166,19 +200,19 @@ impl Choice {
         let splits = rounds.div_ceil(rounds.div_ceil(wanted.clamp(1, keys.div_ceil(least))));
         let (dtype, results) = (p.query.dtype(), results.split(gpu, splits)?);
 
-        let kernel = gpu.variant(&KERNELS, variant, "attend", dtype)?;
+        let kernel = gpu.variant(kernels, variant, "attend", dtype)?;
         let grid = [blocks as u32 + u32::from(is_packed), splits as u32];
         let mut launch = p.launch(gpu, kernel, [grid.into(), THREADS.into()]);
         // Blocks that start early are spread unevenly, which is a loss if they are few and long.
         if blocks > 4 * processors || (tiles == 1 && keys / splits <= 1024) {
             launch.raw().start_early();
         }
-        results.pass(launch.shared_memory(shape.shared_bytes()));
+        results.pass(launch.shared_memory(shape.shared_bytes(p)));
         launch.arg(order).arg(Divider::new(heads as u64));
         // SAFETY: the sizes and strides are the tensors' own, and the inputs are readable. The
         // order covers each row of the results once for each split.
         unsafe { dropout::pass(&mut launch, p.start.as_ref(), p.dropout).run() }?;
-        results.join(gpu, gpu.variant(&KERNELS, variant, "join", dtype)?)
+        results.join(gpu, gpu.variant(kernels, variant, "join", dtype)?)
     }
 }
 
@@ -201,7 +235,9 @@ pub(super) fn readable(op: Op, tensor: &Array) -> Result<Array> {
         return Ok(tensor.clone());
     }
     let [batches, heads, rows, width] = dims(tensor.sizes());
-    let sizes = [batches, heads, rows, width.next_multiple_of(PIECE)].map(|size| size as i64);
+    let sizes =
+        [batches, heads, rows, width.next_multiple_of(VECTOR_BYTES / tensor.element_size())]
+            .map(|size| size as i64);
     let copy = op.empty(&sizes, tensor.dtype(), tensor.device())?;
     op.fill(&copy, 0.into())?;
     op.copy(&copy.part(3, 0, width as i64, 1), tensor)?;

@@ -197,7 +197,7 @@ fn produce(
 }
 
 /// Gives each element the value that it has if it meets nothing.
-fn fill(op: Op, out: &Array, bias: Option<&Array>) -> Result<()> {
+pub(super) fn fill(op: Op, out: &Array, bias: Option<&Array>) -> Result<()> {
     match bias {
         Some(bias) => op.copy(&out.swap_with_last(1), bias),
         None => op.fill(out, 0.into()),

@@ -163,3 +163,83 @@ extern "C" __global__ void add_parts(T* out, const Acc* partial, const T* bias, 
     p.store(out, nullptr, bias, p.element(position), sum);
   }
 }
+
+// The gradient of a weight with few channels, where the pixels of a plane lie side by side. A block has a part of
+// the pixels, and up to TAPS neighbouring taps, for which each of its threads keeps a sum.
+extern "C" __global__ void __launch_bounds__(256)
+    along_taps(T* out, Acc* partial, const T* source, const T* other, const T* bias, Problem p) {
+  const Index width = p.lines.width.divisor, pieces = (width + TAPS - 1) / TAPS;
+  const Index strips = Index(p.lines.count) / width * pieces, channels = p.outer.divisor;
+  const Index apart = p.lines.scale[2], step = apart * Index(p.lines.source[3]);
+  for (Index task = blockIdx.x; task < Index(p.parts) * channels * strips; task += gridDim.x) {
+    const Index strip = task % strips, channel = task / strips % channels, left = strip % pieces * TAPS;
+    Element e = {strip / pieces * width + left, p.channels.div(channel), p.channels.mod(channel), task / strips / channels};
+    Point line = p.lines.at(e.line);
+    line.source += e.group * Index(p.source_group);
+    const Index column = e.group * Index(p.other[0]) + e.channel * Index(p.other[1]);
+    Array<Acc, TAPS> sums = {};
+    for (Index at = e.part * Index(p.part_len) + threadIdx.x, end = p.end_of(e.part); at < end; at += blockDim.x) {
+      const Point term = p.terms.at(at);
+      if (!p.meet(line, term, 0) || !p.meet(line, term, 1)) continue;
+      const Acc factor = Acc(other[Index(column + term.own)]);
+#pragma unroll
+      for (int i = 0; i < TAPS; ++i) {
+        const bool inside = left + i < width && Index(line.at[2] + term.at[2] + i * apart) < Index(p.extent[2]);
+        sums[i] += factor * (inside ? Acc(source[Index(line.source + term.source + i * step)]) : Acc(0));
+      }
+    }
+    const auto add = [](Array<Acc, TAPS> a, const Array<Acc, TAPS>& b) {
+#pragma unroll
+      for (int i = 0; i < TAPS; ++i) a[i] += b[i];
+      return a;
+    };
+    sums = block_reduce(sums, add, {});
+#pragma unroll
+    for (int i = 0; i < TAPS; ++i, ++e.line) {
+      if (threadIdx.x == unsigned(i) && left + i < width) p.store(out, partial, bias, e, sums[i]);
+    }
+  }
+}
+
+// For groups with one channel of input. A thread makes one element in each of SAMPLES samples, which share its
+// reads of the weight and its tests of the edges. Here the lines are the pixels of the first of those samples.
+extern "C" __global__ void __launch_bounds__(256)
+    across_samples(T* __restrict__ out, Acc*, const T* __restrict__ source, const T* __restrict__ other, const T* bias, Problem p) {
+  const Index pixels = p.lines.split.divisor, samples = p.lines.split.div(Index(p.lines.count));
+  const Index width = p.terms.width.divisor, height = p.terms.height.divisor;
+  const Index depth = p.terms.height.div(p.terms.width.div(Index(p.terms.count)));
+  const Index steps[3] = {Index(p.terms.scale[0] * p.terms.source[1]), Index(p.terms.scale[1] * p.terms.source[2]),
+                          Index(p.terms.scale[2] * p.terms.source[3])};
+  for (int64_t position = thread_index(); position < (samples + SAMPLES - 1) / SAMPLES * p.results(); position += thread_count()) {
+    const Element e = p.element(position);
+    const Index first = e.part * SAMPLES;
+    const Point line = p.lines.at(first * pixels + e.line);
+    // Past the last sample, it reads its first again.
+    Index sources[SAMPLES];
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) {
+      sources[i] = line.source + e.group * Index(p.source_group) + (first + i < samples ? i * Index(p.lines.source[0]) : 0);
+    }
+    const Index column = e.group * Index(p.other[0]) + e.channel * Index(p.other[1]);
+    const auto meets = [&](int axis, Index tap) { return Index(line.at[axis] + tap * Index(p.terms.scale[axis])) < Index(p.extent[axis]); };
+    Acc sums[SAMPLES] = {};
+    for (Index z = 0; z < depth; ++z) {
+      for (Index y = 0; y < height; ++y) {
+        if (!meets(0, z) || !meets(1, y)) continue;
+        const Index row = z * steps[0] + y * steps[1], taps = column + z * Index(p.terms.own[1]) + y * Index(p.terms.own[2]);
+#pragma unroll 2
+        for (Index x = 0; x < width; ++x) {
+          const Acc factor = Acc(other[Index(taps + x * Index(p.terms.own[3]))]);
+#pragma unroll
+          for (int i = 0; i < SAMPLES; ++i) sums[i] += factor * (meets(2, x) ? Acc(source[Index(sources[i] + row + x * steps[2])]) : Acc(0));
+        }
+      }
+    }
+    const Index offset = line.own + e.group * Index(p.result[0]) + e.channel * Index(p.result[1]);
+    const Acc added = bias ? Acc(bias[e.group * Index(p.channels.divisor) + e.channel]) : Acc(0);
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) {
+      if (first + i < samples) out[Index(offset + i * Index(p.lines.own[0]))] = T(sums[i] + added);
+    }
+  }
+}

@@ -11,18 +11,25 @@ use crate::base::op::Op;
 use crate::gpu::{Divider, GROUP_HEADER, Kernels, TILE, TILE_HEADER, blocks, constants};
 use crate::{Result, ScalarType};
 
-static CONVOLVE: Kernels =
-    Kernels::new("convolve.hip", include_str!("convolve.hip"), &["tiled", "direct", "add_parts"])
-        .with_dtypes(FLOATING)
-        .with_dtypes(&[ScalarType::Long])
-        .with_variants(&[&[("INDEX", "uint32_t")], &[("INDEX", "uint64_t")]])
-        .with_constants(constants![TILE])
-        .with_headers(&[GROUP_HEADER, TILE_HEADER]);
+static CONVOLVE: Kernels = Kernels::new(
+    "convolve.hip",
+    include_str!("convolve.hip"),
+    &["tiled", "direct", "along_taps", "across_samples", "add_parts"],
+)
+.with_dtypes(FLOATING)
+.with_dtypes(&[ScalarType::Long])
+.with_variants(&[&[("INDEX", "uint32_t")], &[("INDEX", "uint64_t")]])
+.with_constants(constants![TILE, TAPS, SAMPLES])
+.with_headers(&[GROUP_HEADER, TILE_HEADER]);
 
 pub(crate) static KERNELS: &[&Kernels] = &[&CONVOLVE];
 
 /// With no more channels than this in a group of the output, a tile would be mostly padding.
 const FEW_CHANNELS: i64 = 4;
+/// The taps that share each read of the output's gradient, where the channels are that few.
+const TAPS: usize = 8;
+/// The samples that share each read of a depthwise weight.
+const SAMPLES: usize = 4;
 /// Positions and offsets below this are computed in 32 bits.
 const NARROW: i64 = 1 << 30;
 /// The fewest terms in a part of a sum, and the most parts.
@@ -135,6 +142,10 @@ fn launch(
     // A sum is cut into parts where there are too few results to occupy the device.
     let tiles = |count: i64| (count as usize).div_ceil(TILE);
     let (entry, block, items, per_block) = match is_direct {
+        true if for_weight && !is_interleaved => {
+            let width = axes[2].kernel as usize;
+            ("along_taps", [256, 1], out.numel() as usize / width * width.div_ceil(TAPS), 1)
+        }
         true => ("direct", [256, 1], out.numel() as usize, 256),
         false => (
             "tiled",
@@ -143,14 +154,29 @@ fn launch(
             1,
         ),
     };
-    let wanted = 4 * gpu.properties().multiprocessors() as usize / items.div_ceil(per_block);
-    let parts = (wanted as i64).min(terms.count / SHORTEST_PART).clamp(1, MOST_PARTS);
+    // All the threads of a block of `along_taps` share a part.
+    let (blocks_each, shortest) =
+        if entry == "along_taps" { (32, 8 * SHORTEST_PART) } else { (4, SHORTEST_PART) };
+    let wanted =
+        blocks_each * gpu.properties().multiprocessors() as usize / items.div_ceil(per_block);
+    let parts = (wanted as i64).min(terms.count / shortest).clamp(1, MOST_PARTS);
+    let mut lines_at_once = lines.count;
+    let (entry, items) = match entry {
+        "direct" if !for_weight && inputs == 1 && parts == 1 => {
+            lines_at_once = geometry.pixels();
+            (
+                "across_samples",
+                items / geometry.batch as usize * (geometry.batch as usize).div_ceil(SAMPLES),
+            )
+        }
+        _ => (entry, items),
+    };
     let partial = (parts > 1)
         .then(|| op.empty(&[parts, out.numel()], dtype.op_math(), x.device()))
         .transpose()?;
 
     let lines_are_inner = !is_interleaved || (for_weight && !is_direct);
-    let sides = [lines.count, groups * outputs].map(|count| Divider::new(count as u64));
+    let sides = [lines_at_once, groups * outputs].map(|count| Divider::new(count as u64));
     let problem = Problem {
         lines,
         terms,

@@ -2,15 +2,33 @@
 
 use hip_rt::routine::{self, Convolution, Routine};
 
+use super::adjoint::fill;
 use super::geometry::{Axis, Geometry, Side};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::gpu::number;
 use crate::{Result, ScalarType, allow_tf32, is_deterministic};
 
-/// With no tensor cores to use, our own kernel is the faster one below this many multiplications, since
-/// it splits its sums to fill the device.
-const SMALL_IN_FLOAT32: i64 = 1 << 31;
+/// Whether our own kernels are the faster.
+fn is_ours(geometry: &Geometry, result: Side, out: &Array) -> bool {
+    let is_wide = out.element_size() > 2;
+    if geometry.inputs == 1 && geometry.outputs == 1 {
+        // The library's depthwise kernels are good for 16-bit floats, but for the input of a stride.
+        return match result {
+            Side::Output => is_wide,
+            Side::Input => is_wide || (!geometry.is_interleaved() && geometry.axes[2].stride > 1),
+            Side::Weight => is_wide && !geometry.is_interleaved(),
+        };
+    }
+    // With no tensor cores to use, ours fills the device with a small result by splitting its sums.
+    let is_small = out.numel() <= 1 << 18
+        && out.numel().saturating_mul(geometry.inputs * geometry.taps()) < 1 << 31;
+    is_small
+        && matches!(result, Side::Output)
+        && geometry.groups == 1
+        && out.dtype() == ScalarType::Float
+        && !allow_tf32()
+}
 
 /// Writes `result`, which is new, from the other two of the input, the weight and the output. It gives
 /// `false` if our own kernels must.
@@ -27,9 +45,7 @@ pub(super) fn convolve(
     else {
         return Ok(false);
     };
-    let products = [batch, groups, outputs, inputs, geometry.pixels(), geometry.taps()];
-    let is_small = products.into_iter().fold(1, i64::saturating_mul) < SMALL_IN_FLOAT32;
-    if is_small && groups == 1 && out.dtype() == ScalarType::Float && !allow_tf32() {
+    if is_ours(geometry, result, out) {
         return Ok(false);
     }
     let gpu = op.launcher(out.device())?;
@@ -52,7 +68,9 @@ pub(super) fn convolve(
         return Ok(false);
     };
     // Adding it afterwards would round twice.
-    bias.map(|bias| op.copy(&out.swap_with_last(1), bias)).transpose()?;
+    if bias.is_some() {
+        fill(op, out, bias)?;
+    }
     let (a, b) = (gpu.packed(factors[0], format)?, gpu.packed(factors[1], format)?);
     let (a, b, out) = ((&a, false), (&b, false), (out, true));
     let operands = match result {

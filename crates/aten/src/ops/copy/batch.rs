@@ -3,8 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
-use crate::array::Array;
-use crate::array::Walk;
+use crate::array::{Array, Axis, Walk};
 use crate::base::op::Op;
 use crate::base::shape;
 use crate::gpu::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
@@ -13,6 +12,8 @@ use crate::gpu::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
 const PER_LAUNCH: usize = 32;
 /// A larger copy takes longer than a launch of its own does.
 const MOST_BYTES: usize = 4 << 20;
+/// The same for a transposition, in elements, since a launch of its own would go by tiles.
+const MOST_SCATTERED: usize = 1 << 18;
 
 pub(super) static BATCH_COPY: Kernels =
     Kernels::new("batch_copy.hip", include_str!("batch_copy.hip"), &["batch_copy"])
@@ -22,14 +23,16 @@ pub(super) static BATCH_COPY: Kernels =
 #[repr(C)]
 struct Rows {
     addresses: [u64; 2],
-    steps: [u64; 2],
+    /// For each side, those of the three axes.
+    steps: [[usize; 3]; 2],
     columns: Divider,
+    rows: Divider,
     count: u32,
     width: u32,
 }
 
 impl Rows {
-    /// The copy as packed rows of the widest words possible, if it is small and has that form.
+    /// The copy in the widest words possible, if it is small and they lie along three axes.
     fn new(out: &Array, source: &Array) -> Option<Self> {
         let size = out.element_size();
         let bytes = out.numel() as usize * size;
@@ -38,23 +41,30 @@ impl Rows {
         }
         let operands = [out, source].map(|tensor| (tensor.strides(), size));
         let walk = Walk::over(out.sizes(), shape::by_stride(out.strides()), operands);
-        let (row, outer) = match walk.axes() {
-            [inner, outer @ ..] if inner.steps == [size; 2] => (inner.size * size, outer),
-            axes => (size, axes),
-        };
-        let steps = match outer {
-            [] => [0; 2],
-            [axis] => axis.steps.map(|step| step as u64),
-            _ => return None,
-        };
-        let addresses = [out.address(), source.address()];
-        let all = addresses
-            .iter()
-            .chain(&steps)
-            .fold((VECTOR_BYTES | row) as u64, |all, bits| all | bits);
-        let width = 1 << all.trailing_zeros();
-        let (columns, count) = (Divider::new((row / width) as u64), (bytes / width) as u32);
-        Some(Self { addresses, steps, columns, count, width: width as u32 })
+        let (addresses, inner) = ([out.address(), source.address()], walk.inner());
+        let mut axes = [Axis { size: 1, steps: [0; 2] }; 3];
+        axes.get_mut(..walk.axes().len())?.copy_from_slice(walk.axes());
+        let mut width = size;
+        if inner.steps == [size; 2] {
+            let steps = axes[1..].iter().flat_map(|axis| axis.steps).chain([inner.size * size]);
+            let all = steps
+                .chain(addresses.map(|address| address as usize))
+                .fold(VECTOR_BYTES, |all, bits| all | bits);
+            width = 1 << all.trailing_zeros();
+            axes[0] = Axis { size: inner.size * size / width, steps: [width; 2] };
+        } else if size > 8 || (walk.axes().len() > 1 && bytes / size > MOST_SCATTERED) {
+            return None;
+        }
+        let steps = [0, 1].map(|side| axes.map(|axis| axis.steps[side]));
+        let [columns, rows] = [0, 1].map(|at| Divider::new(axes[at].size as u64));
+        Some(Self {
+            addresses,
+            steps,
+            columns,
+            rows,
+            count: (bytes / width) as u32,
+            width: width as u32,
+        })
     }
 }
 

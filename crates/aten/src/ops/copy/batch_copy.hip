@@ -3,20 +3,22 @@
 
 using namespace aten;
 
-// Rows of packed words, of `width` bytes each.
+// Words of `width` bytes along three axes, from the innermost.
 struct Copy {
   char* out;
   const char* source;
-  int64_t out_step, source_step;
-  Divider columns;
+  int64_t out_steps[3], source_steps[3];
+  Divider columns, rows;
   uint32_t count, width;
 };
 
 template <class Word> ATEN_INLINE void move(const Copy& copy) {
   for (uint32_t i = thread_index(); i < copy.count; i += thread_count()) {
-    const uint32_t row = copy.columns.div(i), column = copy.columns.mod(i);
-    reinterpret_cast<Word*>(copy.out + row * copy.out_step)[column] =
-        reinterpret_cast<const Word*>(copy.source + row * copy.source_step)[column];
+    const uint32_t line = copy.columns.div(i), column = copy.columns.mod(i);
+    const uint32_t layer = copy.rows.div(line), row = copy.rows.mod(line);
+    const auto offset = [&](const int64_t* steps) { return column * steps[0] + row * steps[1] + layer * steps[2]; };
+    *reinterpret_cast<Word*>(copy.out + offset(copy.out_steps)) =
+        *reinterpret_cast<const Word*>(copy.source + offset(copy.source_steps));
   }
 }
 

@@ -3,12 +3,13 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::selection::{Combination, Direction, Lookup, Plan};
-use super::sums::{Sums, Table};
+use super::sums::Sums;
 use crate::array::{Axis, Walk};
 use crate::base::dispatch::dispatch;
 use crate::base::op::{Op, bail};
@@ -23,32 +24,34 @@ const WIDE: usize = 128;
 
 /// Some chunks: evenly spaced ones of the plain tensor, and those of the indexed one that they go with.
 #[derive(Clone, Copy)]
-struct Chunks<'a> {
+pub(super) struct Chunks<'a> {
     /// The first addresses `[indexed, plain]`, and the steps to the next, before any index counts.
     firsts: [*mut u8; 2],
     steps: [usize; 2],
+    /// None is negative.
     indices: &'a [i64],
-    /// What a negative index counts back from, and the bytes that each unit of an index moves on.
-    end: i64,
-    stride: i64,
+    /// The bytes that each unit of an index moves on.
+    stride: usize,
 }
 
 impl Chunks<'_> {
-    /// The addresses `[indexed, plain]` of each.
+    /// Visits the addresses `[indexed, plain]` of each. `size` is that of a chunk, if it is a constant.
     #[inline(always)]
-    fn pairs(self) -> impl Iterator<Item = [*mut u8; 2]> {
-        let Self { firsts: [mut indexed, mut plain], steps, indices, end, stride } = self;
-        indices.iter().map(move |&index| {
-            let pair = [indexed.wrapping_add(offset(index, end, stride)), plain];
+    pub(super) fn each(self, size: usize, mut visit: impl FnMut([*mut u8; 2])) {
+        let Self { firsts: [mut indexed, mut plain], steps, indices, stride } = self;
+        // Along a packed row, an address is one instruction's operand.
+        if size > 0 && stride == size && steps[0] == 0 {
+            for &index in indices {
+                visit([indexed.wrapping_add(index as usize * size), plain]);
+                plain = plain.wrapping_add(steps[1]);
+            }
+            return;
+        }
+        for &index in indices {
+            visit([indexed.wrapping_add(index as usize * stride), plain]);
             (indexed, plain) = (indexed.wrapping_add(steps[0]), plain.wrapping_add(steps[1]));
-            pair
-        })
+        }
     }
-}
-
-#[inline(always)]
-fn offset(index: i64, end: i64, stride: i64) -> usize {
-    ((index + (index >> 63 & end)) * stride) as usize
 }
 
 /// Copies or adds each chunk of some bytes in turn.
@@ -63,19 +66,20 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
     let inputs = lookups.iter().map(|lookup| &lookup.index).chain([source]).map(Some);
     let locks = Locks::new(op, &[target], &inputs.collect::<SmallVec<[_; 4]>>())?;
     let indices: SmallVec<[_; 2]> = lookups.iter().map(|l| Shared(locks.first(&l.index))).collect();
+    let mut has_negatives = false;
     for (lookup, &first) in lookups.iter().zip(&indices) {
-        check_range(op, lookup, first, plan.wraps)?;
+        has_negatives |= check_range(op, lookup, first, plan.wraps)?;
     }
 
     let (dtype, plain, indexed) =
         (plain.dtype(), Shared(locks.first(plain)), Shared(locks.first(indexed)));
-    let ends = Ends { plan, plain, indexed, indices: &indices };
+    let ends = Ends { plan, plain, indexed, indices: &indices, has_negatives };
     let mover = match direction {
         Direction::Add(factor) if dtype.is_reduced_floating_point() => {
-            let sums = Sums::new(op, Table::new(plan), indexed)?;
+            let sums = Sums::new(op, plan, indexed)?;
             return dispatch!(op, dtype, [Half, BFloat16], T => {
                 // SAFETY: the chunks are of this dtype, and no two threads write to one.
-                ends.for_each(&|chunks| unsafe { sums.add::<T>(chunks.pairs(), factor) });
+                ends.for_each(&|chunks| unsafe { sums.add::<T>(chunks, factor) });
                 // SAFETY: the tensor is still locked.
                 unsafe { sums.finish::<T>() };
                 Ok(())
@@ -98,6 +102,7 @@ struct Ends<'a> {
     plain: Shared,
     indexed: Shared,
     indices: &'a [Shared],
+    has_negatives: bool,
 }
 
 type Visitor<'a> = dyn Fn(Chunks<'_>) + Sync + 'a;
@@ -111,37 +116,40 @@ impl Ends<'_> {
         positions: Range<usize>,
         visitor: &dyn Fn(Chunks<'_>),
     ) {
-        let Self { plan, plain, indexed, indices } = *self;
+        let Self { plan, plain, indexed, indices, has_negatives } = *self;
         let (size, steps, mut offsets) =
             (plan.plain.element_size() as i64, walk.inner().steps, [0; BATCH]);
         walk.for_each_run(positions, |starts, len| {
             for start in (0..len).step_by(BATCH) {
                 let at = [0, 1, 2].map(|side| origin[side] + starts[side] + start * steps[side]);
                 let (firsts, len) = ([indexed.at(at[1]), plain.at(at[0])], BATCH.min(len - start));
-                let visit = |indices: &[i64], end, stride| {
-                    visitor(Chunks { firsts, steps: [steps[1], steps[0]], indices, end, stride });
+                let visit = |indices: &[i64], stride: i64| {
+                    visitor(Chunks {
+                        firsts,
+                        steps: [steps[1], steps[0]],
+                        indices,
+                        stride: stride as usize,
+                    });
                 };
                 // SAFETY: the walk stays inside each index tensor, which is locked.
                 let with_indices = |first: &Shared, work: &mut dyn FnMut(&[i64])| unsafe {
                     with_packed(first.at(at[2]), steps[2], len, work);
                 };
-                if let ([lookup], [first]) = (plan.lookups, indices) {
-                    with_indices(first, &mut |indices| {
-                        visit(indices, lookup.size, lookup.stride * size)
-                    });
+                if let ([lookup], [first], false) = (plan.lookups, indices, has_negatives) {
+                    with_indices(first, &mut |indices| visit(indices, lookup.stride * size));
                     continue;
                 }
-                // Several indices add up to one, which counts bytes.
+                // Several indices, or negative ones, add up to one, which counts bytes.
                 offsets[..len].fill(0);
                 for (lookup, first) in plan.lookups.iter().zip(indices) {
                     let (end, stride) = (lookup.size, lookup.stride * size);
                     with_indices(first, &mut |indices| {
                         for (sum, &index) in offsets.iter_mut().zip(indices) {
-                            *sum += offset(index, end, stride) as i64;
+                            *sum += (index + (index >> 63 & end)) * stride;
                         }
                     });
                 }
-                visit(&offsets[..len], 0, 1);
+                visit(&offsets[..len], 1);
             }
         });
     }
@@ -169,9 +177,11 @@ impl Ends<'_> {
             return parallel_for(parts, 1, |own| {
                 let own = self.indexed.at(own.start * share)..self.indexed.at(own.end * share);
                 self.visit(walk, [0; 3], 0..walk.len(), &|chunks| {
-                    for firsts in chunks.pairs().filter(|pair| own.contains(&pair[0])) {
-                        visitor(Chunks { firsts, indices: &[0], ..chunks });
-                    }
+                    chunks.each(0, |firsts| {
+                        if own.contains(&firsts[0]) {
+                            visitor(Chunks { firsts, indices: &[0], ..chunks });
+                        }
+                    });
                 });
             });
         };
@@ -208,26 +218,31 @@ unsafe fn with_packed(first: *const u8, step: usize, len: usize, work: impl FnOn
     }
 }
 
-/// Checks every index before anything is written. `first` is that of the locked index tensor.
-fn check_range(op: Op, lookup: &Lookup, first: Shared, wraps: bool) -> Result<()> {
+/// Checks every index before anything is written, and tells whether any is negative. `first` is that of the locked
+/// index tensor.
+fn check_range(op: Op, lookup: &Lookup, first: Shared, wraps: bool) -> Result<bool> {
     let Lookup { ref index, size, .. } = *lookup;
     let valid = if wraps { -size..size } else { 0..size };
     let order = shape::by_stride(index.strides()).into_iter().filter(|&d| index.strides()[d] != 0);
     let walk = Walk::over(index.sizes(), order, [(index.strides(), 8)]);
     let (step, least_bad) = (walk.inner().steps[0], Mutex::new(None));
+    let has_negatives = AtomicBool::new(false);
     parallel_for(walk.len(), GRAIN, |positions| {
         walk.for_each_run(positions, |[offset], len| {
             let check = |run: &[i64]| {
-                let (low, count) = (valid.start, (valid.end - valid.start) as u64);
-                let is_fine = vectorize(
+                // The sign bit is set by an index that is negative or too large.
+                let signs = vectorize(
                     #[inline(always)]
                     move || {
-                        run.iter().fold(true, |all, index| {
-                            all & ((index.wrapping_sub(low) as u64) < count)
-                        })
+                        run.iter()
+                            .fold(0, |all, index| all | index | (size - 1).wrapping_sub(*index))
                     },
                 );
-                if !is_fine {
+                if signs >= 0 {
+                    return;
+                }
+                has_negatives.store(true, Ordering::Relaxed);
+                if !run.iter().all(|index| valid.contains(index)) {
                     let mut least = least_bad.lock();
                     *least = run
                         .iter()
@@ -247,18 +262,18 @@ fn check_range(op: Op, lookup: &Lookup, first: Shared, wraps: bool) -> Result<()
     });
     match least_bad.into_inner() {
         Some(bad) => bail!(op, Index, "index {bad} is out of range for size {size}"),
-        None => Ok(()),
+        None => Ok(has_negatives.into_inner()),
     }
 }
 
 fn copier<const READS: bool>(chunk: usize) -> Mover {
     /// `BYTES` is the size of a chunk, or 0 if that is not known until it runs.
     unsafe fn copy<const READS: bool, const BYTES: usize>(chunks: Chunks<'_>, bytes: usize) {
-        for [indexed, plain] in chunks.pairs() {
+        chunks.each(BYTES, |[indexed, plain]| {
             let (to, from) = if READS { (plain, indexed) } else { (indexed, plain) };
             // SAFETY: the contract of `Mover`.
             unsafe { to.copy_from_nonoverlapping(from, if BYTES > 0 { BYTES } else { bytes }) };
-        }
+        });
     }
     match chunk {
         1 => copy::<READS, 1>,
@@ -272,19 +287,24 @@ fn copier<const READS: bool>(chunk: usize) -> Mover {
 /// A [`Mover`] of chunks of `T`, which sets each indexed element to `join(element, value)`.
 #[inline(always)]
 unsafe fn join_all<T: Copy>(chunks: Chunks<'_>, bytes: usize, join: impl Fn(T, T) -> T) {
-    let (pairs, len) =
-        (chunks.pairs().map(|pair| pair.map(<*mut u8>::cast::<T>)), bytes / size_of::<T>());
+    let len = bytes / size_of::<T>();
     // SAFETY: the contract of `Mover`.
     unsafe {
+        let one = move |[to, from]: [*mut u8; 2], at: usize| {
+            let to = to.cast::<T>().add(at);
+            *to = join(*to, *from.cast::<T>().add(at));
+        };
         if len == 1 {
-            return pairs.for_each(|[to, from]| *to = join(*to, *from));
+            return chunks.each(size_of::<T>(), |pair| one(pair, 0));
         }
         vectorize(
             #[inline(always)]
             move || {
-                for [to, from] in pairs {
-                    (0..len).for_each(|i| *to.add(i) = join(*to.add(i), *from.add(i)));
-                }
+                chunks.each(
+                    0,
+                    #[inline(always)]
+                    |pair| (0..len).for_each(|at| one(pair, at)),
+                )
             },
         );
     }

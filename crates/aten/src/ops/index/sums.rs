@@ -21,14 +21,15 @@
 //! float64 has a second word for the bits that the first drops. An overwrite needs only one word, for
 //! the last position that reaches the element.
 
-use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::cpu::Chunks;
 use super::selection::Plan;
+use crate::array::Array;
 use crate::base::op::Op;
-use crate::cpu::lanes::Float;
+use crate::cpu::lanes::{Float, read_as};
 use crate::cpu::{GRAIN, Shared, parallel_for, vectorize};
 use crate::{Element, Result, ScalarType};
 
@@ -55,8 +56,9 @@ impl Table {
         let size = plan.indexed.element_size();
         let (span, width) = (plan.indexed.byte_range().len() / size, plan.chunk / size);
         let slots = plan.walk.len().saturating_mul(2);
-        // A key takes the room of two sums.
-        let is_smaller = slots.saturating_mul(width + 2) < span;
+        // A key takes the room of two sums, and on a CPU the time of many more.
+        let key = if plan.indexed.is_cpu() { 32 } else { 2 };
+        let is_smaller = slots.saturating_mul(width + key) < span;
         Self { span, width, slots: if is_smaller { slots } else { 0 } }
     }
 
@@ -69,64 +71,65 @@ impl Table {
 pub(super) struct Sums {
     table: Table,
     keys: Vec<AtomicU64>,
-    sums: Vec<UnsafeCell<f32>>,
-    /// The tensor's first element.
+    /// Nothing else has this array, so it needs no lock.
+    sums: Array,
+    /// The tensor's first element, and whether every element of the span is one of its own.
     first: Shared,
+    is_dense: bool,
 }
 
-// SAFETY: the sums are written only by `add`, whose callers keep to chunks of their own.
-unsafe impl Sync for Sums {}
-
 impl Sums {
-    pub(super) fn new(op: Op, table: Table, first: Shared) -> Result<Self> {
-        let (mut keys, mut sums) = (op.reserve(table.slots)?, op.reserve(table.sums())?);
+    pub(super) fn new(op: Op, plan: &Plan<'_>, first: Shared) -> Result<Self> {
+        let table = Table::new(plan);
+        let mut keys = op.reserve(table.slots)?;
         keys.resize_with(table.slots, || NO_KEY.into());
-        sums.resize_with(table.sums(), || f32::from_bits(NO_SUM).into());
-        Ok(Self { table, keys, sums, first })
+        let sums = op.full(
+            &[table.sums() as i64],
+            f32::from_bits(NO_SUM).into(),
+            ScalarType::Float.into(),
+        )?;
+        Ok(Self { table, keys, sums, first, is_dense: plan.indexed.is_dense() })
     }
 
-    /// For each `[to, from]`, adds `factor` times the chunk at `from` to the sums of that at `to`.
+    fn sum(&self, at: usize) -> *mut f32 {
+        self.sums.data_ptr().cast::<f32>().wrapping_add(at)
+    }
+
+    /// Adds `factor` times each plain chunk to the sums of its indexed one.
     ///
     /// # Safety
     ///
-    /// Both are chunks of `T`, and `to` is one of the plan's that no other thread adds to.
-    pub(super) unsafe fn add<T: Float<Wide = f32>>(
-        &self,
-        pairs: impl Iterator<Item = [*mut u8; 2]>,
-        factor: f32,
-    ) {
+    /// The chunks are the plan's, and of `T`. No other thread adds to the same ones.
+    pub(super) unsafe fn add<T: Float<Wide = f32>>(&self, chunks: Chunks<'_>, factor: f32) {
         let (Table { width, slots, .. }, first, sums) =
-            (self.table, self.first.0.addr(), &self.sums[..]);
+            (self.table, self.first.0.addr(), self.sum(0));
         let place = move |to: *mut u8| (to.addr() - first) / size_of::<T>();
-        // SAFETY: the caller's.
-        let add = move |sum: &UnsafeCell<f32>, term: f32| unsafe { *sum.get() += factor * term };
         if (width, slots) == (1, 0) {
-            return pairs.for_each(|[to, from]| {
-                // SAFETY: the caller's.
-                add(&sums[place(to)], unsafe { *from.cast::<T>() }.widen())
+            // SAFETY: the caller's.
+            return chunks.each(size_of::<T>(), |[to, from]| unsafe {
+                *sums.add(place(to)) += factor * (*from.cast::<T>()).widen();
             });
         }
-        for [to, from] in pairs {
+        chunks.each(0, |[to, from]| {
             let start = if slots == 0 { place(to) } else { self.find(place(to)) };
             // SAFETY: the caller's.
-            let (sums, terms) = (&sums[start..][..width], unsafe {
-                slice::from_raw_parts(from.cast::<T>(), width)
-            });
-            // Only a whole run of float16 is widened by the processor's own instruction.
-            if T::DTYPE == ScalarType::Half && width >= 64 {
-                T::read_wide(terms, |terms| {
-                    vectorize(
-                        #[inline(always)]
-                        move || sums.iter().zip(terms).for_each(|(sum, &term)| add(sum, term)),
-                    );
-                });
-            } else {
+            let (sums, terms) = unsafe {
+                (
+                    slice::from_raw_parts_mut(sums.add(start), width),
+                    slice::from_raw_parts(from.cast::<T>(), width),
+                )
+            };
+            read_as(terms, |terms: &[T::Handy]| {
                 vectorize(
                     #[inline(always)]
-                    move || sums.iter().zip(terms).for_each(|(sum, &term)| add(sum, term.widen())),
+                    move || {
+                        sums.iter_mut()
+                            .zip(terms)
+                            .for_each(|(sum, term)| *sum += factor * term.widen())
+                    },
                 );
-            }
-        }
+            });
+        });
     }
 
     /// Where the sums of the chunk at `offset` start. At least half of the slots stay free.
@@ -147,31 +150,34 @@ impl Sums {
     /// # Safety
     ///
     /// The tensor has elements of `T`, and is locked for writing.
-    pub(super) unsafe fn finish<T: Element>(self) {
-        const BLOCK: usize = 64;
+    pub(super) unsafe fn finish<T: Float>(self) {
         let (this, Table { span, width, slots }) = (&self, self.table);
         let finish = |sums: Range<usize>, offset: usize| {
-            let (first, sums) =
-                (this.first.at(offset * size_of::<T>()).cast::<T>(), &this.sums[sums]);
+            let first = this.first.at(offset * size_of::<T>()).cast::<T>();
+            // SAFETY: nothing writes the sums any more.
+            let sums = unsafe { slice::from_raw_parts(this.sum(sums.start), sums.len()) };
+            let (has_no_gaps, nothing) = (this.is_dense || slots > 0, std::hint::black_box(0));
             vectorize(
                 #[inline(always)]
                 move || {
-                    for (block, sums) in sums.chunks(BLOCK).enumerate() {
-                        // SAFETY: nothing writes the sums any more.
-                        let (first, sum) = (first.wrapping_add(block * BLOCK), |i: usize| unsafe {
-                            *sums[i].get()
-                        });
-                        let has_terms = |i: &usize| sum(*i).to_bits() != NO_SUM;
-                        // SAFETY: each sum that has terms belongs to a different element of the tensor.
-                        let add = |i| unsafe {
-                            *first.add(i) = (first.add(i).read().cast::<f32>() + sum(i)).cast()
-                        };
+                    // SAFETY: each sum that is looked at belongs to a different element of the tensor.
+                    let add = |(at, sum): (usize, &f32)| unsafe {
+                        let (old, new) = (
+                            first.add(at).read(),
+                            (first.add(at).read().cast::<f32>() + sum).cast::<T>(),
+                        );
+                        let [old, new] = [bytemuck::cast::<T, u16>(old), bytemuck::cast(new)];
                         // A loop that skips some 16-bit elements does not vectorise.
-                        match (0..sums.len()).filter(has_terms).count() {
-                            0 => {}
-                            all if all == sums.len() => (0..all).for_each(add),
-                            _ => (0..sums.len()).filter(has_terms).for_each(add),
-                        }
+                        *first.add(at).cast::<u16>() =
+                            if sum.to_bits() == NO_SUM { old | nothing } else { new };
+                    };
+                    match has_no_gaps {
+                        true => sums.iter().enumerate().for_each(add),
+                        false => sums
+                            .iter()
+                            .enumerate()
+                            .filter(|(_, sum)| sum.to_bits() != NO_SUM)
+                            .for_each(add),
                     }
                 },
             );

@@ -1,7 +1,7 @@
 //! Losses for a choice among classes.
 
 use super::Reduction;
-use super::fused::Labels;
+use super::fused::{Labels, Mean};
 use crate::base::op::{Op, bail, ensure};
 use crate::base::shape::Dims;
 use crate::tensor::Precision;
@@ -142,10 +142,9 @@ fn classify(
         let (losses, measures) =
             op.call(how, (&as_rows(input)?.contiguous()?, &labels, weight.as_ref()))?;
         match reduction {
-            Reduction::Mean => losses.sum()? / measures.select(1, 2)?.sum(),
-            _ => reduction.apply(losses.view(&sizes)?),
-        }?
-        .to(dtype)
+            Reduction::Mean => Ok(op.call(Mean(dtype), [&losses, &measures])?.0),
+            _ => reduction.apply(losses.view(&sizes)?)?.to(dtype),
+        }
     })
 }
 

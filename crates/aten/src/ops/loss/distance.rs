@@ -2,7 +2,7 @@
 
 use super::formulas::huber;
 use super::options::options;
-use super::{Reduction, elementwise};
+use super::{Reduction, elementwise, in_one_pass};
 use crate::base::op::{Op, ensure};
 use crate::{Result, Tensor, r#where};
 
@@ -17,7 +17,7 @@ pub fn mse_loss(input: &Tensor, target: &Tensor) -> Result<Tensor> {
 #[track_caller]
 pub fn mse_loss_with(input: &Tensor, target: &Tensor, reduction: Reduction) -> Result<Tensor> {
     let op = Op::new("mse_loss");
-    elementwise(op, [input, target], reduction, |x, y| huber(op, [x, y], f64::INFINITY, 2.0))
+    in_one_pass(op, [input, target], reduction, |x, y| huber(op, [x, y], f64::INFINITY, 2.0))
 }
 
 /// The mean of `|input - target|`.
@@ -81,7 +81,7 @@ pub fn huber_loss_with(
 ) -> Result<Tensor> {
     let (op, HuberOptions { reduction, delta }) = (Op::new("huber_loss"), options.into());
     ensure!(op, delta > 0.0, InvalidArgument, "delta must be above 0, and is {delta}");
-    elementwise(op, [input, target], reduction, |x, y| huber(op, [x, y], delta, 1.0))
+    in_one_pass(op, [input, target], reduction, |x, y| huber(op, [x, y], delta, 1.0))
 }
 
 options! {
@@ -107,7 +107,7 @@ pub fn smooth_l1_loss_with(
 ) -> Result<Tensor> {
     let (op, SmoothL1Options { reduction, beta }) = (Op::new("smooth_l1_loss"), options.into());
     ensure!(op, beta >= 0.0, InvalidArgument, "beta must be at least 0, and is {beta}");
-    elementwise(op, [input, target], reduction, |x, y| match beta {
+    in_one_pass(op, [input, target], reduction, |x, y| match beta {
         0.0 => (x - y)?.abs(),
         _ => huber(op, [x, y], beta, beta.recip()),
     })

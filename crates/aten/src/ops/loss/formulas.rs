@@ -68,12 +68,25 @@ static LOGISTIC: Elementwise = Function::new("logistic_loss", Signature::Arithme
         }",
     )
     .with_derivatives(|d| {
-        d.of(0, [In(0), In(1)], |grad, [x, y]| grad * (x.sigmoid()? - y));
+        d.of(0, [In(0), In(1)], |grad, [x, y]| LOGISTIC_BACKWARD.of([grad, x, y]));
         d.of(1, [In(0)], |grad, [x]| -grad * x);
     });
 
+static LOGISTIC_BACKWARD: Elementwise =
+    Function::new("logistic_loss_backward", Signature::Arithmetic)
+        .on_cpu(floats!(|grad: T, x: T, y: T| grad * ((1.0 + exp(-x)).recip() - y)))
+        .on_gpu("(M grad, M x, M y) { return grad * (1 / (1 + ::exp(-x)) - y); }")
+        .with_derivatives(|d| {
+            d.of(0, [In(1), In(2)], |grad, [x, y]| LOGISTIC_BACKWARD.of([grad, x, y]));
+            d.of(1, [In(0), In(1)], |grad, [first, x]| {
+                grad * first * x.sigmoid()? * x.neg()?.sigmoid()?
+            });
+            d.of(2, [In(0)], |grad, [first]| -grad * first);
+        });
+
 #[cfg(feature = "cuda")]
-pub(super) static FUNCTIONS: [&Elementwise; 3] = [&HUBER, &HUBER_BACKWARD, &LOGISTIC];
+pub(super) static FUNCTIONS: [&Elementwise; 4] =
+    [&HUBER, &HUBER_BACKWARD, &LOGISTIC, &LOGISTIC_BACKWARD];
 
 pub(super) fn huber(op: Op, tensors: [&Tensor; 2], delta: f64, scale: f64) -> Result<Tensor> {
     HUBER.call_with(op, None, tensors.map(Tensor::input), &[delta.into(), scale.into()])

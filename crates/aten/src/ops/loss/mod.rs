@@ -55,7 +55,7 @@ use crate::{Result, ScalarType, Tensor};
 
 #[cfg(feature = "cuda")]
 pub(super) fn kernels() -> impl Iterator<Item = &'static crate::gpu::Kernels> {
-    let own = [&fused::gpu::KERNELS, &check::KERNELS, &ctc::KERNELS];
+    let own = [&fused::gpu::KERNELS, &fused::gpu::MEAN, &check::KERNELS, &ctc::KERNELS];
     own.into_iter().chain(formulas::FUNCTIONS.map(|op| op.function.kernels()))
 }
 
@@ -88,8 +88,32 @@ impl Reduction {
 /// Runs a loss that has one value for each element of two floating-point tensors with the same sizes.
 fn elementwise(
     op: Op,
+    tensors: [&Tensor; 2],
+    reduction: Reduction,
+    losses: impl FnOnce(&Tensor, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
+    in_dtype(op, tensors, reduction, ScalarType::op_math, losses)
+}
+
+/// [`elementwise`], where one kernel makes each loss and rounds it once. Only the gradient of float16 needs
+/// wider copies, since a mean's share of it is too small for that type.
+fn in_one_pass(
+    op: Op,
+    tensors: [&Tensor; 2],
+    reduction: Reduction,
+    losses: impl FnOnce(&Tensor, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let is_tracked = tensors.into_iter().any(Tensor::is_tracked);
+    let computed =
+        |dtype| if dtype == ScalarType::Half && is_tracked { ScalarType::Float } else { dtype };
+    in_dtype(op, tensors, reduction, computed, losses)
+}
+
+fn in_dtype(
+    op: Op,
     [input, target]: [&Tensor; 2],
     reduction: Reduction,
+    computed: impl Fn(ScalarType) -> ScalarType,
     losses: impl FnOnce(&Tensor, &Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
     let (input, target) = (Precision::Full.cast(op, input)?, Precision::Full.cast(op, target)?);
@@ -103,7 +127,7 @@ fn elementwise(
             "the input has sizes {sizes:?}, and the target has {got:?}"
         );
         let dtype = crate::promote_types(input.dtype(), target.dtype())?;
-        let wide = |tensor: Cow<'_, Tensor>| tensor.to(dtype.op_math());
+        let wide = |tensor: Cow<'_, Tensor>| tensor.to(computed(dtype));
         reduction.apply(losses(&wide(input.clone())?, &wide(target.clone())?)?)?.to(dtype)
     })
 }

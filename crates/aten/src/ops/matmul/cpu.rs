@@ -19,6 +19,8 @@ use crate::{Element, Result, ScalarType};
 const TILE: [usize; 2] = [170 * ROWS, 1 << 14];
 /// The most sums that wait in scratch memory to be scaled or rounded.
 const MOST_SUMS: usize = 1 << 18;
+/// Matrices with no longer side are converted as a batch, and not one by one.
+const TINY: usize = 8;
 /// A result of at most so many elements is summed in parts of so many terms, which threads can share.
 const SMALL_RESULT: usize = 1 << 12;
 const PART: usize = 1 << 14;
@@ -27,6 +29,11 @@ pub(super) fn multiply(op: Op, product: &Product) -> Result<()> {
     let one_row = product.with_one_row();
     let Product { c, a, b, alpha, beta } = one_row.as_ref().unwrap_or(product);
     let ([_, m, k], [_, _, n]) = (dims(a.sizes()), dims(b.sizes()));
+    if c.dtype().is_reduced_floating_point() && c.sizes()[0] > 1 && m.max(k).max(n) <= TINY {
+        let [wide, a, b] = [c, a, b].map(|matrices| op.cast(matrices, ScalarType::Float));
+        let product = Product { c: wide?, a: a?, b: b?, alpha: *alpha, beta: *beta };
+        return multiply(op, &product).and_then(|()| op.copy(c, &product.c));
+    }
     // Unless they lie in pairs already, pairing the terms is a pass that few rows do not repay.
     let is_paired = simd::multiplies_pairs(c.dtype())
         && k >= 32

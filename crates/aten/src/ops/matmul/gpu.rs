@@ -106,8 +106,10 @@ pub(super) fn try_fused(
         let wanted = gpu.properties().multiprocessors() as usize * 3 / 4;
         let share = (batches * n / piece / wanted.max(1)).clamp(2, ROWS_WIDTH);
         let width = (1 << share.ilog2()).min((n / piece).next_power_of_two());
-        let height =
-            k.div_ceil(4).next_power_of_two().clamp((64 / width).max(8), ROWS_THREADS / width);
+        // Where blocks are many, smaller ones share a multiprocessor, and one reads while the other adds up.
+        let most =
+            if batches * n / piece / width > 4 * wanted { ROWS_THREADS / 2 } else { ROWS_THREADS };
+        let height = k.div_ceil(4).next_power_of_two().clamp((64 / width).max(8), most / width);
         ("add_rows", matrix.strides()[1], [width, height], width * piece)
     };
     let by_batch = |term: &Array| op.reshape(&op.expand(term, sizes)?, &[-1, n as i64]);

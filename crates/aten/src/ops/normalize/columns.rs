@@ -1,4 +1,4 @@
-//! Softmax and its gradient on the CPU, down short columns, as over the channels of an image. The columns
+//! Softmax and its gradient on the CPU, down columns, as over the channels of an image. The columns
 //! of a strip are worked on side by side, which spares two transpositions and a pass along each short row.
 
 use super::rows::Rule;
@@ -7,9 +7,9 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::cpu::lanes::{Wide, nothing};
-use crate::cpu::{GRAIN, Shared, borrow, math, parallel_for, vectorize};
+use crate::cpu::{GRAIN, Shared, borrow, math, parallel_for, pieces, vectorize};
 
-/// A column is summed in order, which is accurate for no more terms than this.
+/// A column is summed in parts of this many terms, for the sake of accuracy.
 const LONGEST: usize = 256;
 /// The fewest and the most columns in a strip.
 const NARROWEST: usize = 32;
@@ -18,7 +18,11 @@ const STRIP: usize = 256;
 /// Whether these kernels suit the array, which has elements.
 pub(super) fn suits(array: &Array, dim: usize) -> bool {
     let (length, inner) = extents(array, dim);
-    array.is_cpu() && length <= LONGEST && inner >= NARROWEST
+    let strips = array.numel() as usize / length / STRIP.min(inner);
+    // Long columns are better transposed, unless that leaves fewer passes and the threads have strips to share.
+    let is_worth_it =
+        length <= LONGEST || (strips >= 8 && !array.dtype().is_reduced_floating_point());
+    array.is_cpu() && inner >= NARROWEST && is_worth_it
 }
 
 /// The length of a column, and how many lie side by side.
@@ -87,9 +91,32 @@ impl<A: Wide> Strip<A> {
         }
     }
 
+    /// The sum down each column of what `term` gives, which is called as `visit` is by [`each`](Self::each).
+    #[inline(always)]
+    fn sum<const N: usize>(
+        &self,
+        inputs: [&[A]; N],
+        term: impl Fn(usize, &mut A, [A; N]) -> A,
+    ) -> [A; STRIP] {
+        let mut totals = [A::zero(); STRIP];
+        for rows in pieces(0..self.length, LONGEST) {
+            let (part, mut sums) = (
+                Self { first: self.first + rows.start * self.step, length: rows.len(), ..*self },
+                [A::zero(); STRIP],
+            );
+            part.each(
+                inputs,
+                #[inline(always)]
+                |at, out, values| sums[at] += term(at, out, values),
+            );
+            totals.iter_mut().zip(&sums[..self.width]).for_each(|(total, &sum)| *total += sum);
+        }
+        totals
+    }
+
     #[inline(always)]
     fn forward(&self, is_log: bool, x: &[A]) {
-        let (mut peaks, mut sums) = ([A::neg_infinity(); STRIP], [A::zero(); STRIP]);
+        let mut peaks = [A::neg_infinity(); STRIP];
         let nothing = nothing::<A>();
         // The peak skips a NaN, and the sum then spreads it over the column.
         self.each(
@@ -97,12 +124,12 @@ impl<A: Wide> Strip<A> {
             #[inline(always)]
             |at, _, [x]| peaks[at] = if x > peaks[at] { x } else { peaks[at] + nothing },
         );
-        self.each(
+        let mut sums = self.sum(
             [x],
             #[inline(always)]
             |at, out, [x]| {
                 *out = math::exp(x - peaks[at]);
-                sums[at] += *out;
+                *out
             },
         );
         if is_log {
@@ -126,12 +153,11 @@ impl<A: Wide> Strip<A> {
 
     #[inline(always)]
     fn backward(&self, is_log: bool, y: &[A], grad: &[A]) {
-        let mut sums = [A::zero(); STRIP];
         if is_log {
-            self.each(
+            let sums = self.sum(
                 [grad],
                 #[inline(always)]
-                |at, _, [grad]| sums[at] += grad,
+                |_, _, [grad]| grad,
             );
             self.each(
                 [y, grad],
@@ -139,10 +165,10 @@ impl<A: Wide> Strip<A> {
                 |at, out, [y, grad]| *out = grad - math::exp(y) * sums[at],
             );
         } else {
-            self.each(
+            let sums = self.sum(
                 [y, grad],
                 #[inline(always)]
-                |at, _, [y, grad]| sums[at] += grad * y,
+                |_, _, [y, grad]| grad * y,
             );
             self.each(
                 [y, grad],

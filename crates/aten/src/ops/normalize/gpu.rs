@@ -104,7 +104,7 @@ pub(super) fn apply(
     }
 
     // Too few rows to occupy the device are each split among several blocks.
-    let (width, most_parts) = if count < multiprocessors {
+    let (width, most_parts) = if 2 * count < multiprocessors {
         (256, 4 * multiprocessors / count)
     } else {
         (MOST_THREADS, 1)

@@ -9,14 +9,14 @@ use super::slopes::{
 use crate::base::op::{Op, composite, ensure};
 use crate::base::options::options;
 use crate::cpu::math::{exp, log1p, normal_share, tanh};
-use crate::iter::{Function, Signature, floats, integers};
+use crate::iter::{Function, Signature, cheap_floats, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, RESULT};
 use crate::{Result, Tensor};
 
 static RELU: Elementwise = Function::new("relu", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.clamp(0, T::MAX)))
-    .on_cpu(floats!(|x: T| if x < 0.0 { 0.0 } else { x }))
+    .on_cpu(cheap_floats!(|x: T| if x < 0.0 { 0.0 } else { x }))
     .on_gpu("(M x) { return x + 0 < 0 ? 0 : x; }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| RELU_BACKWARD.of([grad, y])));
 

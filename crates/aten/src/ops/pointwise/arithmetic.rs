@@ -5,7 +5,7 @@ use super::methods::methods;
 use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::cpu::cast;
-use crate::iter::{Function, Signature, bools, complexes, floats, integers};
+use crate::iter::{Function, Signature, bools, cheap_floats, complexes, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{Result, ScalarType, Tensor};
@@ -13,7 +13,7 @@ use crate::{Result, ScalarType, Tensor};
 static ADD: Elementwise = Function::new("add", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a | b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_add(b)))
-    .on_cpu(floats!(|a: T, b: T| a + b))
+    .on_cpu(cheap_floats!(|a: T, b: T| a + b))
     .on_cpu(complexes!(|a: T, b: T| a + b))
     .on_gpu("(M a, M b) { return Wrapping<M>(a) + Wrapping<M>(b); }")
     .with_derivatives(|d| {
@@ -23,7 +23,7 @@ static ADD: Elementwise = Function::new("add", Signature::Arithmetic)
 
 static SUB: Elementwise = Function::new("sub", Signature::Arithmetic)
     .on_cpu(integers!(|a: T, b: T| a.wrapping_sub(b)))
-    .on_cpu(floats!(|a: T, b: T| a - b))
+    .on_cpu(cheap_floats!(|a: T, b: T| a - b))
     .on_cpu(complexes!(|a: T, b: T| a - b))
     .on_gpu("(M a, M b) { return Wrapping<M>(a) - Wrapping<M>(b); }")
     .with_derivatives(|d| {
@@ -34,7 +34,7 @@ static SUB: Elementwise = Function::new("sub", Signature::Arithmetic)
 pub(super) static MUL: Elementwise = Function::new("mul", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T| a & b))
     .on_cpu(integers!(|a: T, b: T| a.wrapping_mul(b)))
-    .on_cpu(floats!(|a: T, b: T| a * b))
+    .on_cpu(cheap_floats!(|a: T, b: T| a * b))
     .on_cpu(complexes!(|a: T, b: T| a * b))
     .with_exact_factor()
     .on_gpu("(M a, M b) { return Wrapping<M>(a) * Wrapping<M>(b); }")
@@ -44,7 +44,7 @@ pub(super) static MUL: Elementwise = Function::new("mul", Signature::Arithmetic)
     });
 
 static LERP: Elementwise = Function::new("lerp", Signature::Arithmetic)
-    .on_cpu(floats!(|a: T, b: T, weight: T| {
+    .on_cpu(cheap_floats!(|a: T, b: T, weight: T| {
         if weight.abs() < 0.5 { weight.mul_add(b - a, a) } else { (weight - 1.0).mul_add(b - a, b) }
     }))
     .on_cpu(complexes!(|a: T, b: T, weight: T| {

@@ -3,13 +3,15 @@
 use super::map::{result_type, write_to};
 use super::methods::methods;
 use crate::base::op::{Op, bail};
-use crate::iter::{Function, Signature, every_type, floats, integers};
+use crate::iter::{Function, Signature, bools, cheap_floats, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{Operand, Result, ScalarType, Tensor};
 
 pub(super) static MAXIMUM: Elementwise = Function::new("maximum", Signature::Arithmetic)
-    .on_cpu(every_type!(|a: T, b: T| maximum(a, b)))
+    .on_cpu(bools!(|a: T, b: T| maximum(a, b)))
+    .on_cpu(integers!(|a: T, b: T| maximum(a, b)))
+    .on_cpu(cheap_floats!(|a: T, b: T| maximum(a, b)))
     .with_gpu_helpers(GPU_HELPERS)
     .on_gpu("(M a, M b) { return greater(a, b); }")
     .with_derivatives(|d| {
@@ -18,7 +20,9 @@ pub(super) static MAXIMUM: Elementwise = Function::new("maximum", Signature::Ari
     });
 
 static MINIMUM: Elementwise = Function::new("minimum", Signature::Arithmetic)
-    .on_cpu(every_type!(|a: T, b: T| minimum(a, b)))
+    .on_cpu(bools!(|a: T, b: T| minimum(a, b)))
+    .on_cpu(integers!(|a: T, b: T| minimum(a, b)))
+    .on_cpu(cheap_floats!(|a: T, b: T| minimum(a, b)))
     .with_gpu_helpers(GPU_HELPERS)
     .on_gpu("(M a, M b) { return lesser(a, b); }")
     .with_derivatives(|d| {
@@ -28,7 +32,7 @@ static MINIMUM: Elementwise = Function::new("minimum", Signature::Arithmetic)
 
 pub(super) static CLAMP: Elementwise = Function::new("clamp", Signature::Arithmetic)
     .on_cpu(integers!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
-    .on_cpu(floats!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
+    .on_cpu(cheap_floats!(|x: T, low: T, high: T| minimum(maximum(x, low), high)))
     .with_gpu_helpers(GPU_HELPERS)
     .on_gpu("(M x, M low, M high) { return lesser(greater(x, low), high); }")
     .with_derivatives(|d| {
@@ -67,12 +71,12 @@ const GPU_HELPERS: &str = "
 
 #[inline(always)]
 fn maximum<T: PartialOrd>(a: T, b: T) -> T {
-    if a >= b || a.ne(&a) { a } else { b }
+    if (a >= b) | a.ne(&a) { a } else { b }
 }
 
 #[inline(always)]
 fn minimum<T: PartialOrd>(a: T, b: T) -> T {
-    if a <= b || a.ne(&a) { a } else { b }
+    if (a <= b) | a.ne(&a) { a } else { b }
 }
 
 methods! {

@@ -6,13 +6,13 @@ use super::methods::methods;
 use super::unary::TRUNC;
 use crate::base::op::Op;
 use crate::cpu::complex;
-use crate::iter::{Function, Signature, complexes, floats, integers};
+use crate::iter::{Function, Signature, cheap_floats, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 
 static DIV: Elementwise = Function::new("div", Signature::Floating)
-    .on_cpu(floats!(|a: T, b: T| a / b))
+    .on_cpu(cheap_floats!(|a: T, b: T| a / b))
     .on_cpu(complexes!(|a: T, b: T| complex::div(a, b)))
     .with_exact_factor()
     .on_gpu("(M a, M b) { return a / b; }")

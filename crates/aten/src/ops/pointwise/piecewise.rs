@@ -6,7 +6,7 @@ use super::options::methods_with;
 use crate::base::op::{During, Op, ensure};
 use crate::base::options::options;
 use crate::cpu::cast;
-use crate::iter::{Function, Signature, bools, floats, integers};
+use crate::iter::{Function, Signature, bools, cheap_floats, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Derivatives, Elementwise, Input};
 use crate::{Result, Scalar, ScalarType, Tensor, finfo, r#where};
@@ -32,7 +32,7 @@ static HARDSIGMOID: Elementwise = Function::new("hardsigmoid", Signature::Arithm
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| between(grad, x, -3.0, 3.0)? / 6));
 
 static HARDSWISH: Elementwise = Function::new("hardswish", Signature::Arithmetic)
-    .on_cpu(floats!(|x: T| x * (x + 3.0).clamp(0.0, 6.0) / 6.0))
+    .on_cpu(cheap_floats!(|x: T| x * (x + 3.0).clamp(0.0, 6.0) / 6.0))
     .on_gpu("(M x) { return x * (x <= -3 ? 0 : x >= 3 ? 6 : x + 3) / 6; }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| HARDSWISH_BACKWARD.of([grad, x])));
 

@@ -10,7 +10,7 @@ use super::methods::methods;
 use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::cpu::{complex, math};
-use crate::iter::{Function, Signature, analytic, complexes, floats, integers};
+use crate::iter::{Function, Signature, analytic, cheap_floats, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::tensor::{Elementwise, Input, Precision};
@@ -54,7 +54,7 @@ static POW: Elementwise = Function::new("pow", Signature::Arithmetic)
 
 static SQUARE: Elementwise = Function::new("square", Signature::Arithmetic)
     .on_cpu(integers!(|x: T| x.wrapping_mul(x)))
-    .on_cpu(floats!(|x: T| x * x))
+    .on_cpu(cheap_floats!(|x: T| x * x))
     .on_cpu(complexes!(|z: T| z * z))
     .on_gpu("(M x) { return Wrapping<M>(x) * Wrapping<M>(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.conj()? * 2)));
@@ -66,20 +66,20 @@ static CUBE: Elementwise = Function::new("cube", Signature::Floating)
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * (x.conj()?.square()? * 3)));
 
 static SQRT: Elementwise = Function::new("sqrt", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.sqrt()))
+    .on_cpu(cheap_floats!(|x: T| x.sqrt()))
     .on_cpu(analytic!(sqrt))
     .on_gpu("(M x) { return ::sqrt(x); }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| grad / (y.conj()? * 2)));
 
 static RSQRT: Elementwise = Function::new("rsqrt", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.sqrt().recip()))
+    .on_cpu(cheap_floats!(|x: T| x.sqrt().recip()))
     .on_cpu(analytic!(rsqrt))
     .on_gpu("(M x) { return ::rsqrt(x); }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| (grad * -0.5)? * y.conj()?.pow(3)))
     .in_float32();
 
 static RECIPROCAL: Elementwise = Function::new("reciprocal", Signature::Floating)
-    .on_cpu(floats!(|x: T| x.recip()))
+    .on_cpu(cheap_floats!(|x: T| x.recip()))
     .on_cpu(analytic!(reciprocal))
     .on_gpu("(M x) { return 1 / x; }")
     .with_derivatives(|d| d.of(0, [RESULT], |grad, [y]| -grad * (y * y)?.conj()?))

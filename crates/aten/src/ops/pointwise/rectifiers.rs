@@ -6,13 +6,13 @@ use super::slopes::number;
 use crate::base::op::{Op, composite, ensure};
 use crate::base::options::options;
 use crate::cpu::math::{exp, expm1};
-use crate::iter::{Function, Signature, floats};
+use crate::iter::{Function, Signature, cheap_floats, floats};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input, Precision};
 use crate::{Generator, RandomOptions, Result, ScalarType, Tensor, r#where};
 
 static LEAKY_RELU: Elementwise = Function::new("leaky_relu", Signature::Arithmetic)
-    .on_cpu(floats!(|x: T, [slope]: [T; 1]| if x > 0.0 { x } else { x * slope }))
+    .on_cpu(cheap_floats!(|x: T, [slope]: [T; 1]| if x > 0.0 { x } else { x * slope }))
     .on_gpu("(M x, M slope) { return x > 0 ? x : x * slope; }")
     .with_derivatives(|d| {
         d.of(0, [In(0), In(1)], |grad, [x, slope]| LEAKY_RELU_BACKWARD.of_with([grad, x], [slope]));

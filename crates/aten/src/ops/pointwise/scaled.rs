@@ -5,7 +5,7 @@ use super::map::{result_type, write_to};
 use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, ensure};
 use crate::cpu::complex;
-use crate::iter::{Function, Signature, bools, complexes, floats, integers};
+use crate::iter::{Function, Signature, bools, cheap_floats, complexes, floats, integers};
 use crate::tensor::Keep::In;
 use crate::tensor::{Elementwise, Input};
 use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
@@ -13,7 +13,7 @@ use crate::{IntoOperand, Result, Scalar, ScalarType, Tensor};
 static ADD_SCALED: Elementwise = Function::new("add_scaled", Signature::Arithmetic)
     .on_cpu(bools!(|a: T, b: T, [alpha]: [T; 1]| a | (b & alpha)))
     .on_cpu(integers!(|a: T, b: T, [alpha]: [T; 1]| a.wrapping_add(b.wrapping_mul(alpha))))
-    .on_cpu(floats!(|a: T, b: T, [alpha]: [T; 1]| b.mul_add(alpha, a)))
+    .on_cpu(cheap_floats!(|a: T, b: T, [alpha]: [T; 1]| b.mul_add(alpha, a)))
     .on_cpu(complexes!(|a: T, b: T, [alpha]: [T; 1]| a + b * alpha))
     .on_gpu(
         "(M a, M b, M alpha) {
@@ -30,7 +30,7 @@ static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
     .on_cpu(integers!(
         |a: T, b: T, c: T, [value]: [T; 1]| a.wrapping_add(value.wrapping_mul(b).wrapping_mul(c))
     ))
-    .on_cpu(floats!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
+    .on_cpu(cheap_floats!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
     .on_cpu(complexes!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
     .on_gpu(
         "(M a, M b, M c, M value) {

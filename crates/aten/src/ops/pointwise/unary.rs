@@ -6,7 +6,9 @@ use super::methods::methods;
 use super::slopes::TANH_BACKWARD;
 use crate::base::op::{Op, ensure};
 use crate::cpu::math;
-use crate::iter::{Function, Signature, analytic, bools, complexes, floats, halves, integers};
+use crate::iter::{
+    Function, Signature, analytic, bools, cheap_floats, complexes, floats, halves, integers,
+};
 use crate::tensor::Keep::In;
 use crate::tensor::RESULT;
 use crate::tensor::{Elementwise, Input};
@@ -52,12 +54,12 @@ static SIGN: Elementwise = Function::new("sign", Signature::Arithmetic)
     .with_derivatives(|d| d.zero(0));
 
 static FLOOR: Elementwise = Function::new("floor", Signature::Arithmetic)
-    .on_cpu(floats!(|x: T| x.floor()))
+    .on_cpu(cheap_floats!(|x: T| x.floor()))
     .on_gpu("(M x) { return ::floor(x); }")
     .with_derivatives(|d| d.zero(0));
 
 static CEIL: Elementwise = Function::new("ceil", Signature::Arithmetic)
-    .on_cpu(floats!(|x: T| x.ceil()))
+    .on_cpu(cheap_floats!(|x: T| x.ceil()))
     .on_gpu("(M x) { return ::ceil(x); }")
     .with_derivatives(|d| d.zero(0));
 

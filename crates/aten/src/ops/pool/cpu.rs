@@ -3,16 +3,18 @@
 //! For each row of the result, the rows of the input that its windows cross are first merged into one,
 //! element by element. That runs in SIMD lanes in either layout, and leaves a pool of one dimension.
 
+use bytemuck::Pod;
+
 use super::grid::Grid;
 use super::windows::Windows;
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::cast::convert;
+use crate::cpu::lanes::{Float, read_as};
 use crate::cpu::{GRAIN, borrow, lanes, parallel_chunks, vectorize};
 use crate::{Element, Result, ScalarType};
 
-trait Number: Element + PartialOrd {
+pub(super) trait Number: Element + PartialOrd {
     const LOWEST: Self;
 
     fn plus(self, other: Self) -> Self;
@@ -71,7 +73,8 @@ impl Grid {
     }
 
     /// Joins the elements of each window, and passes the outcome and its divisor through `finish`.
-    fn fold<T: Number, E: Element>(
+    /// Long lines are read as `Handy`.
+    fn fold<T: Number, E: Element + Pod, Handy: Element + Pod>(
         &self,
         (out, x): (&mut [T], &[E]),
         identity: T,
@@ -85,14 +88,16 @@ impl Grid {
                 #[inline(always)]
                 |inner| {
                     merged.fill(identity);
-                    let mut wide = Vec::<T>::new();
                     for line in self.lines(row) {
-                        let line = &plane[line * inner..][..merged.len()];
-                        // Only a whole run of float16 is widened by the processor's own instruction.
-                        if E::DTYPE == ScalarType::Half && line.len() >= 64 {
-                            update(merged, widened(&mut wide, line), join);
-                        } else {
-                            update(merged, line, join);
+                        let (line, merged) = (&plane[line * inner..][..merged.len()], &mut *merged);
+                        match line.len() {
+                            ..64 => update(merged, line, join),
+                            _ => read_as(line, |line: &[Handy]| {
+                                vectorize(
+                                    #[inline(always)]
+                                    || update(merged, line, join),
+                                )
+                            }),
                         }
                     }
                     for (out, &width) in out.chunks_exact_mut(inner).zip(&self.spans[2]) {
@@ -105,35 +110,6 @@ impl Grid {
                     }
                 },
             );
-        });
-    }
-
-    /// Finds in each window the last NaN, or else the first element that equals its maximum.
-    fn locate<T: Number>(&self, indices: &mut [i64], maxima: &[T], x: &[T]) {
-        self.each_row(indices, |number, indices, _| {
-            let (row, maxima) = (self.row(number), &maxima[number * indices.len()..]);
-            let plane = &x[row.plane * self.input_lengths().1..];
-            indices.fill(-1);
-            let nothing = lanes::nothing::<i64>();
-            self.with_inner(
-                #[inline(always)]
-                |inner| {
-                    for line in self.lines(row) {
-                        let pairs = indices.chunks_exact_mut(inner).zip(maxima.chunks_exact(inner));
-                        for ((indices, maxima), width) in pairs.zip(&self.spans[2]) {
-                            for at in width.taps().map(|column| line + column) {
-                                let values = maxima.iter().zip(&plane[at * inner..][..inner]);
-                                for (index, (&max, &x)) in indices.iter_mut().zip(values) {
-                                    let wins = x.is_unordered() | ((x == max) & (*index < 0));
-                                    *index = if wins { at as i64 } else { *index + nothing };
-                                }
-                            }
-                        }
-                    }
-                },
-            );
-            // A dilated window can miss every element.
-            indices.iter_mut().for_each(|index| *index = (*index).max(0));
         });
     }
 
@@ -175,12 +151,6 @@ impl Grid {
     }
 }
 
-fn widened<'a, T: Element, E: Element>(wide: &'a mut Vec<T>, line: &[E]) -> &'a [T] {
-    wide.resize(line.len(), T::default());
-    convert(wide, line);
-    wide
-}
-
 /// Joins each of `totals` with the term in its place.
 #[inline(always)]
 fn update<T: Element, E: Element>(totals: &mut [T], terms: &[E], join: impl Fn(T, T) -> T) {
@@ -188,40 +158,37 @@ fn update<T: Element, E: Element>(totals: &mut [T], terms: &[E], join: impl Fn(T
     totals.iter_mut().zip(terms).for_each(|(total, &term)| *total = join(*total, term.cast()));
 }
 
-pub(super) fn max(
-    op: Op,
-    windows: &Windows,
-    out: &Array,
-    indices: Option<&Array>,
-    x: &Array,
-) -> Result<()> {
-    let grid = Grid::new(windows);
-    dispatch!(op, x.dtype(), [Float, Double, Long], T => {
+/// [`Grid::fold`] for int64 or any float. In its last arguments, `T` is the type of arithmetic.
+macro_rules! fold {
+    ($op:ident, $windows:ident, $out:ident, $x:ident, $($arguments:expr),+) => {{
+        let (grid, dtype) = (Grid::new($windows), $x.dtype());
+        borrow($op, [$out], [$x], |[out], [x]| {
+            if dtype == ScalarType::Long {
+                type T = i64;
+                grid.fold::<T, T, T>((out.slice(), x.slice()), $($arguments),+);
+                return Ok(());
+            }
+            dispatch!($op, dtype, floating, E => {
+                type T = <E as Float>::Wide;
+                grid.fold::<T, E, <E as Float>::Handy>((out.slice(), x.slice()), $($arguments),+);
+            });
+            Ok(())
+        })?
+    }};
+}
+
+/// The result has the dtype of arithmetic.
+pub(super) fn max(op: Op, windows: &Windows, out: &Array, x: &Array) -> Result<()> {
+    fn greater<T: Number>() -> impl Fn(T, T) -> T + Copy + Sync {
         let nothing = lanes::nothing::<T>();
-        let greater = move |a: T, b: T| if (b > a) | b.is_unordered() { b } else { a.plus(nothing) };
-        borrow(op, [out], [x], |[out], [x]| {
-            grid.fold((out.slice(), x.slice::<T>()), T::LOWEST, greater, |max, _| max);
-        })?;
-        let Some(indices) = indices else { return Ok(()) };
-        borrow(op, [indices], [out, x], |[indices], [out, x]| {
-            grid.locate::<T>(indices.slice(), out.slice(), x.slice());
-        })
-    })
+        move |a, b| if (b > a) | b.is_unordered() { b } else { a.plus(nothing) }
+    }
+    fold!(op, windows, out, x, T::LOWEST, greater(), |max, _| max)
 }
 
 /// The result has the dtype of arithmetic.
 pub(super) fn average(op: Op, windows: &Windows, out: &Array, x: &Array) -> Result<()> {
-    let grid = Grid::new(windows);
-    borrow(op, [out], [x], |[sums], [elements]| match x.dtype().is_reduced_floating_point() {
-        true => dispatch!(op, x.dtype(), [Half, BFloat16], E => {
-            grid.fold((sums.slice(), elements.slice::<E>()), 0.0, f32::plus, f32::over);
-            Ok(())
-        }),
-        false => dispatch!(op, x.dtype(), [Float, Double, Long], T => {
-            grid.fold((sums.slice(), elements.slice::<T>()), T::default(), T::plus, T::over);
-            Ok(())
-        }),
-    })?
+    fold!(op, windows, out, x, T::default(), T::plus, T::over)
 }
 
 pub(super) fn max_gradient(

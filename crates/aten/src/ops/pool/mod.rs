@@ -3,7 +3,6 @@
 //! Every kind describes its [windows](windows::Windows) in one way, so each device has one kernel for
 //! maxima, one for averages, and one for the gradient of each.
 
-mod channels;
 mod cpu;
 mod fractional;
 #[cfg(feature = "cuda")]
@@ -11,6 +10,7 @@ mod gpu;
 mod grid;
 mod methods;
 mod options;
+mod positions;
 mod primitives;
 mod windows;
 

@@ -2,14 +2,14 @@
 
 #[cfg(feature = "cuda")]
 use super::gpu;
-use super::{channels, cpu, windows::Windows};
+use super::{cpu, positions, windows::Windows};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::tensor::Keep::{In, Output};
 use crate::tensor::{Derivatives, Primitive};
 use crate::{Result, ScalarType};
 
-/// The kernels write no narrow integers, and on the CPU no narrow floats.
+/// The dtype of a result. The kernels write no narrow integers, and those that add on the CPU no narrow floats.
 fn computed(array: &Array) -> ScalarType {
     match array.dtype() {
         dtype if dtype.is_integral() => ScalarType::Long,
@@ -18,8 +18,10 @@ fn computed(array: &Array) -> ScalarType {
     }
 }
 
-fn operand(op: Op, windows: &Windows, array: &Array) -> Result<Array> {
-    windows.pack(op, array, computed(array))
+/// What a kernel reads. A pool widens floats as it goes, and a gradient does not.
+fn operand(op: Op, windows: &Windows, array: &Array, is_gradient: bool) -> Result<Array> {
+    let widens = !is_gradient && array.dtype().is_floating_point();
+    windows.pack(op, array, if widens { array.dtype() } else { computed(array) })
 }
 
 /// The greatest element of each window, and if asked, its position in its plane. A gradient needs those.
@@ -34,23 +36,15 @@ impl Primitive for Max {
 
     fn run(&self, op: Op, input: &Array) -> Result<Self::Output> {
         let windows = &self.windows;
-        let is_direct = input.is_cpu()
-            && input.dtype().is_floating_point()
-            && self.with_indices
-            && channels::suits(windows);
-        let x = if is_direct {
-            windows.pack(op, input, input.dtype())
-        } else {
-            operand(op, windows, input)
-        }?;
-        let sizes = windows.output_sizes();
-        let out = windows.empty(op, &sizes, x.options())?;
+        let (x, sizes) = (operand(op, windows, input, false)?, windows.output_sizes());
+        let dtype = if self.with_indices { x.dtype() } else { computed(input) };
+        let out = windows.empty(op, &sizes, x.options().with_dtype(dtype))?;
         let long = x.options().with_dtype(ScalarType::Long);
         let indices = self.with_indices.then(|| windows.empty(op, &sizes, long)).transpose()?;
         match &indices {
             _ if out.is_empty() => Ok(()),
-            Some(indices) if is_direct => channels::max(op, windows, [&out, indices], &x),
-            _ if x.is_cpu() => cpu::max(op, windows, &out, indices.as_ref(), &x),
+            Some(indices) if x.is_cpu() => positions::max(op, windows, [&out, indices], &x),
+            None if x.is_cpu() => cpu::max(op, windows, &out, &x),
             _ => on_gpu!(op, gpu::max(op, windows, &out, indices.as_ref(), &x)),
         }?;
         Ok((op.cast(&out, input.dtype())?, indices))
@@ -74,7 +68,7 @@ impl Primitive for MaxGradient {
 
     fn run(&self, op: Op, (given, indices, _): Self::Inputs<'_>) -> Result<Array> {
         let windows = &self.0;
-        let grad = operand(op, windows, given)?;
+        let grad = operand(op, windows, given, true)?;
         let indices = windows.pack(op, indices, ScalarType::Long)?;
         let out = windows.empty(op, &windows.input_sizes(), grad.options())?;
         match grad.is_cpu() {
@@ -107,10 +101,7 @@ impl Primitive for Average {
 
     fn run(&self, op: Op, input: &Array) -> Result<Array> {
         let Self { ref windows, transposed } = *self;
-        // An average widens its terms as it reads them.
-        let own =
-            if transposed || input.dtype().is_integral() { computed(input) } else { input.dtype() };
-        let x = windows.pack(op, input, own)?;
+        let x = operand(op, windows, input, transposed)?;
         let sizes = if transposed { windows.input_sizes() } else { windows.output_sizes() };
         let out = windows.empty(op, &sizes, x.options().with_dtype(computed(input)))?;
         match x.is_cpu() {

@@ -147,6 +147,12 @@ fn along_rows() -> ReduceOptions {
 }
 
 fn middle(op: Op, rows: &Tensor) -> Result<Tensor> {
+    if rows.is_cuda()
+        && rows.dtype().is_floating_point()
+        && let Some(index) = op.call(ShortMedian, rows)?
+    {
+        return Ok(index);
+    }
     let index = op.call(Kth((rows.size(-1)? - 1) / 2 + 1), rows)?;
     if !rows.dtype().is_floating_point() {
         return Ok(index);
@@ -207,6 +213,23 @@ impl Primitive for Kth {
         }
         let (_, first) = sort_rows(op, rows, k, false, Placed::Last)?;
         op.deep_clone(&first.part(rows.rank() - 1, k - 1, 1, 1), MemoryFormat::Contiguous)
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
+}
+
+/// [`middle`] in two launches, if a GPU can do that.
+struct ShortMedian;
+
+impl Primitive for ShortMedian {
+    type Inputs<'a> = &'a Array;
+    type Output = Option<Array>;
+
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn run(&self, op: Op, rows: Self::Inputs<'_>) -> Result<Option<Array>> {
+        on_gpu!(op, super::gpu::short_median(op, rows))
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {

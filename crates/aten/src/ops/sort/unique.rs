@@ -1,7 +1,7 @@
 //! The distinct elements or entries of a tensor.
 
 use crate::base::op::{Op, composite, ensure};
-use crate::{Result, ScalarType, Tensor, empty_like, zeros};
+use crate::{ReduceOptions, Result, ScalarType, Tensor, empty_like, zeros};
 
 /// The optional arguments of [`Tensor::unique_with`] and [`Tensor::unique_consecutive_with`]. It converts
 /// from a dimension.
@@ -38,7 +38,10 @@ impl Tensor {
     /// On a GPU this waits for their number, and is an error inside a capture.
     #[track_caller]
     pub fn unique(&self) -> Result<Tensor> {
-        composite("unique", |_| Runs::sorted(self)?.values())
+        composite("unique", |_| match self.dtype() {
+            ScalarType::Long if self.numel() > 1 << 12 => distinct_integers(&self.reshape([-1])?),
+            _ => Runs::sorted(self)?.values(),
+        })
     }
 
     /// The values of [`unique`](Self::unique), the int64 index among them of each element or entry, and
@@ -91,6 +94,21 @@ impl Tensor {
             }
         })
     }
+}
+
+/// The distinct elements of an int64 vector. These are often ids from a short range, which need no sort.
+fn distinct_integers(x: &Tensor) -> Result<Tensor> {
+    let ends = crate::empty([2], x.options())?;
+    x.amin_out(ReduceOptions::new(), &ends.select(0, 0)?)?;
+    x.amax_out(ReduceOptions::new(), &ends.select(0, 1)?)?;
+    let [least, greatest] = ends.to_vec::<i64>()?[..] else { unreachable!("it has two") };
+    if least >= 0 && greatest < 4 * x.numel() {
+        let is_there = zeros([greatest + 1], (ScalarType::Bool, x.device()))?;
+        return is_there.index_fill_(0, x, true)?.nonzero()?.view([-1]);
+    }
+    let fits = [least, greatest].into_iter().all(|end| i32::try_from(end).is_ok());
+    let (sorted, _) = x.to(if fits { ScalarType::Int } else { ScalarType::Long })?.sort()?;
+    Runs::in_place(&sorted)?.values()?.to(ScalarType::Long)
 }
 
 /// Whether each element is the first of its row, or differs from the one before it.

@@ -38,17 +38,28 @@ template <int N> struct Offsets {
     return narrow ? axes[0].size.mod(uint32_t(position)) : axes[0].size.mod(position);
   }
 
+  // The index along the next one.
+  ATEN_INLINE int64_t row(int64_t position) const {
+    return narrow ? axes[1].size.mod(axes[0].size.div(uint32_t(position))) : axes[1].size.mod(axes[0].size.div(position));
+  }
+
  private:
   template <class Index> ATEN_INLINE Array<int64_t, N> locate(Index position) const {
     Index sums[N] = {};
-#pragma unroll 1
-    for (int axis = 0; axis < rank - 1; ++axis) {
-      const Index rest = axes[axis].size.div(position);
-      const Index index = position - rest * Index(axes[axis].size.divisor);
+    const auto take = [&](const Axis& axis) {
+      const Index rest = axis.size.div(position), index = position - rest * Index(axis.size.divisor);
 #pragma unroll
-      for (int i = 0; i < N; ++i) sums[i] += index * Index(axes[axis].steps[i]);
+      for (int i = 0; i < N; ++i) sums[i] += index * Index(axis.steps[i]);
       position = rest;
+    };
+    // An axis whose number is a constant needs no instructions to load it.
+    constexpr int UNROLLED = sizeof(Index) == 4 ? 2 : 0;
+#pragma unroll
+    for (int axis = 0; axis < UNROLLED; ++axis) {
+      if (axis < rank - 1) take(axes[axis]);
     }
+#pragma unroll 1
+    for (int axis = UNROLLED; axis < rank - 1; ++axis) take(axes[axis]);
     Array<int64_t, N> offsets;
 #pragma unroll
     for (int i = 0; i < N; ++i) offsets[i] = Index(sums[i] + position * Index(axes[rank - 1].steps[i]));

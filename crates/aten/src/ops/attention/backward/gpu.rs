@@ -10,7 +10,6 @@
 
 use bytemuck::{NoUninit, Pod, Zeroable};
 
-use crate::Result;
 use crate::array::Array;
 use crate::base::dispatch::FLOATING;
 use crate::base::op::Op;
@@ -18,8 +17,9 @@ use crate::base::shape::dims;
 use crate::gpu::{Kernels, Launcher, TILE, blocks};
 use crate::ops::attention::order::{Order, Side};
 use crate::ops::attention::problem::{Layout, problem_constants};
-use crate::ops::attention::tensor_cores::{self, DTYPES, PADDING, readable};
+use crate::ops::attention::tensor_cores::{self, Family, readable, shared_bytes};
 use crate::ops::attention::{Attention, HEADERS, dropout, library};
+use crate::{Result, ScalarType};
 
 const ENTRIES: [&str; 2] = ["of_queries", "of_keys"];
 /// The room for the note of a query.
@@ -31,15 +31,8 @@ pub(crate) static TILED: Kernels =
         .with_constants(problem_constants![TILE, NOTE])
         .with_headers(HEADERS);
 
-pub(crate) static TENSOR_CORES: Kernels =
-    Kernels::new("attention_backward_tensor_cores.hip", include_str!("tensor_cores.hip"), &ENTRIES)
-        .with_dtypes(DTYPES)
-        .with_variants(VARIANTS)
-        .with_constants(problem_constants![PADDING, NOTE])
-        .with_headers(HEADERS);
-
 /// The tiles of one variant for tensor cores. The pairs are for the two [`ENTRIES`].
-struct Shape {
+pub(in crate::ops::attention) struct Shape {
     width: usize,
     threads: usize,
     /// The strips of 16 rows that each 32 threads own.
@@ -50,33 +43,39 @@ struct Shape {
     is_apart: bool,
 }
 
-macro_rules! shapes {
-    ($([
+macro_rules! family {
+    ($name:literal, $dtypes:expr, $is_float:literal: $([
         $width:literal, $threads:literal, [$queries:literal, $keys:literal],
         [$key_step:literal, $query_step:literal], $apart:literal
     ]),+ $(,)?) => {
-        const SHAPES: &[Shape] = &[$(Shape {
-            width: $width,
-            threads: $threads,
-            strips: [$queries, $keys],
-            steps: [$key_step, $query_step],
-            is_apart: $apart == 1,
-        }),+];
-        const VARIANTS: &[&[(&str, &str)]] = &[$(&[
-            ("WIDTH", stringify!($width)),
-            ("THREADS", stringify!($threads)),
-            ("QUERY_STRIPS", stringify!($queries)),
-            ("KEY_STRIPS", stringify!($keys)),
-            ("KEY_STEP", stringify!($key_step)),
-            ("QUERY_STEP", stringify!($query_step)),
-            ("APART", stringify!($apart)),
-        ]),+];
+        Family {
+            kernels: Kernels::new($name, include_str!("tensor_cores.hip"), &ENTRIES)
+                .with_dtypes($dtypes)
+                .with_variants(&[$(&[
+                    ("WIDTH", stringify!($width)),
+                    ("THREADS", stringify!($threads)),
+                    ("QUERY_STRIPS", stringify!($queries)),
+                    ("KEY_STRIPS", stringify!($keys)),
+                    ("KEY_STEP", stringify!($key_step)),
+                    ("QUERY_STEP", stringify!($query_step)),
+                    ("APART", stringify!($apart)),
+                ]),+])
+                .with_constants(problem_constants![NOTE, IS_FLOAT = $is_float])
+                .with_headers(HEADERS),
+            shapes: &[$(Shape {
+                width: $width,
+                threads: $threads,
+                strips: [$queries, $keys],
+                steps: [$key_step, $query_step],
+                is_apart: $apart == 1,
+            }),+],
+        }
     };
 }
 
 // The first that fits is taken. Two strips halve the reads of shared memory, so a warp has them if it has the
 // registers. An H100's multiprocessor holds 256 threads of each shape, and the last is for GPUs with less room.
-shapes![
+pub(in crate::ops::attention) static OF_HALVES: Family<Shape> = family!["attention_backward_tensor_cores.hip", Family::<Shape>::HALVES, 0:
     [64, 128, [2, 2], [32, 32], 0],
     [96, 128, [2, 1], [32, 64], 0],
     [128, 128, [2, 1], [32, 64], 0],
@@ -85,13 +84,21 @@ shapes![
     [256, 128, [1, 1], [16, 16], 1],
 ];
 
+pub(in crate::ops::attention) static OF_FLOATS: Family<Shape> = family!["attention_backward_float_tensor_cores.hip", &[ScalarType::Float], 1:
+    [32, 128, [2, 1], [32, 64], 0],
+    [64, 128, [2, 1], [32, 32], 0],
+    [96, 128, [1, 1], [32, 32], 0],
+    [128, 128, [1, 1], [16, 16], 0],
+    [256, 128, [1, 1], [16, 16], 1],
+];
+
 impl Shape {
     fn rows(&self, entry: usize) -> usize {
         self.threads / 2 * self.strips[entry]
     }
 
-    fn shared_bytes(&self, entry: usize) -> usize {
-        (2 * self.rows(entry) + 4 * self.steps[entry]) * (self.width + PADDING) * size_of::<u16>()
+    fn shared_bytes(&self, entry: usize, p: &Attention) -> usize {
+        shared_bytes(2 * self.rows(entry) + 4 * self.steps[entry], self.width, p)
     }
 }
 
@@ -129,10 +136,13 @@ pub(in crate::ops::attention) fn gradients(
     let room = gpu.properties().max_shared_memory_per_block();
     let fits = |shape: &Shape| {
         widths.iter().all(|&width| width <= shape.width)
-            && (0..2).all(|entry| shape.shared_bytes(entry) <= room)
+            && (0..2).all(|entry| shape.shared_bytes(entry, p) <= room)
     };
-    let Some(variant) =
-        SHAPES.iter().position(fits).filter(|_| tensor_cores::are_possible(&gpu, p))
+    let Some(variant) = Family::of([&OF_HALVES, &OF_FLOATS], p)
+        .shapes
+        .iter()
+        .position(fits)
+        .filter(|_| tensor_cores::are_possible(&gpu, p))
     else {
         return launch(&gpu, None, p, results);
     };
@@ -163,7 +173,8 @@ fn launch(
 ) -> Result<[Array; 3]> {
     let (op, dtype) = (gpu.op(), out.dtype());
     let ([batches, queries, keys], [width, value_width]) = (p.extents(), p.widths());
-    let rows = |entry| variant.map_or(TILE, |variant| SHAPES[variant].rows(entry));
+    let Family { kernels, shapes } = Family::of([&OF_HALVES, &OF_FLOATS], p);
+    let rows = |entry| variant.map_or(TILE, |variant| shapes[variant].rows(entry));
     let together = heads_together(gpu, p, rows(1));
     let of_query = p.room_for_gradient(op, &p.query, p.heads)?;
     let of_key = p.room_for_gradient(op, &p.key, p.heads / together)?;
@@ -184,7 +195,7 @@ fn launch(
         let mut launch = match tiling {
             Some((variant, order)) => {
                 let (shape, kernel) =
-                    (&SHAPES[variant], gpu.variant(&TENSOR_CORES, variant, ENTRIES[entry], dtype)?);
+                    (&shapes[variant], gpu.variant(kernels, variant, ENTRIES[entry], dtype)?);
                 let grid =
                     [order.blocks() as u32, if shape.is_apart && entry == 1 { 2 } else { 1 }];
                 p.launch(gpu, kernel, [grid.into(), (shape.threads as u32).into()])
@@ -211,7 +222,7 @@ fn launch(
         };
         dropout::pass(launch.also_reading(grad).arg(backward), p.start.as_ref(), p.dropout);
         if let Some((variant, order)) = tiling {
-            launch.shared_memory(SHAPES[variant].shared_bytes(entry)).arg(order);
+            launch.shared_memory(shapes[variant].shared_bytes(entry, p)).arg(order);
         }
         // SAFETY: the sizes and strides are the tensors' own, each kernel touches only those that are
         // declared for it, and tensor cores get only readable rows.

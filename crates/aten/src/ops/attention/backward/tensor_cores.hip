@@ -1,4 +1,4 @@
-// Attention's backward pass for a 16-bit type, whose rows are aligned and at most WIDTH wide.
+// Attention's backward pass on tensor cores, for rows that are aligned and at most WIDTH wide.
 //
 // A block keeps two tiles of its own side: queries and their results' gradients, or keys and values. Pairs of
 // the other side's tiles arrive while it works on the pair before. Both kernels are that one loop, with the
@@ -10,7 +10,7 @@
 #include "backward.h"
 #include "strips.h"
 
-static_assert(NOTE * sizeof(float) == PADDING * sizeof(T), "a note fills the padding of a row");
+static_assert(NOTE * sizeof(float) == PIECE * sizeof(T), "a note fills the padding of a row");
 
 enum Wanted { OF_QUERY, OF_KEY, OF_VALUE, OF_BOTH };
 
@@ -27,12 +27,12 @@ struct Side {
 ATEN_INLINE float product(const T* result, const T* grad, int width) {
   float sum = 0;
 #pragma unroll
-  for (int right = 0; right < WIDTH; right += 32) {
-    const int at = right + threadIdx.x % 4 * 8;
+  for (int right = 0; right < WIDTH; right += 4 * PIECE) {
+    const int at = right + threadIdx.x % 4 * PIECE;
     Piece<> a, b;
     if (at < width) a.load(result + at), b.load(grad + at);
 #pragma unroll
-    for (int i = 0; i < 8; ++i) sum += a[i] * b[i];
+    for (int i = 0; i < PIECE; ++i) sum += a[i] * b[i];
   }
   return warp_reduce(sum, Sum{}, 4);
 }

@@ -1,18 +1,14 @@
-//! Convolutions with one channel in each group, where a product would have one row or one column.
-//! Channels-last, they read the input in place. Otherwise they read a [`Padded`] copy of a few planes.
+//! Convolutions of planes with one channel in each group, where a product would have one row or one column.
+//! They read a [`Padded`] copy of a few planes.
 
 use super::Counts;
-use super::patches::{Matrix, Planar, for_each_pixel};
+use super::patches::{Matrix, Planar};
 use crate::cpu::simd::Number;
 use crate::cpu::{GRAIN, parallel_chunks, vectorize, with_scratch};
 use crate::ops::conv::geometry::{Axis, Geometry};
 
 /// A task takes about this many elements, or one plane if that is more.
 const BLOCK: usize = 1 << 14;
-/// The most parts that the sum over channels-last pixels is cut into.
-const PARTS: usize = 64;
-/// The channels-last pixels that share each read of a weight.
-const PIXELS: usize = 4;
 
 /// Planes with their padding, split by the remainders of the stride. What a tap meets is then one run of
 /// such a copy, if the rows of the output are thought of as longer than they are.
@@ -104,7 +100,7 @@ impl Padded {
     }
 }
 
-/// Channels-last, the weight is `[taps, channels]`. The bias is empty if there is none.
+/// The bias is empty if there is none.
 pub(super) fn forward<T: Number>(
     geometry: &Geometry,
     out: &mut [T],
@@ -113,9 +109,6 @@ pub(super) fn forward<T: Number>(
     bias: &[T],
 ) {
     let Counts { groups: channels, pixels, terms: taps, .. } = Counts::of(geometry);
-    if geometry.is_interleaved() {
-        return forward_interleaved(geometry, out, x, weight, bias);
-    }
     let padded @ Padded { planes, width, .. } = &Padded::new(geometry);
     parallel_chunks(out, planes * pixels, GRAIN / taps / (planes * pixels), |index, out| {
         let (sample, first) = (index * planes / channels, index * planes % channels);
@@ -129,102 +122,9 @@ pub(super) fn forward<T: Number>(
     });
 }
 
-fn forward_interleaved<T: Number>(
-    geometry: &Geometry,
-    out: &mut [T],
-    x: &[T],
-    weight: &[T],
-    bias: &[T],
-) {
-    let Counts { groups: channels, terms: taps, .. } = Counts::of(geometry);
-    let (lines, zeros) =
-        ((4 * BLOCK).div_ceil(weight.len()).next_multiple_of(PIXELS), vec![T::default(); channels]);
-    let bias = if bias.is_empty() { &zeros } else { bias };
-    parallel_chunks(out, lines * channels, 2, |index, out| {
-        let (first, count) = (index * lines, out.len() / channels);
-        // For each tap, the channels that it meets in each pixel of a group.
-        let mut met = vec![[&zeros[..]; PIXELS]; taps];
-        for_each_pixel(geometry, first..first + count, |pixel, meetings| {
-            let (done, own) = (pixel - first + 1, (pixel - first) % PIXELS);
-            if meetings.len() < taps {
-                met.iter_mut().for_each(|met| met[own] = &zeros);
-            }
-            meetings
-                .iter()
-                .for_each(|&[tap, pixel]| met[tap][own] = &x[pixel * channels..][..channels]);
-            if own + 1 == PIXELS || done == count {
-                let (out, met) = (&mut out[(done - own - 1) * channels..done * channels], &met[..]);
-                let is_roomy = philox::vector_bytes() >= 16 * size_of::<T>();
-                vectorize(
-                    #[inline(always)]
-                    // SAFETY: each slice that a tap meets has all the channels.
-                    move || unsafe {
-                        match channels {
-                            32.. if is_roomy => sum_pixels::<T, 32>(out, met, weight, bias),
-                            16.. => sum_pixels::<T, 16>(out, met, weight, bias),
-                            _ => sum_pixels::<T, 1>(out, met, weight, bias),
-                        }
-                    },
-                );
-            }
-        });
-    });
-}
-
-/// Sums `N` channels of a group of pixels at a time, in registers. The last step overlaps the one before.
-///
-/// # Safety
-///
-/// Each slice of `met` is as long as `bias`.
-#[inline(always)]
-unsafe fn sum_pixels<T: Number, const N: usize>(
-    out: &mut [T],
-    met: &[[&[T]; PIXELS]],
-    weight: &[T],
-    bias: &[T],
-) {
-    let channels = bias.len();
-    assert!(N <= channels && weight.len() == met.len() * channels);
-    for step in 0..channels.div_ceil(N) {
-        let first = (step * N).min(channels - N);
-        // SAFETY: each line has all the channels.
-        let lanes = |line: *const T| unsafe { line.add(first).cast::<[T; N]>().read() };
-        let mut sums = [lanes(bias.as_ptr()); PIXELS];
-        for (tap, met) in met.iter().enumerate() {
-            let factors = lanes(weight.as_ptr().wrapping_add(tap * channels));
-            for pixel in 0..PIXELS {
-                let x = lanes(met[pixel].as_ptr());
-                for lane in 0..N {
-                    sums[pixel][lane] = x[lane].times_plus(factors[lane], sums[pixel][lane]);
-                }
-            }
-        }
-        for (pixel, sums) in sums.iter().enumerate() {
-            if let Some(out) = out.get_mut(pixel * channels + first..pixel * channels + first + N) {
-                out.copy_from_slice(sums);
-            }
-        }
-    }
-}
-
 pub(super) fn weight_gradient<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], y: &[T]) {
     let Counts { batch, groups: channels, pixels, terms: taps, .. } = Counts::of(geometry);
-    let len = out.len();
     out.fill(T::default());
-    if geometry.is_interleaved() {
-        let part = (batch * pixels).div_ceil(PARTS).max(256);
-        let mut sums = vec![T::default(); (batch * pixels).div_ceil(part) * len];
-        parallel_chunks(&mut sums, len, GRAIN / len / part, |index, sums| {
-            let own = index * part..(batch * pixels).min((index + 1) * part);
-            for_each_pixel(geometry, own, |pixel, meetings| {
-                add_products(sums, &y[pixel * channels..][..channels], x, meetings);
-            });
-        });
-        for sums in sums.chunks_exact(len) {
-            out.iter_mut().zip(sums).for_each(|(out, &sum)| *out = out.plus(sum));
-        }
-        return;
-    }
     let padded @ Padded { planes, width, .. } = &Padded::new(geometry);
     parallel_chunks(
         out,
@@ -279,21 +179,6 @@ fn sum_terms<'a, T: Number>(
             32.. => steps::<32, T>(out, start, terms),
             8.. => steps::<8, T>(out, start, terms),
             _ => steps::<1, T>(out, start, terms),
-        },
-    );
-}
-
-/// Adds to the sums of each tap the channels of its pixel of `x`, times those of `y`.
-fn add_products<T: Number>(sums: &mut [T], y: &[T], x: &[T], meetings: &[[usize; 2]]) {
-    vectorize(
-        #[inline(always)]
-        move || {
-            for &[tap, pixel] in meetings {
-                let factors = x[pixel * y.len()..].iter().zip(y);
-                for (sum, (&x, &y)) in sums[tap * y.len()..].iter_mut().zip(factors) {
-                    *sum = x.times_plus(y, *sum);
-                }
-            }
         },
     );
 }

@@ -4,6 +4,7 @@
 //! The micro-kernel runs its vectors along whatever lies side by side in the result: the pixels of a
 //! plane, or the channels of a pixel. So a format is converted to the other only where that is too short.
 
+mod channelwise;
 mod depthwise;
 mod patches;
 mod product;
@@ -75,7 +76,10 @@ fn in_best_format(geometry: &Geometry) -> Geometry {
         true if is_depthwise(geometry) => true,
         true => geometry.outputs > 4 || across.output < 16,
         false if is_depthwise(geometry) => geometry.pixels() <= 256 && geometry.groups >= 16,
-        false => across.stride > 2 && geometry.outputs >= 16,
+        false => {
+            let has_short_runs = across.stride > 2 || (across.stride == 2 && across.output <= 32);
+            has_short_runs && geometry.outputs >= 16 && geometry.inputs >= 8
+        }
     };
     let format = if is_interleaved { MemoryFormat::ChannelsLast } else { MemoryFormat::Contiguous };
     Geometry { format, ..*geometry }
@@ -135,7 +139,9 @@ pub(super) fn correlate(
 
 fn forward<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], weight: &[T], bias: &[T]) {
     if is_depthwise(geometry) {
-        return depthwise::forward(geometry, out, x, weight, bias);
+        let kernel =
+            if geometry.is_interleaved() { channelwise::forward } else { depthwise::forward };
+        return kernel(geometry, out, x, weight, bias);
     }
     let Counts { batch, groups, outputs, pixels, terms } = Counts::of(geometry);
     let weight = Dense { elements: weight, group_step: outputs * terms, line_step: terms };
@@ -185,7 +191,12 @@ pub(super) fn weight_gradient(
 
 fn sum_patches<T: Number>(geometry: &Geometry, out: &mut [T], x: &[T], y: &[T]) {
     if is_depthwise(geometry) {
-        return depthwise::weight_gradient(geometry, out, x, y);
+        let kernel = if geometry.is_interleaved() {
+            channelwise::weight_gradient
+        } else {
+            depthwise::weight_gradient
+        };
+        return kernel(geometry, out, x, y);
     }
     let Counts { batch, groups, outputs, pixels, terms } = Counts::of(geometry);
     let a = &Dense { elements: y, group_step: outputs * batch * pixels, line_step: batch * pixels };

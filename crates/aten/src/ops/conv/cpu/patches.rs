@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::cpu::cast::copy_rows;
 use crate::cpu::simd::Number;
 use crate::ops::conv::geometry::{Axis, Geometry};
 
@@ -164,10 +165,22 @@ impl<T: Number> Matrix<T> for Interleaved<'_, T> {
         let sizes = [geometry.batch, deep.output, down.output, across.output];
         let start = (digits(span.start / channels, kernel), span.start % channels);
         let rows_are_whole = geometry.groups == 1 && across.dilation == 1;
-        let mut position = digits(lines.start, sizes);
-        for mut out in scratch.chunks_exact_mut(span.len()).take(lines.len()) {
+        let is_inside = |x: i64| {
+            [0, across.kernel - 1]
+                .iter()
+                .all(|&tap| (0..across.input).contains(&across.meets(x, tap)))
+        };
+        let (mut position, mut done) = (digits(lines.start, sizes), 0);
+        while done < lines.len() {
             let ([sample, z, y, x], (mut tap, mut channel)) = (position, start);
-            while !out.is_empty() {
+            // The next pixels of a row often meet the same taps, a stride further on.
+            let alike = (x..across.output)
+                .take(lines.len() - done)
+                .take_while(|&x| is_inside(x))
+                .count()
+                .max(1);
+            let (out, mut at) = (&mut scratch[done * span.len()..][..alike * span.len()], 0);
+            while at < span.len() {
                 let column = across.meets(x, tap[2]);
                 let row = row([deep, down], [z, y], [tap[0], tap[1]])
                     .filter(|_| (0..across.input).contains(&column));
@@ -175,81 +188,46 @@ impl<T: Number> Matrix<T> for Interleaved<'_, T> {
                     Some(_) if rows_are_whole => (kernel[2] - tap[2]).min(across.input - column),
                     _ => 1,
                 };
-                let len = out.len().min(taps as usize * channels - channel);
-                let (to, rest) = out.split_at_mut(len);
+                let len = (span.len() - at).min(taps as usize * channels - channel);
                 match row {
                     Some(row) => {
                         let pixel =
                             (sample * deep.input * down.input + row) * across.input + column;
-                        to.copy_from_slice(&source[pixel as usize * step + channel..][..len]);
+                        let apart = (across.stride as usize).wrapping_mul(step);
+                        let from =
+                            &source[pixel as usize * step + channel..][..(alike - 1) * apart + len];
+                        let size = size_of::<T>();
+                        let (to, from) = (
+                            (out[at..].as_mut_ptr().cast(), span.len() * size),
+                            (from.as_ptr().cast(), apart.wrapping_mul(size)),
+                        );
+                        // SAFETY: both slices have a run of `len` for each of the pixels.
+                        unsafe { copy_rows(to, from, len * size, alike) };
                     }
-                    None => to.fill(T::default()),
+                    None => out
+                        .chunks_exact_mut(span.len())
+                        .for_each(|line| line[at..][..len].fill(T::default())),
                 }
-                (out, channel) = (rest, 0);
+                (at, channel) = (at + len, 0);
                 advance(&mut tap, kernel, taps);
             }
-            advance(&mut position, sizes, 1);
+            done += alike;
+            advance(&mut position, sizes, alike as i64);
         }
         (scratch, span.len())
     }
 }
 
-/// Shows each of some pixels of the batch in turn, as the taps that meet the input with the pixel there.
-#[inline(always)]
-pub(super) fn for_each_pixel(
-    geometry: &Geometry,
-    pixels: Range<usize>,
-    mut visit: impl FnMut(usize, &[[usize; 2]]),
-) {
-    let [deep, down, across] = geometry.axes;
-    let sizes = [geometry.batch, deep.output, down.output, across.output];
-    let (mut position, mut meetings) = (digits(pixels.start, sizes), Vec::new());
-    let first = pixels.start;
-    for pixel in pixels {
-        let [sample, z, y, x] = position;
-        // The next pixel of a row often meets the same taps, a stride further on.
-        let is_inside = |x: i64| {
-            [0, across.kernel - 1]
-                .iter()
-                .all(|&tap| (0..across.input).contains(&across.meets(x, tap)))
-        };
-        if pixel > first && x > 0 && is_inside(x - 1) && is_inside(x) {
-            meetings
-                .iter_mut()
-                .for_each(|[_, met]: &mut [usize; 2]| *met += across.stride as usize);
-            visit(pixel, &meetings);
-            advance(&mut position, sizes, 1);
-            continue;
-        }
-        meetings.clear();
-        for layer in 0..deep.kernel {
-            for line in 0..down.kernel {
-                let Some(row) = row([deep, down], [z, y], [layer, line]) else { continue };
-                let first_tap = (layer * down.kernel + line) * across.kernel;
-                let first = (sample * deep.input * down.input + row) * across.input;
-                for tap in 0..across.kernel {
-                    let column = across.meets(x, tap);
-                    if (0..across.input).contains(&column) {
-                        meetings.push([(first_tap + tap) as usize, (first + column) as usize]);
-                    }
-                }
-            }
-        }
-        visit(pixel, &meetings);
-        advance(&mut position, sizes, 1);
-    }
-}
-
 /// The row of a sample's input that a row of its output meets through a tap, unless that is padding.
 #[inline]
-fn row([deep, down]: [Axis; 2], position: [i64; 2], tap: [i64; 2]) -> Option<i64> {
+pub(super) fn row([deep, down]: [Axis; 2], position: [i64; 2], tap: [i64; 2]) -> Option<i64> {
     let (z, y) = (deep.meets(position[0], tap[0]), down.meets(position[1], tap[1]));
     ((0..deep.input).contains(&z) && (0..down.input).contains(&y)).then(|| z * down.input + y)
 }
 
 /// The position of a row-major index.
 #[inline]
-fn digits<const N: usize>(mut index: usize, sizes: [i64; N]) -> [i64; N] {
+pub(super) fn digits<const N: usize>(mut index: usize, sizes: [i64; N]) -> [i64; N] {
     let mut position = [0; N];
     for (digit, size) in position.iter_mut().zip(sizes).rev() {
         (index, *digit) = (index / size as usize, (index % size as usize) as i64);

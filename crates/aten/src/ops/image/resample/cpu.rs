@@ -6,12 +6,12 @@ use super::{Axis, Filter, Resample};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
-use crate::cpu::lanes::Wide;
-use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
+use crate::cpu::lanes::{self, Float, Wide};
+use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize, with_scratch};
 use crate::{Element, Result, ScalarType};
 
-/// The elements that a thread writes in one go.
-const CHUNK: usize = 4096;
+/// About this many elements are worked on in one go.
+const CHUNK: usize = 1 << 13;
 
 /// A banded matrix: for each row, its first column and its place among the weights.
 struct Bands<A> {
@@ -40,7 +40,11 @@ fn band(axis: &Axis, at: i64, is_double: bool, weights: &mut Vec<f64>) -> i64 {
     let (corner, centre) = (round(step * at as f64), round(step * (at as f64 + 0.5)));
     weights.clear();
     match filter {
-        Filter::Same | Filter::Corner | Filter::Centre => {
+        Filter::Same => {
+            weights.push(1.0);
+            at
+        }
+        Filter::Corner | Filter::Centre => {
             weights.push(1.0);
             (if filter == Filter::Centre { centre } else { corner } as i64).min(input - 1)
         }
@@ -101,76 +105,155 @@ impl<A: Wide> Bands<A> {
         Ok(bands)
     }
 
-    /// Multiplies the middle dimension of `[outer, columns, inner]` by the matrix.
-    fn apply(&self, out: &mut [A], x: &[A], inner: usize) {
-        let (count, length) = (CHUNK.div_ceil(inner), self.columns * inner);
-        let work = count * inner * (self.weights.len() / self.rows.len() + 1);
-        parallel_chunks(out, count * inner, GRAIN / work, |chunk, mut out| {
-            let (mut outer, mut row) =
-                (chunk * count / self.rows.len(), chunk * count % self.rows.len());
-            while !out.is_empty() {
-                let (part, rest) = out.split_at_mut(out.len().min((self.rows.len() - row) * inner));
-                self.apply_rows(part, &self.rows[row..], &x[outer * length..][..length], inner);
-                (out, outer, row) = (rest, outer + 1, 0);
-            }
-        });
+    /// The columns that some rows have weights for.
+    fn reach(&self, rows: Range<usize>) -> Range<usize> {
+        let bands = self.rows[rows].iter().filter(|(_, place)| !place.is_empty());
+        let ends = bands.map(|(first, place)| *first..first + place.len());
+        ends.reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)).unwrap_or(0..0)
     }
 
-    fn apply_rows(&self, out: &mut [A], rows: &[(usize, Range<usize>)], x: &[A], inner: usize) {
-        // Minus zero changes nothing that is added to it, so a single tap copies its element.
-        let nothing = A::neg_zero();
+    /// Multiplies lines of `inner` elements by some rows of the matrix. `x` has those from column `skipped`.
+    #[inline(always)]
+    fn apply(&self, rows: Range<usize>, out: &mut [A], (x, skipped): (&[A], usize), inner: usize) {
+        // Minus zero changes nothing that is added to it.
+        let (rows, nothing) = (&self.rows[rows], A::neg_zero());
         if inner == 1 {
-            for (out, &(first, ref place)) in out.iter_mut().zip(rows) {
+            for (out, (first, place)) in out.iter_mut().zip(rows) {
+                let x = |tap: usize| x[first - skipped + tap];
                 *out = match self.weights[place.clone()] {
-                    [only] => only * x[first],
-                    [left, right] => left * x[first] + right * x[first + 1],
+                    [only] => only * x(0),
+                    [left, right] => left * x(0) + right * x(1),
                     ref all => {
-                        all.iter().zip(&x[first..]).fold(nothing, |sum, (&w, &x)| sum + w * x)
+                        (0..).zip(all).fold(nothing, |sum, (tap, &weight)| sum + weight * x(tap))
                     }
                 };
             }
             return;
         }
+        for (out, (first, place)) in out.chunks_exact_mut(inner).zip(rows) {
+            let line = |tap: usize| &x[(first - skipped + tap) * inner..][..inner];
+            let weights = &self.weights[place.clone()];
+            match *weights {
+                [] => out.fill(nothing),
+                [only] => lanes::map(out, line(0), |x| only * x),
+                [left, right, ..] => {
+                    for (out, (&a, &b)) in out.iter_mut().zip(line(0).iter().zip(line(1))) {
+                        *out = left * a + right * b;
+                    }
+                }
+            }
+            for (tap, &weight) in weights.iter().enumerate().skip(2) {
+                out.iter_mut().zip(line(tap)).for_each(|(sum, &x)| *sum += weight * x);
+            }
+        }
+    }
+}
+
+/// The matrices of the depth, the height and the width, and the length of a pixel.
+struct Job<A> {
+    bands: [Bands<A>; 3],
+    /// Whether the pass along the width goes before the one down the height.
+    width_first: bool,
+    inner: usize,
+}
+
+impl<A: Wide> Job<A> {
+    /// Makes some rows of one slice of a plane, with what lies between the passes in the cache.
+    fn rows<T: Float<Wide = A>>(
+        &self,
+        out: &mut [T],
+        plane: &[T],
+        slice: usize,
+        rows: Range<usize>,
+    ) {
+        let ([deep, down, across], inner) = (&self.bands, self.inner);
+        let (lines, [old, new]) =
+            (down.reach(rows.clone()), [across.columns, across.rows.len()].map(|n| n * inner));
+        let lines_of = |slice: usize| {
+            &plane[(slice * down.columns + lines.start) * old..][..lines.len() * old]
+        };
+        let mut finish = |x: &[A]| {
+            let len = if self.width_first { lines.len() * new } else { rows.len() * old };
+            with_scratch(len, |between| {
+                T::write_wide(out, |out| self.blend(out, between, (x, lines.start), rows.clone()))
+            });
+        };
+        let (first, place) = &deep.rows[slice];
+        match deep.weights[place.clone()] {
+            [only] if only == A::one() => T::read_wide(lines_of(*first), finish),
+            ref weights => with_scratch(lines.len() * old, |sums: &mut [A]| {
+                sums.fill(A::neg_zero());
+                for (slice, &weight) in (*first..).zip(weights) {
+                    T::read_wide(lines_of(slice), |x| {
+                        sums.iter_mut().zip(x).for_each(|(sum, &x)| *sum += weight * x)
+                    });
+                }
+                finish(sums);
+            }),
+        }
+    }
+
+    #[inline(never)]
+    fn blend(
+        &self,
+        out: &mut [A],
+        between: &mut [A],
+        (x, skipped): (&[A], usize),
+        rows: Range<usize>,
+    ) {
+        let ([_, down, across], inner) = (&self.bands, self.inner);
+        let [old, new] = [across.columns, across.rows.len()].map(|n| n * inner);
         vectorize(
             #[inline(always)]
-            || {
-                for (out, (first, place)) in out.chunks_exact_mut(inner).zip(rows) {
-                    out.fill(nothing);
-                    for (column, &weight) in (*first..).zip(&self.weights[place.clone()]) {
-                        let terms = &x[column * inner..][..inner];
-                        out.iter_mut().zip(terms).for_each(|(sum, &x)| *sum += weight * x);
-                    }
+            move || {
+                if !self.width_first {
+                    down.apply(rows.clone(), between, (x, skipped), old);
+                }
+                let (to, from) =
+                    if self.width_first { (&mut *between, x) } else { (&mut *out, &*between) };
+                for (to, from) in to.chunks_exact_mut(new).zip(from.chunks_exact(old)) {
+                    across.apply(0..across.rows.len(), to, (from, 0), inner);
+                }
+                if self.width_first {
+                    down.apply(rows, out, (between, skipped), new);
                 }
             },
         );
     }
+
+    fn run<T: Float<Wide = A>>(&self, out: &mut [T], x: &[T]) {
+        let [deep, down, across] = &self.bands;
+        let (height, line) = (down.rows.len(), across.rows.len() * self.inner);
+        let volume = deep.columns * down.columns * across.columns * self.inner;
+        // Neighbouring tasks both read the lines at their edge, so a task has at least a few rows.
+        let work = line.max(x.len() / (out.len() / line));
+        let count = CHUNK.div_ceil(work).max(if self.width_first { 8 } else { 2 });
+        parallel_chunks(out, count * line, GRAIN / 2 / (count * work), |chunk, mut out| {
+            let (mut slab, mut top) = (chunk * count / height, chunk * count % height);
+            while !out.is_empty() {
+                let rows = top..height.min(top + out.len() / line);
+                let (own, rest) = out.split_at_mut(rows.len() * line);
+                self.rows(
+                    own,
+                    &x[slab / deep.rows.len() * volume..][..volume],
+                    slab % deep.rows.len(),
+                    rows,
+                );
+                (out, slab, top) = (rest, slab + 1, 0);
+            }
+        });
+    }
 }
 
 pub(super) fn resample(op: Op, resample: &Resample, out: &Array, x: &Array) -> Result<()> {
-    let ([mut sizes, wanted], inner) = (resample.sizes(), resample.inner(x));
-    let planes = x.numel() / inner / sizes.iter().product::<i64>();
-    // The pass along the width has no SIMD lanes, so it goes where the rows are fewest. That keeps
-    // what lies between the passes small, too.
-    let grows = wanted[0] * wanted[1] > sizes[0] * sizes[1];
-    let order = if grows { [2, 1, 0] } else { [0, 1, 2] };
-    let order =
-        Vec::from_iter(order.into_iter().filter(|&dim| resample.axes[dim].filter != Filter::Same));
-    let mut from = x.clone();
-    for &dim in &order {
-        sizes[dim] = wanted[dim];
-        let to = match Some(&dim) == order.last() {
-            true => out.clone(),
-            false => {
-                op.empty(&[planes, sizes[0], sizes[1], sizes[2], inner], x.dtype(), x.device())?
-            }
-        };
-        let inner = (inner * sizes[dim + 1..].iter().product::<i64>()) as usize;
-        dispatch!(op, x.dtype(), [Float, Double], T => {
-            let bands = Bands::<T>::new(op, &resample.axes[dim])?;
-            let bands = if resample.transposed { bands.transpose(op)? } else { bands };
-            borrow(op, [&to], [&from], |[to], [from]| bands.apply(to.slice(), from.slice(), inner))?;
+    let [sizes, wanted] = resample.sizes();
+    dispatch!(op, x.dtype(), floating, T => {
+        let [deep, down, across] = resample.axes.map(|axis| {
+            let bands = Bands::new(op, &axis)?;
+            if resample.transposed { bands.transpose(op) } else { Ok(bands) }
         });
-        from = to;
-    }
-    Ok(())
+        // The pass along the width is the slower, so it goes where the rows are fewest.
+        let job = Job { bands: [deep?, down?, across?], width_first: wanted[1] > sizes[1], inner: resample.inner(x) as usize };
+        borrow(op, [out], [x], |[out], [x]| job.run::<T>(out.slice(), x.slice()))
+    })
 }

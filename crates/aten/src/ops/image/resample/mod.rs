@@ -107,9 +107,8 @@ impl Primitive for Resample {
     type Output = Array;
 
     fn run(&self, op: Op, input: &Array) -> Result<Array> {
-        let dtype = if input.is_cpu() { input.dtype().op_math() } else { input.dtype() };
-        let layout = TensorOptions::from(dtype).with_memory_format(self.format);
-        let x = match dtype == input.dtype() && input.is_contiguous_in(self.format) {
+        let layout = TensorOptions::from(input.dtype()).with_memory_format(self.format);
+        let x = match input.is_contiguous_in(self.format) {
             true => input.clone(),
             false => op.copy_to(input, layout, false)?,
         };
@@ -122,7 +121,7 @@ impl Primitive for Resample {
             true => cpu::resample(op, self, &out, &x),
             false => on_gpu!(op, gpu::resample(op, self, &out, &x)),
         }?;
-        op.cast(&out, input.dtype())
+        Ok(out)
     }
 
     fn derive(&self, d: &mut Derivatives<'_>) {

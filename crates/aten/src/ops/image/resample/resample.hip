@@ -33,15 +33,18 @@ ATEN_INLINE double curve(int64_t filter, double distance) {
   return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
 }
 
+// The one old element that makes the new one `at`, for a filter with no radius.
+ATEN_INLINE int64_t nearest(const Axis& axis, int64_t at) {
+  const float source = double(float(axis.step)) * (at + (axis.filter == CENTRE ? 0.5 : 0));
+  return clamp(convert<int64_t>(source), 0, axis.input - 1);
+}
+
 // The old elements that make the new one `at`. Their weights go to `weights`, unless that is null.
 __device__ Span band(const Axis& axis, int64_t at, Acc* weights) {
-  const auto rounded = [&](double x) { return is_same<T, double> && axis.radius > 0 ? x : double(float(x)); };
+  if (axis.radius == 0) return {nearest(axis, at), nearest(axis, at) + 1};
+  const auto rounded = [&](double x) { return is_same<T, double> ? x : double(float(x)); };
   const double step = rounded(axis.step), corner = rounded(step * at), centre = rounded(step * (at + 0.5));
   const int64_t last = axis.input - 1;
-  if (axis.radius == 0) {
-    const int64_t only = clamp(convert<int64_t>(axis.filter == CENTRE ? centre : corner), 0, last);
-    return {only, only + 1};
-  }
   if (axis.filter == LINEAR || axis.filter == CUBIC) {
     double source = axis.align_corners ? corner : rounded(centre - 0.5);
     if (axis.filter == LINEAR) source = fmax(source, 0.0);
@@ -164,3 +167,33 @@ ATEN_INLINE void blend(const Problem& p, const Span* spans, const Acc* weights, 
 
 extern "C" __global__ void blend_planes(PARAMETERS) { blend<PLANES, false>(p, spans, weights, out, x); }
 extern "C" __global__ void blend_vectors(PARAMETERS) { blend<lanes<T>, true>(p, spans, weights, out, x); }
+
+// Where every new element is one of the old ones, no tables are needed.
+template <int N, bool IsVector> ATEN_INLINE void pick(const Problem& p, T* out, const T* x) {
+  for (int64_t item = thread_index(); item < p.count; item += thread_count()) {
+    const int64_t pieces = p.pieces.divisor;
+    int64_t group = p.pieces.div(item), from = item - group * pieces, from_each = pieces, to_each = pieces;
+#pragma unroll
+    for (int dim = 2; dim >= 0; --dim) {
+      const Axis& axis = p.axes[dim];
+      if (axis.input == 1 && axis.output == 1) continue;
+      const int64_t outer = axis.written.div(group), at = group - outer * axis.output;
+      from += (axis.filter == SAME ? at : nearest(axis, at)) * from_each;
+      group = outer, from_each *= axis.input, to_each *= axis.output;
+    }
+    if constexpr (IsVector) {
+      store_vector(out + item * N, load_vector<N>(x + (group * from_each + from) * N));
+    } else {
+      T values[N];
+#pragma unroll
+      for (int i = 0; i < N; ++i) values[i] = x[min(group * N + i, p.planes - 1) * from_each + from];
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (group * N + i < p.planes) out[item + (group * (N - 1) + i) * to_each] = values[i];
+      }
+    }
+  }
+}
+
+extern "C" __global__ void pick_planes(Problem p, T* __restrict__ out, const T* __restrict__ x) { pick<PLANES, false>(p, out, x); }
+extern "C" __global__ void pick_vectors(Problem p, T* __restrict__ out, const T* __restrict__ x) { pick<lanes<T>, true>(p, out, x); }

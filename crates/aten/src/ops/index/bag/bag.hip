@@ -57,3 +57,23 @@ extern "C" __global__ void reduce_bags(T* out, int64_t* winners, int64_t count, 
     if (winners) winners[at] = winner;
   }
 }
+
+// The bag of each index, and the number of rows in each bag. The indices after the last bag make one more.
+extern "C" __global__ void describe_bags(int64_t* owners, int64_t* sizes, int64_t bags, const int64_t* indices,
+                                         int64_t length, const int64_t* offsets, int64_t offset_count, int64_t padding) {
+  const auto edge = [&](int64_t bag) { return bag < offset_count ? min(max(offsets[bag], int64_t(0)), length) : length; };
+  for (int64_t at = thread_index(); at < length; at += thread_count()) {
+    int64_t low = 0;
+    for (int64_t high = bags; low < high;) {
+      const int64_t middle = (low + high + 1) / 2;
+      if (edge(middle) <= at) low = middle;
+      else high = middle - 1;
+    }
+    owners[at] = low;
+  }
+  for (int64_t bag = thread_index(); bag <= bags; bag += thread_count()) {
+    int64_t size = edge(bag + 1) - edge(bag);
+    for (int64_t at = edge(bag); padding >= 0 && at < edge(bag + 1); ++at) size -= indices[at] == padding;
+    sizes[bag] = size;
+  }
+}

@@ -33,6 +33,28 @@ pub(super) fn reduce(
     })?
 }
 
+/// Fills the two results of [`Describe`](super::Describe).
+pub(super) fn describe(
+    op: Op,
+    how: Reduce,
+    outputs: [&Array; 2],
+    inputs: [&Array; 2],
+) -> Result<()> {
+    cpu::borrow(op, outputs, inputs, |[owners, sizes], [indices, offsets]| {
+        let (owners, indices, offsets) =
+            (owners.slice::<i64>(), indices.slice::<i64>(), offsets.slice::<i64>());
+        let edge = |bag: usize| {
+            offsets.get(bag).map_or(indices.len(), |&at| indices.len().min(at as usize))
+        };
+        owners.fill(0);
+        for (bag, size) in sizes.slice::<i64>().iter_mut().enumerate() {
+            let own = edge(bag)..edge(bag + 1).max(edge(bag));
+            owners[own.clone()].fill(bag as i64);
+            *size = indices[own].iter().filter(|&&index| Some(index) != how.padding).count() as i64;
+        }
+    })
+}
+
 struct Bags<'a> {
     how: Reduce,
     indices: &'a [i64],

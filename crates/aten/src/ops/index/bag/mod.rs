@@ -63,9 +63,8 @@ pub fn native_embedding_bag<'a>(
     composite("native_embedding_bag", |op| {
         let bags = Bags::new(op, weight, indices, options)?;
         let (out, winners) = bags.reduce(op, weight)?;
-        let owners = bags.how.owners(&bags.indices, &bags.offsets)?;
-        let sizes =
-            bags.how.sizes(&bags.indices, &bags.offsets, &owners)?.narrow(0, 0, bags.how.bags)?;
+        let (owners, sizes) = op.call(Describe(bags.how), [&bags.indices, &bags.offsets])?;
+        let sizes = sizes.narrow(0, 0, bags.how.bags)?;
         Ok((
             out,
             owners,
@@ -220,32 +219,37 @@ impl Primitive for Reduce {
     }
 }
 
+/// From the indices and the offsets: the bag of each index, and how many rows each bag has. The indices that
+/// are in none count as one more bag.
+struct Describe(Reduce);
+
+impl Primitive for Describe {
+    type Inputs<'a> = [&'a Array; 2];
+    type Output = (Array, Array);
+
+    fn run(&self, op: Op, inputs @ [indices, _]: Self::Inputs<'_>) -> Result<Self::Output> {
+        let [owners, sizes] = [indices.numel(), self.0.bags + 1]
+            .map(|len| op.empty(&[len], ScalarType::Long, indices.device()));
+        let (owners, sizes) = (owners?, sizes?);
+        match owners.is_cpu() {
+            true => cpu::describe(op, self.0, [&owners, &sizes], inputs),
+            false => on_gpu!(op, gpu::describe(op, self.0, [&owners, &sizes], inputs)),
+        }?;
+        Ok((owners, sizes))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        d.constant();
+    }
+}
+
 impl Reduce {
-    /// The bag of each index, which is `bags` for those that are in none.
-    fn owners(self, indices: &Tensor, offsets: &Tensor) -> Result<Tensor> {
-        let (ends, count) = (offsets.slice(0, 1..)?, indices.numel());
-        let marks = crate::zeros([count + 1], indices.options())?;
-        marks.index_add_(0, &ends, &crate::ones(ends.sizes(), ends.options())?)?;
-        marks.narrow(0, 0, count)?.cumsum(0)
-    }
-
-    /// How many rows each of the [`owners`](Self::owners) has.
-    fn sizes(self, indices: &Tensor, offsets: &Tensor, owners: &Tensor) -> Result<Tensor> {
-        let Some(padding) = self.padding else {
-            let edges =
-                offsets.constant_pad_nd([0, self.bags + 2 - offsets.numel()], indices.numel())?;
-            return edges.slice(0, 1..)? - edges.narrow(0, 0, self.bags + 1)?;
-        };
-        let counted = indices.ne(padding)?.to(ScalarType::Long)?;
-        crate::zeros([self.bags + 1], owners.options())?.index_add_(0, owners, &counted).cloned()
-    }
-
     /// The gradient of the row that each index reads, before any factor.
     fn spread(self, grad: &Tensor, indices: &Tensor, offsets: &Tensor) -> Result<Tensor> {
-        let owners = self.owners(indices, offsets)?;
+        let (owners, sizes) = Op::new("backward").call(Describe(self), [indices, offsets])?;
         let mut shares = grad.constant_pad_nd([0, 0, 0, 1], 0)?;
         if self.mode == BagMode::Mean {
-            let sizes = self.sizes(indices, offsets, &owners)?.clamp_min(1)?.unsqueeze(1)?;
+            let sizes = sizes.clamp_min(1)?.unsqueeze(1)?;
             shares = (shares.to(grad.dtype().op_math())? / sizes)?.to(grad.dtype())?;
         }
         shares.index_select(0, &owners)

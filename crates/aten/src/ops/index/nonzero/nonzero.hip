@@ -42,9 +42,31 @@ ATEN_INLINE int for_each_true(const uint8_t* __restrict__ mask, int64_t length, 
 
 extern "C" __global__ void count(int64_t* counts, const uint8_t* mask, int64_t length) {
   FOR_EACH_SEGMENT(segment) {
-    const int found = for_each_true(mask, length, segment, [](int64_t, int) {});
+    int found = 0;
+    if (is_aligned(mask) && (segment + 1) * SEGMENT <= length) {
+#pragma unroll 4
+      for (int at = threadIdx.x % warp_size() * 16; at < SEGMENT; at += warp_size() * 16) {
+        const Vector<uint8_t, 16> bytes = load_vector<16>(mask + segment * SEGMENT + at);
+#pragma unroll
+        for (int i = 0; i < 16; ++i) found += bytes[i] != 0;
+      }
+      found = warp_reduce(found, Sum{});
+    } else {
+      found = for_each_true(mask, length, segment, [](int64_t, int) {});
+    }
     if (threadIdx.x % warp_size() == 0) counts[segment] = found;
   }
+}
+
+// Writes the indices of a position, `step` apart.
+template <class Index> ATEN_INLINE void spell(int64_t* out, int64_t step, Index position, const Sizes& sizes) {
+#pragma unroll 1
+  for (int dim = sizes.rank - 1; dim > 0; --dim) {
+    const Index rest = sizes.each[dim].div(position);
+    out[dim * step] = position - rest * Index(sizes.each[dim].divisor);
+    position = rest;
+  }
+  *out = position;
 }
 
 // `out` is [rank, total].
@@ -56,12 +78,8 @@ extern "C" __global__ void locate(int64_t* out, const int64_t* ends, const uint8
       const int64_t place = before + earlier;
       // Another host thread may have changed the mask since it was counted.
       if (uint64_t(place) >= uint64_t(total)) return;
-      for (int dim = sizes.rank - 1; dim > 0; --dim) {
-        const int64_t rest = sizes.each[dim].div(position);
-        out[dim * total + place] = position - rest * sizes.each[dim].divisor;
-        position = rest;
-      }
-      out[place] = position;
+      if (length >> 31) spell(out + place, total, position, sizes);
+      else spell(out + place, total, uint32_t(position), sizes);
     });
   }
 }

@@ -5,23 +5,29 @@ use hip_rt::routine::{self, Dense, Job};
 use super::work::{Inputs, Routine, Work};
 use crate::array::Array;
 use crate::base::op::Op;
-use crate::gpu::{Kernels, Launch, Launcher, blocks};
+use crate::gpu::{Kernels, Launch, Launcher, blocks, constants};
 use crate::iter::COMPLEX_HEADER;
 use crate::{Result, ScalarType};
 
 pub(crate) static DIRECT: Kernels = Kernels::new(
     "factor.hip",
     include_str!("gpu.hip"),
-    &["triangular", "exchange", "lu", "cholesky", "qr", "inspect", "clear_above_diagonal"],
+    &["triangular", "exchange", "lu", "cholesky", "qr", "inspect"],
 )
+.with_constants(constants![THREADS, LANES])
 .with_variants(&[&[("ELEMENT", "double")], &[("ELEMENT", "Complex<double>")]])
 .with_headers(&[COMPLEX_HEADER]);
 
+/// The most threads in a block, and those of them that go down a column together.
+const THREADS: u32 = 256;
+const LANES: usize = 16;
 /// A block factors a matrix with this side as fast as the library does. Blocks work side by side where
 /// the library takes turns, so a batch allows a longer side, up to the second figure.
-const SMALL: [i64; 2] = [32, 256];
+const SMALL: [i64; 2] = [32, 1024];
 /// Below this side, the host finds singular values and eigenvalues sooner than the library.
 const SPECTRAL: i64 = 128;
+/// The most bytes in a matrix that is factored in shared memory.
+const MOST_STAGED: usize = 32 << 10;
 /// The columns that one block solves for.
 const STRIP: i64 = 16;
 
@@ -48,14 +54,21 @@ pub(super) fn run(op: Op, routine: Routine, inputs: Inputs<'_>) -> Result<Option
         }
     };
     let run = start()?;
-    let is_small = side <= (4 * run.batch).clamp(SMALL[0], SMALL[1]);
+    let longest = match routine {
+        Routine::Qr => (4 * run.batch).min(256),
+        Routine::Cholesky => 48 * run.batch,
+        _ => 96 * run.batch,
+    };
     // The library makes no promise about captures.
-    if is_small || run.work.matrix.is_empty() || gpu.is_capturing()? {
+    let is_ours = side <= longest.clamp(SMALL[0], SMALL[1])
+        || run.work.matrix.is_empty()
+        || gpu.is_capturing()?;
+    if is_ours {
         run.with_kernels(routine)?;
     } else if !job.map_or(Ok(false), |job| run.with_library(job, &run.third_operand(routine)))? {
         return Ok(None);
     }
-    run.finish(routine).and(Ok(Some(run.work)))
+    run.finish(routine, !is_ours).and(Ok(Some(run.work)))
 }
 
 struct Run<'a> {
@@ -71,6 +84,17 @@ impl<'a> Run<'a> {
         Self { gpu, batch: work.info.numel(), sizes: [m, n], work }
     }
 
+    /// Those of a block. Where the blocks are many, small ones waste less of the device at each barrier.
+    fn threads(&self) -> u32 {
+        let is_crowded = self.batch > 4 * i64::from(self.gpu.properties().multiprocessors());
+        match self.sizes[0] {
+            ..=16 if is_crowded => self.gpu.properties().warp_size(),
+            ..=64 if is_crowded => 64,
+            ..=16 => 64,
+            _ => THREADS,
+        }
+    }
+
     /// A launch with the arguments that all the kernels begin with.
     fn launch(
         &self,
@@ -81,17 +105,24 @@ impl<'a> Run<'a> {
     ) -> Result<Launch<'a>> {
         let variant = self.work.matrix.dtype().is_complex().into();
         let kernel = self.gpu.variant(&DIRECT, variant, entry, ScalarType::Double)?;
-        let mut launch = self.gpu.launch(kernel, grid, if m <= 16 { 64 } else { 256 });
+        let mut launch = self.gpu.launch(kernel, grid, self.threads());
         launch.writing(out).arg(self.batch).arg(m).arg(n);
         Ok(launch)
     }
 
     fn with_kernels(&'a self, routine: Routine) -> Result<()> {
-        let (Work { matrix, given, values, pivots, info, .. }, [_, n]) = (&self.work, self.sizes);
+        let (Work { matrix, given, values, pivots, .. }, [_, n]) = (&self.work, self.sizes);
         let launch =
             |entry, items: i64| self.launch(entry, blocks(items as usize, 1), matrix, self.sizes);
         let flag = |flag: bool| i64::from(flag);
-        self.gpu.op().fill(info, 0.into())?;
+        let staged = |entry| {
+            let bytes = (self.sizes[0] * n) as usize * matrix.element_size();
+            let mut launch = launch(entry, self.batch)?;
+            launch
+                .shared_memory(if bytes <= MOST_STAGED { bytes } else { 0 })
+                .arg(flag(bytes <= MOST_STAGED));
+            Result::<_>::Ok(launch)
+        };
         // SAFETY: the arrays are packed, with the sizes that `Work` gives them for this routine.
         unsafe {
             match routine {
@@ -105,11 +136,11 @@ impl<'a> Run<'a> {
                     let count = (pivots.row_length() as i64).min(self.sizes[0]);
                     launch.reading(pivots).arg(count).arg(flag(undo)).fault().run()
                 }
-                Routine::Cholesky => launch("cholesky", self.batch)?.run(),
+                Routine::Cholesky => staged("cholesky")?.run(),
                 Routine::Qr => launch("qr", self.batch)?.writing(values).run(),
                 _ => {
                     let pivot = !matches!(routine, Routine::Lu { pivot: false });
-                    launch("lu", self.batch)?.writing(pivots).arg(flag(pivot)).run()
+                    staged("lu")?.writing(pivots).arg(flag(pivot)).run()
                 }
             }
         }
@@ -133,31 +164,37 @@ impl<'a> Run<'a> {
         else {
             return Ok(false);
         };
-        let operands =
-            Vec::from_iter([matrix, info].iter().chain(others).map(|&array| (array, true)));
-        // SAFETY: the arrays have the job's sizes, and no other thread has them yet.
+        let mut operands = vec![(matrix, true), (info, true)];
+        operands
+            .extend(others.iter().map(|&array| (array, !matches!(job, Job::Triangular { .. }))));
+        // SAFETY: the arrays have the job's sizes, and no other thread has those that it writes.
         unsafe { self.gpu.run_plan(&plan, &operands) }
     }
 
     /// Finds the info and any determinant, in one way for the kernels and for the library.
-    fn finish(&'a self, routine: Routine) -> Result<()> {
+    fn finish(&'a self, routine: Routine, by_library: bool) -> Result<()> {
         let (Work { matrix, given, values, pivots, info, .. }, [m, _]) = (&self.work, self.sizes);
-        if self.batch == 0 || matches!(routine, Routine::Exchange { .. } | Routine::Qr) {
+        let has_info = match routine {
+            Routine::Triangular { .. } => matrix.is_empty(),
+            _ => !matches!(routine, Routine::Exchange { .. } | Routine::Qr),
+        };
+        if self.batch == 0 || !has_info {
             return Ok(());
         }
         let is_cholesky = matches!(routine, Routine::Cholesky);
         let (factors, sizes) = given.as_ref().map_or((matrix, self.sizes), |given| (given, [m, m]));
-        let mut launch = self.launch("inspect", blocks(self.batch as usize, 64), info, sizes)?;
-        launch.reading(factors).arg(i64::from(is_cholesky)).writing(values).reading(pivots);
+        let groups = if is_cholesky { self.batch * m.max(1) } else { self.batch };
+        let threads = self.threads() as usize;
+        let mut launch =
+            self.launch("inspect", blocks(groups as usize, threads / LANES), info, sizes)?;
+        if is_cholesky {
+            launch.writing(factors)
+        } else {
+            launch.reading(factors)
+        };
+        launch.arg(i64::from(is_cholesky)).arg(i64::from(is_cholesky && by_library));
         // SAFETY: the arrays are packed, and only a determinant has values.
-        unsafe {
-            launch.run()?;
-            if is_cholesky {
-                let grid = blocks(matrix.numel() as usize, 256);
-                self.launch("clear_above_diagonal", grid, matrix, sizes)?.run()?;
-            }
-        }
-        Ok(())
+        unsafe { launch.writing(values).reading(pivots).run() }
     }
 
     /// The library does not scale its input, nor say what was wrong with it. So the host gets a batch in

@@ -19,6 +19,7 @@ pub(super) struct Found {
     pub(super) vectors: [Tensor; 2],
     pub(super) pivots: Tensor,
     /// 0, or else the number from 1 of the first pivot that is zero or, for Cholesky, not positive.
+    /// A triangle has one only if there is nothing to solve for.
     pub(super) info: Tensor,
 }
 

@@ -65,8 +65,8 @@ impl Routine {
 /// The matrices, and any square matrices and pivots that a routine reads.
 pub(super) type Inputs<'a> = (&'a Array, [Option<&'a Array>; 2]);
 
-/// Copies of the inputs, and room for the results. All are new and packed, with the whole batch, and with
-/// their matrices by columns. Those that a routine does not have are empty.
+/// Copies of the inputs, and room for the results. All are packed, with the whole batch and with their
+/// matrices by columns, and all but `given` are new. Those that a routine does not have are empty.
 pub(super) struct Work {
     pub(super) matrix: Array,
     pub(super) given: Option<Array>,
@@ -103,11 +103,23 @@ impl Work {
             from.map(|from| op.copy(&array, from)).transpose().and(Ok(array))
         };
 
+        let given = |square: &Array| {
+            let is_packed = square.rank() == batch.len() + 2
+                && square.swap_with_last(batch.len()).is_contiguous();
+            match is_packed
+                && square.sizes()[..batch.len()] == batch[..]
+                && square.device() == device
+            {
+                true => Ok(square.clone()),
+                false => filled(by_columns(m, m)?, Some(square)),
+            }
+        };
+
         let [values, pivots, left, right] = routine.counts(m, n);
         let pivots = order.map_or(pivots, |order| order.sizes()[order.rank() - 1]);
         Ok(Self {
             matrix: filled(by_columns(m, n)?, Some(input))?,
-            given: square.map(|square| filled(by_columns(m, m)?, Some(square))).transpose()?,
+            given: square.map(given).transpose()?,
             values: empty(&[values], input.dtype())?,
             vectors: [by_columns(m, left)?, by_columns(n, right)?],
             pivots: filled(empty(&[pivots], ScalarType::Int)?, order)?,

@@ -5,7 +5,7 @@ use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::{Op, bail};
 use crate::cpu::lanes::{self, Float, Wide};
-use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize};
+use crate::cpu::{GRAIN, borrow, math, parallel_chunks, vectorize, with_scratch};
 use crate::{Element, Result};
 
 /// The locked inputs. The weights are empty if there are none.
@@ -36,16 +36,23 @@ impl<T: Float> Rows<'_, T> {
         }
     }
 
-    /// Lends the logits of a row and its target, unless it is ignored.
-    fn row<R>(&self, row: usize, work: impl FnOnce(&[T::Wide], Target<T::Wide>) -> R) -> Option<R> {
+    /// How many rows share scratch space and one choice of instruction set, and how many such a thread needs.
+    fn batch(&self) -> (usize, usize) {
+        let rows = (1_usize << 12).div_ceil(self.classes);
+        (rows, GRAIN / 8 / (rows * self.classes))
+    }
+
+    /// Lends the logits of some rows.
+    fn read(&self, first: usize, count: usize, work: impl FnOnce(&[T::Wide])) {
+        T::read_wide(&self.logits[first * self.classes..][..count * self.classes], work);
+    }
+
+    /// That of a row, unless it is ignored.
+    #[inline(always)]
+    fn target(&self, row: usize) -> Option<Target<T::Wide>> {
         let (label, smoothing) = (self.labels[row], self.how.smoothing);
-        (label != self.how.ignore_index).then(|| {
-            let (even, own) = ((smoothing / self.classes as f64).cast(), (1.0 - smoothing).cast());
-            let target = Target { label: label as usize, even, own };
-            T::read_wide(&self.logits[row * self.classes..][..self.classes], |logits| {
-                work(logits, target)
-            })
-        })
+        let (even, own) = ((smoothing / self.classes as f64).cast(), (1.0 - smoothing).cast());
+        (label != self.how.ignore_index).then_some(Target { label: label as usize, even, own })
     }
 }
 
@@ -61,8 +68,18 @@ pub(super) fn losses(
             let rows = Rows::<T> { how, classes, logits: x.slice(), labels: labels.slice(), weights: weights.slice() };
             rows.check(op)?;
             let mut found = vec![Default::default(); rows.labels.len()];
-            parallel_chunks(&mut found, 1, GRAIN / 8 / classes, |row, found| {
-                rows.row(row, |logits, target| found[0] = measure(how, logits, &target, rows.weights));
+            let (batch, grain) = rows.batch();
+            parallel_chunks(&mut found, batch, grain, |index, found| {
+                rows.read(index * batch, found.len(), |logits| with_scratch(classes, |room| {
+                    let all = (index * batch..).zip(found.iter_mut().zip(logits.chunks_exact(classes)));
+                    vectorize(#[inline(always)] || {
+                        for (row, (found, logits)) in all {
+                            if let Some(target) = rows.target(row) {
+                                *found = measure(how, (logits, room), &target, rows.weights);
+                            }
+                        }
+                    });
+                }));
             });
             let outputs = losses.slice().iter_mut().zip(measures.slice().as_chunks_mut().0);
             outputs.zip(found).for_each(|((loss, measures), found)| (*loss, *measures) = found);
@@ -71,26 +88,21 @@ pub(super) fn losses(
     })
 }
 
+#[inline(always)]
 fn measure<A: Wide>(
     how: Labels,
-    logits: &[A],
+    (logits, room): (&[A], &mut [A]),
     target: &Target<A>,
     weights: &[A],
 ) -> (A, [A; MEASURES]) {
-    let [peak, logarithm] = vectorize(
-        #[inline(always)]
-        || match how.normalizes.then(|| lanes::max(logits)) {
-            Some(peak) => {
-                let sum = lanes::sum_of_costly(
-                    logits,
-                    #[inline(always)]
-                    move |x| math::exp(x - peak),
-                );
-                [peak, sum.ln().cast()]
-            }
-            None => [A::zero(); 2],
-        },
-    );
+    let (mut peak, mut logarithm) = (A::zero(), A::zero());
+    if how.normalizes {
+        peak = lanes::max(logits);
+        for (term, &x) in room.iter_mut().zip(logits) {
+            *term = math::exp(x - peak);
+        }
+        logarithm = math::log(lanes::sum(room, |term| term));
+    }
     let weight = |class: usize| weights.get(class).copied().unwrap_or(A::one());
     let surprise = |class: usize| (peak - logits[class] + logarithm) * weight(class);
     let (mut loss, mut shares) =
@@ -119,13 +131,17 @@ pub(super) fn gradient(
             let rows = Rows::<T> { how, classes, logits: x.slice(), labels: labels.slice(), weights: weights.slice() };
             rows.check(op)?;
             let (grad, measures) = (grad.slice(), measures.slice().as_chunks().0);
-            parallel_chunks(out.slice::<T>(), classes, GRAIN / 8 / classes, |row, out| {
-                let done = rows.row(row, |logits, target| T::write_wide(out, |out| {
-                    slopes(how, out, logits, &target, rows.weights, measures[row], grad[row]);
+            let (batch, grain) = rows.batch();
+            parallel_chunks(out.slice::<T>(), batch * classes, grain, |index, out| {
+                rows.read(index * batch, out.len() / classes, |logits| T::write_wide(out, |out| {
+                    let all = (index * batch..).zip(out.chunks_exact_mut(classes).zip(logits.chunks_exact(classes)));
+                    for (row, (out, logits)) in all {
+                        match rows.target(row) {
+                            Some(target) => slopes(how, out, logits, &target, rows.weights, measures[row], grad[row]),
+                            None => out.fill(0.0),
+                        }
+                    }
                 }));
-                if done.is_none() {
-                    out.fill(T::default());
-                }
             });
             Ok(())
         })?
@@ -159,4 +175,15 @@ fn slopes<A: Wide>(
         },
     );
     out[target.label] += -target.own * weight * grad;
+}
+
+pub(super) fn mean(op: Op, [out, total]: [&Array; 2], found: [&Array; 2]) -> Result<()> {
+    let [loss, weight] = dispatch!(op, total.dtype(), [Float, Double], A => borrow(op, [], found, |[], [losses, measures]| {
+        let rows = losses.slice::<A>().iter().zip(measures.slice::<A>().as_chunks::<MEASURES>().0);
+        rows.fold([0.0; 2], |sums, (&loss, measures)| {
+            [sums[0] + Element::cast::<f64>(loss), sums[1] + Element::cast::<f64>(measures[2])]
+        })
+    }))?;
+    op.copy(out, &Array::from_vec(vec![loss / weight], &[]))?;
+    op.copy(total, &Array::from_vec(vec![weight], &[]))
 }

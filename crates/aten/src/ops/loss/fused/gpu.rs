@@ -3,15 +3,21 @@
 use bytemuck::NoUninit;
 
 use super::{Inputs, Labels, MEASURES};
-use crate::Result;
 use crate::array::Array;
 use crate::base::dispatch::FLOATING;
 use crate::base::op::Op;
 use crate::gpu::{GROUP_HEADER, Kernels, Launch, Launcher, blocks, constants};
+use crate::{Result, ScalarType};
 
 pub(in crate::ops::loss) static KERNELS: Kernels =
     Kernels::new("labels.hip", include_str!("labels.hip"), &["losses", "gradient"])
         .with_dtypes(FLOATING)
+        .with_constants(constants![MEASURES])
+        .with_headers(&[GROUP_HEADER]);
+
+pub(in crate::ops::loss) static MEAN: Kernels =
+    Kernels::new("mean_loss.hip", include_str!("mean.hip"), &["mean"])
+        .with_dtypes(&[ScalarType::Float, ScalarType::Double])
         .with_constants(constants![MEASURES])
         .with_headers(&[GROUP_HEADER]);
 
@@ -75,4 +81,17 @@ pub(super) fn gradient(
     unsafe {
         launch(&gpu, "gradient", how, inputs)?.writing(out).reading(grad).reading(measures).run()
     }
+}
+
+pub(super) fn mean(
+    op: Op,
+    [out, total]: [&Array; 2],
+    [losses, measures]: [&Array; 2],
+) -> Result<()> {
+    let (gpu, rows) = (op.launcher(out.device())?, losses.numel());
+    let threads = (rows as usize / 4).next_power_of_two().clamp(64, 1024);
+    let mut launch = gpu.launch(gpu.kernel(&MEAN, "mean", losses.dtype())?, 1, threads as u32);
+    launch.writing(out).arg(out.dtype() as i32).writing(total);
+    // SAFETY: both inputs are contiguous, with a row for each loss.
+    unsafe { launch.reading(losses).reading(measures).arg(rows).run() }
 }

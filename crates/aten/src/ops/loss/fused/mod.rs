@@ -11,7 +11,7 @@ use crate::array::Array;
 use crate::base::op::Op;
 use crate::tensor::Keep::{self, In};
 use crate::tensor::{Derivatives, Primitive};
-use crate::{Result, is_grad_enabled};
+use crate::{Result, ScalarType, is_grad_enabled};
 
 /// The numbers that the forward pass keeps of a row: its greatest logit, the logarithm of the sum of
 /// the exponentials below that, the weight of its label, and the sum of its shares.
@@ -77,5 +77,31 @@ impl Primitive for LogitGradient {
 
     fn derive(&self, _: &mut Derivatives<'_>) {
         // It is never recorded.
+    }
+}
+
+/// From the results of [`Labels`]: the mean loss in this dtype, and the sum of the weights that it is over.
+pub(super) struct Mean(pub(super) ScalarType);
+
+impl Primitive for Mean {
+    type Inputs<'a> = [&'a Array; 2];
+    type Output = (Array, Array);
+
+    fn run(&self, op: Op, found @ [losses, _]: Self::Inputs<'_>) -> Result<Self::Output> {
+        let [out, total] =
+            [self.0, losses.dtype()].map(|dtype| op.empty(&[], dtype, losses.device()));
+        let (out, total) = (out?, total?);
+        match out.is_cpu() {
+            true => cpu::mean(op, [&out, &total], found),
+            false => on_gpu!(op, gpu::mean(op, [&out, &total], found)),
+        }?;
+        Ok((out, total))
+    }
+
+    fn derive(&self, d: &mut Derivatives<'_>) {
+        let sizes = d.sizes(0);
+        d.of(0, [Keep::Output(1)], move |grad, [total]| {
+            grad.expand(&sizes)?.to(total.dtype())? / total
+        });
     }
 }

@@ -1,19 +1,20 @@
 //! Batch norm on the CPU. What there is one of for each channel is worked on in float64.
 
 use std::array;
-use std::hint::black_box;
 
 use super::channels::{Channels, Map};
 use crate::array::Array;
 use crate::base::dispatch::dispatch;
 use crate::base::op::Op;
 use crate::base::shape::dims;
-use crate::cpu::lanes::{Float, Wide};
-use crate::cpu::{GRAIN, borrow, parallel_chunks, vectorize};
+use crate::cpu::lanes::{Float, read_as, write_as};
+use crate::cpu::{GRAIN, borrow, parallel_chunks, pieces, vectorize};
 use crate::{Element, Result};
 
 /// About this many elements share scratch space and one choice of instruction set.
 const BATCH: usize = 1 << 12;
+/// The elements that repay the start of a loop.
+const SHORTEST: usize = 256;
 /// The most parts that the sums over channels-last rows are cut into.
 const PARTS: usize = 32;
 /// The sums over a plane are split among this many lanes.
@@ -89,26 +90,30 @@ fn sum_channels<T: Float>(
     let mut totals = vec![[0.0; 2]; count];
     if inner > 1 {
         parallel_chunks(&mut totals, 1, GRAIN / 2 / channels.size(), |channel, total| {
-            let planes = (0..outer).map(|sample| {
-                [u, v].map(|all| &all[(sample * count + channel) * inner..][..inner])
-            });
             let centers = centers.map(|all| all[channel]);
-            total[0] = if is_square {
-                sum_planes::<T, true>(planes, centers)
-            } else {
-                sum_planes::<T, false>(planes, centers)
-            };
+            let mut sums = [[0.0; LANES]; 2];
+            for plane in (0..outer).map(|sample| (sample * count + channel) * inner) {
+                for own in pieces(plane..plane + inner, BATCH) {
+                    read_both::<T>([&u[own.clone()], &v[own]], |both| match is_square {
+                        true => add_run::<_, true>(&mut sums, both, centers),
+                        false => add_run::<_, false>(&mut sums, both, centers),
+                    });
+                }
+            }
+            total[0] = sums.map(|lanes| lanes.iter().sum());
         });
         return totals;
     }
     let part = outer.div_ceil(PARTS).max(64) * count;
     let mut parts = vec![0.0; u.len().div_ceil(part) * 2 * count];
     parallel_chunks(&mut parts, 2 * count, GRAIN / 2 / part, |index, sums| {
-        let own = [u, v].map(|all| &all[index * part..u.len().min((index + 1) * part)]);
-        if is_square {
-            add_rows::<T, true>(sums, own, centers)
-        } else {
-            add_rows::<T, false>(sums, own, centers)
+        for own in
+            pieces(index * part..u.len().min((index + 1) * part), BATCH.next_multiple_of(4 * count))
+        {
+            read_both::<T>([&u[own.clone()], &v[own]], |both| match is_square {
+                true => add_rows::<_, true>(sums, both, centers),
+                false => add_rows::<_, false>(sums, both, centers),
+            });
         }
     });
     for sums in parts.chunks_exact(2 * count) {
@@ -117,6 +122,15 @@ fn sum_channels<T: Float>(
         }
     }
     totals
+}
+
+/// Lends two runs, which may be the same one, in the type that loops take.
+#[inline]
+fn read_both<T: Float>([u, v]: [&[T]; 2], read: impl FnOnce([&[T::Handy]; 2])) {
+    let is_same = std::ptr::eq(u, v);
+    read_as(u, |u| {
+        read_as(if is_same { &[] } else { v }, |v| read([u, if is_same { u } else { v }]))
+    });
 }
 
 /// The two sums with one more term each.
@@ -172,31 +186,30 @@ fn add_rows<T: Float, const SQUARE: bool>(
     );
 }
 
-fn sum_planes<'a, T: Float, const SQUARE: bool>(
-    planes: impl Iterator<Item = [&'a [T]; 2]>,
+/// Adds the two terms of each element to its lane.
+fn add_run<T: Float, const SQUARE: bool>(
+    sums: &mut [[f64; LANES]; 2],
+    [u, v]: [&[T]; 2],
     centers: [f64; 2],
-) -> [f64; 2] {
+) {
     vectorize(
         #[inline(always)]
         move || {
-            let (mut plain, mut products, mut rest) = ([0.0; LANES], [0.0; LANES], [0.0; 2]);
-            for [u, v] in planes {
-                let ((u, u_rest), (v, v_rest)) = (u.as_chunks::<LANES>(), v.as_chunks::<LANES>());
-                for (u, v) in u.iter().zip(v) {
-                    for at in 0..LANES {
-                        [plain[at], products[at]] =
-                            add::<T, SQUARE>([plain[at], products[at]], [u[at], v[at]], centers);
-                    }
-                }
-                for (&u, &v) in u_rest.iter().zip(v_rest) {
-                    rest = add::<T, SQUARE>(rest, [u, v], centers);
+            let [mut plain, mut products] = *sums;
+            let ((u, u_rest), (v, v_rest)) = (u.as_chunks::<LANES>(), v.as_chunks::<LANES>());
+            for (u, v) in u.iter().zip(v) {
+                for at in 0..LANES {
+                    [plain[at], products[at]] =
+                        add::<T, SQUARE>([plain[at], products[at]], [u[at], v[at]], centers);
                 }
             }
-            let [plain, products] =
-                black_box([plain, products]).map(|lanes| lanes.iter().sum::<f64>());
-            [plain + rest[0], products + rest[1]]
+            *sums = [plain, products];
+            for (at, (&u, &v)) in u_rest.iter().zip(v_rest).enumerate() {
+                [sums[0][at], sums[1][at]] =
+                    add::<T, SQUARE>([sums[0][at], sums[1][at]], [u, v], centers);
+            }
         },
-    )
+    );
 }
 
 /// Group norm of a dense channels-last tensor with elements. Each sample is a batch of pixels.
@@ -266,30 +279,54 @@ fn map_channels<T: Float>(
     inputs: [&[T]; 2],
     terms: &[Vec<f64>; 4],
 ) {
-    let terms: [Vec<T::Wide>; 4] =
-        terms.each_ref().map(|all| all.iter().map(|&x| Element::cast(x)).collect());
+    // Short channels-last rows go several at a time.
+    let repeats = if channels.inner == 1 { (SHORTEST / channels.count).max(1) } else { 1 };
+    let channels = Channels { count: channels.count * repeats, ..channels };
+    let terms: [Vec<T::Wide>; 4] = terms.each_ref().map(|all| {
+        Vec::from_iter(all.iter().map(|&x| Element::cast::<T::Wide>(x))).repeat(repeats)
+    });
     let batch = BATCH.next_multiple_of(if channels.inner == 1 { channels.count } else { 1 });
     parallel_chunks(out, batch, GRAIN / 2 / batch, |index, out| {
         let [x, grad] =
             inputs.map(|all| all.get(index * batch..index * batch + out.len()).unwrap_or(&[]));
-        T::read_wide(x, |x| {
-            T::read_wide(grad, |grad| {
-                T::write_wide(out, |out| {
-                    map_batch(channels, index * batch, out, [x, grad], &terms)
+        read_as(x, |x| {
+            read_as(grad, |grad| {
+                write_as(out, |out| {
+                    map_batch::<T::Handy>(channels, index * batch, out, [x, grad], &terms)
                 });
-            })
+            });
         });
     });
 }
 
+#[inline(always)]
+fn map_run<T: Float>(out: &mut [T], [x, grad]: [&[T]; 2], terms: impl Fn(usize) -> [T::Wide; 4]) {
+    use num_traits::Float as _;
+
+    let (len, x) = (out.len(), &x[..out.len()]);
+    if grad.is_empty() {
+        for at in 0..len {
+            let [mean, slope, offset, _] = terms(at);
+            out[at] = (x[at].widen() - mean).mul_add(slope, offset).cast();
+        }
+        return;
+    }
+    let grad = &grad[..len];
+    for at in 0..len {
+        let [mean, slope, offset, scale] = terms(at);
+        out[at] =
+            grad[at].widen().mul_add(scale, (x[at].widen() - mean).mul_add(slope, offset)).cast();
+    }
+}
+
 /// `(x - mean) * slope + offset + grad * scale`, for the elements from `first`. The gradient and the
 /// scales are empty if there is no last term.
-fn map_batch<A: Wide>(
+fn map_batch<T: Float>(
     Channels { count, inner, .. }: Channels,
     first: usize,
-    out: &mut [A],
-    [x, grad]: [&[A]; 2],
-    [means, slopes, offsets, scales]: &[Vec<A>; 4],
+    out: &mut [T],
+    [x, grad]: [&[T]; 2],
+    [means, slopes, offsets, scales]: &[Vec<T::Wide>; 4],
 ) {
     vectorize(
         #[inline(always)]
@@ -297,26 +334,27 @@ fn map_batch<A: Wide>(
             let (mut done, mut channel, mut left) =
                 (0, first / inner % count, inner - first % inner);
             while done < out.len() {
-                let len = if inner == 1 { count } else { left.min(out.len() - done) };
+                let len = if inner == 1 { count } else { left }.min(out.len() - done);
                 let (out, x) = (&mut out[done..][..len], &x[done..][..len]);
                 let grad = grad.get(done..).unwrap_or(&[]);
                 if inner == 1 {
                     let (means, slopes, offsets) = (&means[..len], &slopes[..len], &offsets[..len]);
-                    for at in 0..len {
-                        out[at] = (x[at] - means[at]).mul_add(slopes[at], offsets[at]);
-                    }
-                    for (out, (&grad, &scale)) in out.iter_mut().zip(grad.iter().zip(scales)) {
-                        *out = grad.mul_add(scale, *out);
-                    }
+                    let scales = if scales.is_empty() { means } else { &scales[..len] };
+                    map_run(
+                        out,
+                        [x, grad],
+                        #[inline(always)]
+                        |at| [means[at], slopes[at], offsets[at], scales[at]],
+                    );
                 } else {
-                    let (mean, slope, offset) = (means[channel], slopes[channel], offsets[channel]);
                     let scale = scales.get(channel).copied().unwrap_or_default();
-                    for (out, &x) in out.iter_mut().zip(x) {
-                        *out = (x - mean).mul_add(slope, offset);
-                    }
-                    for (out, &grad) in out.iter_mut().zip(grad) {
-                        *out = grad.mul_add(scale, *out);
-                    }
+                    let terms = [means[channel], slopes[channel], offsets[channel], scale];
+                    map_run(
+                        out,
+                        [x, grad],
+                        #[inline(always)]
+                        |_| terms,
+                    );
                     (channel, left) = (if channel + 1 < count { channel + 1 } else { 0 }, inner);
                 }
                 done += len;

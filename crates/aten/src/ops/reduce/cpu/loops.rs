@@ -44,6 +44,13 @@ pub(super) trait Loops<S>: Sync {
     /// The panel must be readable, and have a row for each state.
     unsafe fn rows(&self, states: &mut [S], panel: Panel);
 
+    /// [`rows`](Self::rows) for a panel of bfloat16, or else nothing. It tells which.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    unsafe fn narrow_rows(&self, states: &mut [S], panel: Panel) -> bool;
+
     /// Merges one column into each state.
     ///
     /// # Safety
@@ -80,6 +87,22 @@ impl<R: Reducer> Loops<R::State> for R {
                 }
             },
         );
+    }
+
+    unsafe fn narrow_rows(&self, states: &mut [R::State], panel: Panel) -> bool {
+        if const { !R::IS_CHEAP || !matches!(R::In::DTYPE, ScalarType::Float) } {
+            return false;
+        }
+        vectorize(
+            #[inline(always)]
+            move || {
+                for (row, state) in states.iter_mut().enumerate() {
+                    // SAFETY: the caller's.
+                    *state = self.fold_narrow(unsafe { panel.row(row) }, panel.position);
+                }
+            },
+        );
+        true
     }
 
     unsafe fn columns(&self, states: &mut [R::State], panel: Panel) {

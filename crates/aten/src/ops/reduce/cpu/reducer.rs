@@ -3,8 +3,8 @@
 use std::hint::black_box;
 
 use super::number::Ordered;
-use crate::Element;
 use crate::cpu::simd::prefetch;
+use crate::{Element, bf16};
 
 /// A reduction as a state that each element gives, and an associative way to merge two states.
 ///
@@ -13,6 +13,9 @@ pub(crate) trait Reducer: Sync {
     type In: Element;
     type State: Copy + Send + Sync;
     type Out: Element;
+
+    /// Whether it has the default [`fold`](Self::fold), which takes less time than widening the elements first.
+    const IS_CHEAP: bool = false;
 
     fn identity(&self) -> Self::State;
 
@@ -36,6 +39,20 @@ pub(crate) trait Reducer: Sync {
             self.identity(),
             #[inline(always)]
             |x| self.lift(x, first),
+            #[inline(always)]
+            |a, b| self.merge(a, b),
+        )
+    }
+
+    /// [`fold`](Self::fold) for elements that are widened in registers. It is only for a reducer that
+    /// [`IS_CHEAP`](Self::IS_CHEAP).
+    #[inline(always)]
+    fn fold_narrow(&self, xs: &[bf16], first: usize) -> Self::State {
+        in_lanes(
+            xs,
+            self.identity(),
+            #[inline(always)]
+            |x| self.lift(x.cast(), first),
             #[inline(always)]
             |a, b| self.merge(a, b),
         )
@@ -137,6 +154,8 @@ where
     type In = T;
     type State = T;
     type Out = T;
+
+    const IS_CHEAP: bool = true;
 
     #[inline(always)]
     fn identity(&self) -> T {

@@ -13,13 +13,13 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::loops::{Loops, Panel};
-use crate::Result;
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::base::pool::free_threads;
 use crate::cpu::cast::{Run, cast};
 use crate::cpu::{GRAIN, Locks, Shared, parallel_chunks, parallel_for};
 use crate::ops::reduce::plan::Plan;
+use crate::{Result, ScalarType};
 
 /// The elements in a leaf, where the loop runs along the reduced dimensions.
 const ROW_LEAF: usize = 4096;
@@ -159,13 +159,20 @@ impl<S: Copy + Send + Sync> Job<'_, S> {
     fn row_leaf(&self, tile: Tile, positions: Range<usize>, states: &mut [S]) {
         let (reduced, stride) = (&self.plan.reduced, self.plan.kept.inner().steps[0]);
         let packed = matches!(reduced.axes(), [axis] if axis.steps == [1]);
-        if !packed || self.plan.input.dtype() != self.loops.dtype() {
-            return self.staged_rows(tile, positions, states);
+        let Run { first, step, dtype } = self.elements(tile.input + positions.start, stride);
+        let panel =
+            Panel { first, step, rows: tile.len, len: positions.len(), position: positions.start };
+        // SAFETY: the plan's positions lie inside the locked input, which has the dtype of each loop.
+        unsafe {
+            if packed && dtype == self.loops.dtype() {
+                self.loops.rows(states, panel);
+            } else if !(packed
+                && dtype == ScalarType::BFloat16
+                && self.loops.narrow_rows(states, panel))
+            {
+                self.staged_rows(tile, positions, states);
+            }
         }
-        let Run { first, step, .. } = self.elements(tile.input + positions.start, stride);
-        let (rows, len, position) = (tile.len, positions.len(), positions.start);
-        // SAFETY: the plan's positions lie inside the locked input, which has the loop's dtype.
-        unsafe { self.loops.rows(states, Panel { first, step, rows, len, position }) };
     }
 
     #[inline(never)]

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use bytemuck::NoUninit;
 
 use super::plan::Plan;
+use crate::array::Axis;
 use crate::base::op::Op;
 use crate::gpu::{Kernels, Offsets, VECTOR_BYTES, blocks, constants};
 use crate::{Result, ScalarType};
@@ -29,6 +30,7 @@ const FULL_GRID: usize = 512;
 #[derive(Clone, Copy)]
 enum Reading {
     PackedRows,
+    SpacedRows,
     Rows,
     PackedColumns,
     Columns,
@@ -53,8 +55,9 @@ macro_rules! reducers {
                 .with_dtypes($crate::base::dispatch::$dtypes)
                 .with_headers(&[$crate::ops::reduce::gpu::HEADER, ("reduce/classes.h", $text)])
                 .with_variants(&[$(
-                    &[("REDUCER", $class), ("LAYOUT", "by_rows<true>")],
-                    &[("REDUCER", $class), ("LAYOUT", "by_rows<false>")],
+                    &[("REDUCER", $class), ("LAYOUT", "by_rows<ONE_RUN>")],
+                    &[("REDUCER", $class), ("LAYOUT", "by_rows<VECTORS>")],
+                    &[("REDUCER", $class), ("LAYOUT", "by_rows<ELEMENTS>")],
                     &[("REDUCER", $class), ("LAYOUT", "by_columns<true>")],
                     &[("REDUCER", $class), ("LAYOUT", "by_columns<false>")],
                 )+]),
@@ -110,9 +113,16 @@ impl Layout {
     }
 
     fn rows(plan: &Plan<'_>) -> Self {
+        let lanes = VECTOR_BYTES / plan.input.element_size();
+        let are_vectors = |run: &Axis<1>, outer: &[Axis<1>]| {
+            let kept = plan.kept.axes().iter().map(|axis| axis.steps[0]);
+            let mut steps = outer.iter().map(|axis| axis.steps[0]).chain(kept).chain([run.size]);
+            plan.input.is_aligned(VECTOR_BYTES) && steps.all(|step| step.is_multiple_of(lanes))
+        };
         let (reading, each) = match plan.reduced.axes() {
-            [run] if run.steps == [1] => {
-                (Reading::PackedRows, VECTOR_BYTES / plan.input.element_size())
+            [run] if run.steps == [1] => (Reading::PackedRows, lanes),
+            [run, outer @ ..] if run.steps == [1] && are_vectors(run, outer) => {
+                (Reading::SpacedRows, lanes)
             }
             _ => (Reading::Rows, 1),
         };

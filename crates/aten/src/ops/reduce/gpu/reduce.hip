@@ -125,13 +125,15 @@ ATEN_INLINE Batch<N> batch(Element element, int64_t first, int64_t step) {
   return result;
 }
 
-// If `Packed`, a result's elements are one run, at any address, which is read in aligned vectors.
-template <bool Packed>
+// How a result's elements lie: as one run at any address, as aligned vectors, or in any other way.
+enum Spacing { ONE_RUN, VECTORS, ELEMENTS };
+
+template <Spacing How>
 ATEN_INLINE void by_rows(void* values, int64_t* indices, unsigned long long* scratch,
                          const T* __restrict__ input, const Job& job, const Offsets<2>& kept,
                          const Offsets<1>& reduced) {
   const Reducer reducer = make_reducer(job.parameter);
-  constexpr int N = Packed ? aten::lanes<T> : 1;
+  constexpr int N = How == ELEMENTS ? 1 : aten::lanes<T>;
   const int group = 1 << job.sharing, width = BLOCK >> job.sharing;
   const int lane = blockIdx.y * group + (threadIdx.x & (group - 1)), lanes = gridDim.y * group;
 
@@ -158,7 +160,7 @@ ATEN_INLINE void by_rows(void* values, int64_t* indices, unsigned long long* scr
       for (int u = 0; u < UNROLL; ++u) {
         const int64_t position = start + u * lanes * N;
         if (position >= end) continue;
-        const T* address = row + (Packed ? position : reduced.at(position)[0]);
+        const T* address = row + (How == ONE_RUN ? position : reduced.at(position)[0]);
         words[u] = *reinterpret_cast<const Words<Vector<T, N>>*>(address);
       }
 #pragma unroll
@@ -235,10 +237,12 @@ ATEN_INLINE void by_columns(void* values, int64_t* indices, unsigned long long* 
 
     reducers::share_count(states);
     if (!merge_all(states, across, BLOCK, scratch, job.mark)) continue;
+    int64_t offset = 0;
     // The states move down, since registers cannot be indexed and N copies of this would be long.
 #pragma unroll 1
     for (int i = 0; i < N && result(i) < job.results; ++i) {
-      store(reducer, states[0], values, job.dtype, indices, kept.at(result(i))[1]);
+      offset = Packed && i > 0 ? offset + kept.axes[0].steps[1] : kept.at(result(i))[1];
+      store(reducer, states[0], values, job.dtype, indices, offset);
 #pragma unroll
       for (int next = 1; next < N; ++next) states[next - 1] = states[next];
     }

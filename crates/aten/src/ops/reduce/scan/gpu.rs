@@ -14,11 +14,13 @@ use crate::ops::reduce::plan::accumulator;
 const BLOCK: usize = 256;
 /// The elements that a thread takes at a time.
 const ITEMS: usize = 8;
+/// The lines that it takes instead, if they have fewer.
+const LINES: usize = 4;
 
 pub(in crate::ops::reduce) static SCAN: Kernels =
-    Kernels::new("scan.hip", include_str!("scan.hip"), &["part_totals", "scan"])
+    Kernels::new("scan.hip", include_str!("scan.hip"), &["part_totals", "scan", "scan_short"])
         .with_dtypes(COMPUTE)
-        .with_constants(constants![BLOCK, ITEMS])
+        .with_constants(constants![BLOCK, ITEMS, LINES])
         .with_variants(&[
             &[("RUNNING", "SUM")],
             &[("RUNNING", "PRODUCT")],
@@ -56,6 +58,12 @@ pub(super) fn run(op: Op, scan: &Scan<'_>) -> Result<()> {
         part: part as u64,
         sharing: sharing.ilog2().into(),
     };
+    if inner >= 16 && len < ITEMS {
+        let kernel = gpu.variant(&SCAN, running as usize, "scan_short", input.dtype())?;
+        let mut launch = gpu.launch(kernel, blocks(lines, BLOCK * LINES), BLOCK as u32);
+        // SAFETY: the input is contiguous, and `out` is like it, with the dtype that the kernel writes.
+        return unsafe { launch.writing(out).reading(input).arg(job).run() };
+    }
     let launch = |entry, parts: usize| -> Result<_> {
         let kernel = gpu.variant(&SCAN, running as usize, entry, input.dtype())?;
         Ok(gpu.launch(kernel, [tiles, parts as u32, 1], BLOCK as u32))

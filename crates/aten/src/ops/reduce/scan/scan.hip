@@ -157,3 +157,25 @@ scan(Out* __restrict__ out, const Total* totals, const T* __restrict__ input, Jo
     }
   }
 }
+
+// For short lines that lie side by side. A thread goes down LINES of them, so that its loads overlap.
+extern "C" __global__ void __launch_bounds__(BLOCK) scan_short(Out* __restrict__ out, const T* __restrict__ input, Job job) {
+  const int64_t stride = job.inner.divisor;
+  for (int64_t first = int64_t(blockIdx.x) * BLOCK * LINES + threadIdx.x; first < job.lines; first += thread_count() * LINES) {
+    int64_t offsets[LINES];
+    Total totals[LINES];
+#pragma unroll
+    for (int i = 0; i < LINES; ++i) {
+      // Past the last line, it does its first again.
+      const int64_t line = first + i * BLOCK < job.lines ? first + i * BLOCK : first;
+      offsets[i] = line + job.inner.div(line) * (job.length - 1) * stride, totals[i] = identity();
+    }
+#pragma unroll 2
+    for (int64_t down = 0; down < job.length * stride; down += stride) {
+#pragma unroll
+      for (int i = 0; i < LINES; ++i) totals[i] = combine(totals[i], convert<Total>(input[offsets[i] + down]));
+#pragma unroll
+      for (int i = 0; i < LINES; ++i) out[offsets[i] + down] = convert<Out>(totals[i]);
+    }
+  }
+}

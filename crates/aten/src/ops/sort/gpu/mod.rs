@@ -50,7 +50,7 @@ const fn kernels(
 }
 
 pub(super) static NETWORK: Kernels =
-    kernels("network.hip", include_str!("network.hip"), &["sort_short"]);
+    kernels("network.hip", include_str!("network.hip"), &["sort_short", "pick_middle"]);
 
 pub(super) static RADIX: Kernels = kernels(
     "radix.hip",
@@ -111,6 +111,29 @@ pub(super) fn kth(op: Op, rows: &Array, k: usize) -> Result<Array> {
         1 => Ok(indices.clone()),
         _ => op.deep_clone(&indices.part(last, k as i64 - 1, 1, 1), MemoryFormat::Contiguous),
     }
+}
+
+/// The index of the median of each row of floats, or of its first NaN, if the rows are short enough to sort at once.
+pub(super) fn short_median(op: Op, rows: &Array) -> Result<Option<Array>> {
+    let (length, last) = (rows.row_length(), rows.rank() - 1);
+    if rows.is_empty() || length > TILE {
+        return Ok(None);
+    }
+    let (gpu, order) = (&op.launcher(rows.device())?, Order::new(op, rows.dtype(), false)?);
+    let pair = |length: usize| {
+        let sizes = [&rows.sizes()[..last], &[length as i64]].concat();
+        Result::<_>::Ok([
+            op.empty(&sizes, rows.dtype(), gpu.device())?,
+            op.empty(&sizes, Long, gpu.device())?,
+        ])
+    };
+    let (sorted, chosen) = (pair(length)?, pair(1)?);
+    sort_rows(op, sorted.each_ref(), &op.contiguous(rows)?, [length; 2], order)?;
+    let rows = Rows::new(gpu, chosen.each_ref(), &sorted[0], [length, 1], order)?;
+    let rows = Rows { origins: Some(&sorted[1]), ..rows };
+    // SAFETY: the arrays have the rows' sizes.
+    unsafe { rows.launch(&NETWORK, "pick_middle", blocks(rows.count, 64), 64)?.run()? };
+    Ok(Some(chosen[1].clone()))
 }
 
 /// As in rows.h. The arrays are contiguous.

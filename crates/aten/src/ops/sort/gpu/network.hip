@@ -94,3 +94,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) sort_short(Rows rows, int 
     }
   }
 }
+
+// The input is sorted floats, with NaN last. Each result is the middle one of its row, or else its first NaN.
+extern "C" __global__ void pick_middle(Rows rows) {
+  await_previous_kernel();
+  for (int64_t number = thread_index(); number < rows.count; number += thread_count()) {
+    const T* row = rows.row(number);
+    const auto is_nan_at = [&](uint32_t at) { return rows.order.key(row[at]) == GREATEST; };
+    uint32_t place = (rows.length - 1) / 2;
+    if (is_nan_at(rows.length - 1)) {
+      for (place = 0; place + 1 < rows.length && !is_nan_at(place);) ++place;
+    }
+    rows.results(number).write(0, rows.order.key(row[place]), place);
+  }
+}
