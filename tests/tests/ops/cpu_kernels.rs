@@ -106,7 +106,7 @@ fn check_rounding_to_bfloat16() -> Result<()> {
     Ok(())
 }
 
-/// The cheap ops convert bfloat16 in registers, and hold an operand that repeats along a row.
+/// The cheap ops convert 16-bit floats in registers, and hold an operand that repeats along a row.
 fn check_cheap_ops() -> Result<()> {
     type Op = fn(&Tensor, &Tensor) -> Result<Tensor>;
     let ops: [Op; 8] = [
@@ -120,7 +120,9 @@ fn check_cheap_ops() -> Result<()> {
         |x, _| x * f64::from_bits(u64::MAX),
     ];
     let ends = [f64::NAN, f64::INFINITY, -0.0, 3.38e38, 1e-40];
-    for (dtype, width) in [(BFloat16, 1), (BFloat16, 7), (BFloat16, 1301), (Float, 1301)] {
+    for (dtype, width) in
+        [(BFloat16, 1), (BFloat16, 7), (BFloat16, 1301), (Half, 1301), (Float, 1301)]
+    {
         let numbers = [&ends[..], &noise(6 * width - ends.len(), 1)].concat();
         let x = tensor(&numbers, &[6, width as i64], dtype, CPU);
         for sizes in [[6, width as i64], [6, 1], [1, width as i64]] {

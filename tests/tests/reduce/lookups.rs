@@ -224,3 +224,15 @@ fn arguments_that_share_the_tensors_memory_are_read_first() -> Result<()> {
     }
     Ok(())
 }
+
+/// A GPU has a kernel of its own for so many small words.
+#[test]
+fn many_single_elements_are_gathered() -> Result<()> {
+    let table =
+        aten::arange(3 * 501, (aten::ScalarType::Int, aten::Device::CPU))?.view([3, 501])?;
+    let places = ((aten::arange(90_001, table.device())? * 7)?.remainder(1002)? - 501)?;
+    let [on_gpu, expected] = [aten_tests::gpu(), table.device()]
+        .map(|device| table.to(device)?.index((.., &places.to(device)?))?.to(table.device()));
+    assert!(on_gpu?.equal(&expected?)?);
+    Ok(())
+}

@@ -95,14 +95,10 @@ pub(super) fn run(
 
     let repeats = |&i: &usize| steps[i] == 0 && row_step(i).is_none();
     let held = (2..=inputs.len()).rev().take_while(repeats).count();
-    let quick = match common {
-        ScalarType::Float => function.quick.0[0][held],
-        // A scalar keeps its full precision, so it must be held.
-        ScalarType::BFloat16 if tensors[..inputs.len() - held].iter().all(Option::is_some) => {
-            function.quick.0[1][held]
-        }
-        _ => None,
-    };
+    // A scalar keeps its full precision, so it must be held if the loop is for a narrower type.
+    let fits =
+        common == ScalarType::Float || tensors[..inputs.len() - held].iter().all(Option::is_some);
+    let quick = function.quick.get(common, held).filter(|_| fits);
     let inner = quick.unwrap_or(inner);
     let operand = |i: usize, base, stored: ScalarType, rounded: ScalarType| {
         let (row_step, is_held) = (row_step(i), quick.is_some() && i + held > inputs.len());

@@ -233,6 +233,13 @@ extern "C" __global__ __launch_bounds__(THREADS, 4) void pointwise(Arguments arg
       }
     )
 
+#ifdef IS_COPY
+    if (args.dtypes[0] == args.dtypes[1]) {
+#pragma unroll
+      for (int k = 0; k < N; ++k) *reinterpret_cast<T*>(args.out + at[0][k]) = bit_cast<T>(bits[0][k]);
+      continue;
+    }
+#endif
     // Unrolling the casts would take far longer to compile, so the elements queue up in registers.
 #pragma unroll 1
     for (int k = 0; k < N && first + k * THREADS < args.count; ++k) {

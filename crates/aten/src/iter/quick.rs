@@ -1,12 +1,14 @@
 //! Further inner loops for the ops that do so little to each element that staging it would take longer.
 //!
-//! They convert bfloat16 in registers, and hold there the last inputs if those repeat along a run.
+//! They convert 16-bit floats in registers, and hold there the last inputs if those repeat along a run.
 
 use std::ptr::NonNull;
 
 use super::loops::{Argument, Closure, Run};
 use super::{OPERANDS, PARAMETERS};
+use crate::ScalarType;
 use crate::cpu::cast::Value;
+use crate::cpu::simd::map_halves;
 use crate::cpu::vectorize;
 
 /// Like [`floats`](super::floats), with the [`Quick`] loops too.
@@ -26,21 +28,29 @@ macro_rules! cheap_floats {
 }
 pub(crate) use cheap_floats;
 
-/// The loops for float32 and for bfloat16, each by how many of its last inputs repeat. Such an input is
-/// one float32, and the other operands are as for any [`Run`].
+/// The loops for each of [`STORED`], by how many of the last inputs repeat. Such an input is one float32, and the
+/// other operands are as for any [`Run`].
 #[derive(Clone, Copy)]
-pub(crate) struct Quick(pub(super) [[Option<Run>; OPERANDS - 1]; 2]);
+pub(crate) struct Quick([[Option<Run>; OPERANDS - 1]; STORED.len()]);
+
+const STORED: [ScalarType; 3] = [ScalarType::Float, ScalarType::BFloat16, ScalarType::Half];
 
 impl Quick {
-    pub(super) const NONE: Self = Self([[None; OPERANDS - 1]; 2]);
+    pub(super) const NONE: Self = Self([[None; OPERANDS - 1]; STORED.len()]);
+
+    #[inline]
+    pub(super) fn get(&self, dtype: ScalarType, repeated: usize) -> Option<Run> {
+        self.0[STORED.iter().position(|&stored| stored == dtype)?][repeated]
+    }
 
     pub(super) const fn of<F: Cheap<A>, A>() -> Self {
-        const fn one<F: Cheap<A>, A, const NARROW: bool, const REPEATED: usize>() -> Option<Run> {
-            if REPEATED < F::INPUTS { Some(F::run_quick::<NARROW, REPEATED>) } else { None }
+        const fn one<F: Cheap<A>, A, const KIND: usize, const REPEATED: usize>() -> Option<Run> {
+            if REPEATED < F::INPUTS { Some(F::run_quick::<KIND, REPEATED>) } else { None }
         }
         Self([
-            [None, one::<F, A, false, 1>(), one::<F, A, false, 2>()],
-            [one::<F, A, true, 0>(), one::<F, A, true, 1>(), one::<F, A, true, 2>()],
+            [None, one::<F, A, 0, 1>(), one::<F, A, 0, 2>()],
+            [one::<F, A, 1, 0>(), one::<F, A, 1, 1>(), one::<F, A, 1, 2>()],
+            [one::<F, A, 2, 0>(), one::<F, A, 2, 1>(), one::<F, A, 2, 2>()],
         ])
     }
 }
@@ -99,8 +109,8 @@ impl<const N: usize> Single for [f32; N] {
 pub(crate) trait Cheap<A>: Closure<A> {
     /// # Safety
     ///
-    /// The closure has no size, and the contract of [`Quick`] holds.
-    unsafe fn run_quick<const NARROW: bool, const REPEATED: usize>(
+    /// The closure has no size, and the contract of [`Quick`] holds for the dtype `STORED[KIND]`.
+    unsafe fn run_quick<const KIND: usize, const REPEATED: usize>(
         operands: [*mut u8; OPERANDS],
         parameters: &[Value; PARAMETERS],
         len: usize,
@@ -148,7 +158,7 @@ macro_rules! cheap {
         where
             F: Copy + Fn($($Type),+) -> f32,
         {
-            unsafe fn run_quick<const NARROW: bool, const REPEATED: usize>(
+            unsafe fn run_quick<const KIND: usize, const REPEATED: usize>(
                 [out, inputs @ ..]: [*mut u8; OPERANDS],
                 parameters: &[Value; PARAMETERS],
                 len: usize,
@@ -158,13 +168,25 @@ macro_rules! cheap {
                 let repeats = |place: usize| place + REPEATED >= Self::INPUTS;
                 $(let $argument = $Type::source(inputs.get($place).copied(), parameters);)+
                 // SAFETY: the contract of `Quick`, here and below.
+                $(let $argument = ($argument, unsafe { $Type::held($argument, repeats($place)) });)+
+                if const { matches!(STORED[KIND], ScalarType::Half) } {
+                    let inputs = inputs.map(|input| input.cast_const().cast());
+                    // SAFETY: as above.
+                    unsafe {
+                        map_halves(out.cast(), inputs, move |place| !repeats(place), len, #[inline(always)] move |wide| function($({
+                            let ((source, held), own) = ($argument, wide.get($place).copied().unwrap_or_default());
+                            if repeats($place) { held } else { held.element(source, |_| own.to_bits()) }
+                        }),+));
+                    }
+                    return true;
+                }
+                // SAFETY: as above.
                 vectorize(#[inline(always)] move || unsafe {
-                    $(let $argument = ($argument, $Type::held($argument, repeats($place)));)+
                     let apply = inlined(#[inline(always)] |part: Part, index: usize| function($({
                         let (source, held) = $argument;
                         if repeats($place) { held } else { held.element(source, |first| part.read(first, index)) }
                     }),+));
-                    if !NARROW {
+                    if const { matches!(STORED[KIND], ScalarType::Float) } {
                         for index in 0..len {
                             out.cast::<f32>().add(index).write(apply(Part::Float, index));
                         }

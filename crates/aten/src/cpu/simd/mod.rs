@@ -183,6 +183,36 @@ pub(super) unsafe fn narrow_to_half(to: *mut f16, from: *const f32, len: usize) 
     (0..len).for_each(|i| unsafe { to.add(i).write(f16::from_f32(*from.add(i))) });
 }
 
+/// Sets each of `out` to a function of the inputs' elements, which it converts in registers if the processor can.
+/// An input that is not `used` counts as zeros.
+///
+/// # Safety
+///
+/// The output and the inputs that are used have `len` packed elements, and it overlaps none of them.
+#[inline(always)]
+pub(crate) unsafe fn map_halves<const N: usize>(
+    out: *mut f16,
+    inputs: [*const f16; N],
+    used: impl Fn(usize) -> bool,
+    len: usize,
+    function: impl Fn([f32; N]) -> f32,
+) {
+    #[cfg(target_arch = "x86_64")]
+    if philox::vector_bytes() >= 32 {
+        // SAFETY: the caller's, and the processor has F16C.
+        return unsafe { x86::map_halves(out, inputs, used, len, function) };
+    }
+    for at in 0..len {
+        // SAFETY: the caller's.
+        unsafe {
+            let wide = std::array::from_fn(|place| {
+                if used(place) { (*inputs[place].add(at)).cast() } else { 0.0 }
+            });
+            out.add(at).write(function(wide).cast());
+        }
+    }
+}
+
 /// Starts to bring `len` elements into the cache. It is no access, so they need not exist.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

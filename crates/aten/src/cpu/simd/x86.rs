@@ -185,3 +185,40 @@ pub(super) unsafe fn narrow_to_half(to: *mut f16, from: *const f32, len: usize) 
         }
     }
 }
+
+/// See [`map_halves`](super::map_halves).
+#[target_feature(enable = "avx2,fma,f16c")]
+pub(super) unsafe fn map_halves<const N: usize>(
+    out: *mut f16,
+    inputs: [*const f16; N],
+    used: impl Fn(usize) -> bool,
+    len: usize,
+    function: impl Fn([f32; N]) -> f32,
+) {
+    macro_rules! step {
+        ($at:expr, $count:expr) => {
+            let mut wide = [[0.0; 8]; N];
+            for (place, wide) in wide.iter_mut().enumerate() {
+                if used(place) {
+                    *wide =
+                        bytemuck::cast(<__m256 as Load<f16>>::load(inputs[place].add($at), $count));
+                }
+            }
+            let mut results = [0.0_f32; 8];
+            for (lane, result) in results.iter_mut().enumerate() {
+                *result = function(std::array::from_fn(|place| wide[place][lane]));
+            }
+            let narrow = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(results));
+            out.add($at).copy_from_nonoverlapping((&raw const narrow).cast(), $count);
+        };
+    }
+    // SAFETY: the caller vouches for the elements.
+    unsafe {
+        for eight in 0..len / 8 {
+            step!(8 * eight, 8);
+        }
+        if !len.is_multiple_of(8) {
+            step!(len / 8 * 8, len % 8);
+        }
+    }
+}

@@ -25,6 +25,7 @@ const IDENTITY: &[(&str, &str)] = &[(
 static COPY: Kernels = pointwise::kernels(&[
     ("OP", "identity"),
     ("SIGNATURE", "Arithmetic"),
+    ("IS_COPY", "1"),
     ("INPUTS", "1"),
     ("PARAMETERS", "0"),
 ])

@@ -14,6 +14,9 @@ use crate::{MAX_RANK, Result, ScalarType};
 const BLOCK: usize = 256;
 /// The words that a thread keeps in flight.
 const UNROLL: usize = 4;
+/// The same in `gather_near`, and the fewest words that fill a GPU that way.
+const NEAR_UNROLL: usize = 8;
+const MANY_WORDS: usize = 1 << 18;
 
 /// See Note [Adding to few places]. The slots of a block's table, and the fewest terms that repay one.
 const SLOTS: usize = 2048;
@@ -33,12 +36,22 @@ const fn kernels(entries: &'static [&'static str]) -> Kernels {
             ("adding.h", include_str!("adding.h")),
         ])
         .with_constants(constants![
-            BLOCK, UNROLL, NO_SUM, NO_KEY, SPREAD, SLOTS, MANY_TERMS, TEAM, SLAB, RESIDENT
+            BLOCK,
+            UNROLL,
+            NEAR_UNROLL,
+            NO_SUM,
+            NO_KEY,
+            SPREAD,
+            SLOTS,
+            MANY_TERMS,
+            TEAM,
+            SLAB,
+            RESIDENT
         ])
 }
 
 /// A variant for each size of word, from 1 byte to 16.
-pub(super) static MOVE: Kernels = kernels(&["gather", "scatter"]).with_variants(&[
+pub(super) static MOVE: Kernels = kernels(&["gather", "gather_near", "scatter"]).with_variants(&[
     &[("WORD", "uint8_t")],
     &[("WORD", "uint16_t")],
     &[("WORD", "uint32_t")],
@@ -131,6 +144,16 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
     let alignment =
         steps.chain(strides).chain(addresses).fold(VECTOR_BYTES | chunk, |all, one| all | one);
     let widest = alignment.trailing_zeros() as usize;
+    if let (Direction::Read, [lookup], ..=2) = (direction, plan.lookups, widest)
+        && plain.numel() as usize >= MANY_WORDS
+        && [plain, indexed, &lookup.index].iter().all(|array| array.byte_range().len() < 1 << 31)
+    {
+        let (kernel, walk) =
+            (gpu.variant(&MOVE, widest, "gather_near", dtype)?, words(plan, 1 << widest));
+        let launch = gpu.launch(kernel, blocks(walk.len(), BLOCK * NEAR_UNROLL), BLOCK as u32);
+        // SAFETY: as below, and there is a thread for every few words.
+        return unsafe { with_parameters(launch, plan, &walk).run() };
+    }
     let (kernel, word) = match direction {
         Direction::Read => (gpu.variant(&MOVE, widest, "gather", dtype)?, 1 << widest),
         Direction::Write => (gpu.variant(&MOVE, widest, "scatter", dtype)?, 1 << widest),

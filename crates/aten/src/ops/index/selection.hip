@@ -14,6 +14,33 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) gather(PARAMETERS) {
       [](Ends<WORD> ends, WORD word, bool) { *ends.plain = word; });
 }
 
+// Small words keep the memory busy only if a thread has many in flight. It has the registers for that where
+// there is one lookup, and every offset is below 2^31.
+extern "C" __global__ void __launch_bounds__(BLOCK, 4) gather_near(PARAMETERS) {
+  await_previous_kernel();
+  const Lookups::Lookup& lookup = lookups.each[0];
+  const uint32_t first = blockIdx.x * (BLOCK * NEAR_UNROLL) + threadIdx.x;
+  if (first >= count) return;
+  uint32_t to[NEAR_UNROLL], from[NEAR_UNROLL];
+  int64_t found[NEAR_UNROLL], bad = 0;
+#pragma unroll
+  for (int u = 0; u < NEAR_UNROLL; ++u) {
+    // Past the end, it moves its first word again.
+    const Array<int64_t, 3> at = offsets.near(first + u * BLOCK < uint32_t(count) ? first + u * BLOCK : first);
+    to[u] = at[0], from[u] = at[1], found[u] = *reinterpret_cast<const int64_t*>(lookup.indices + at[2]);
+  }
+  WORD words[NEAR_UNROLL] = {};
+#pragma unroll
+  for (int u = 0; u < NEAR_UNROLL; ++u) {
+    const int64_t index = lookups.wraps && found[u] < 0 ? found[u] + lookup.size : found[u];
+    if (uint64_t(index) >= uint64_t(lookup.size)) bad = found[u];
+    else words[u] = *reinterpret_cast<const WORD*>(indexed + uint32_t(from[u] + uint32_t(index) * uint32_t(lookup.stride)));
+  }
+#pragma unroll
+  for (int u = 0; u < NEAR_UNROLL; ++u) *reinterpret_cast<WORD*>(plain + to[u]) = words[u];
+  if (bad != 0) c10::report(fault, "index {} is out of range for size {}", bad, lookup.size);
+}
+
 extern "C" __global__ void __launch_bounds__(BLOCK, 4) scatter(PARAMETERS) {
   for_each_word<WORD>(
       plain, indexed, count, fault, lookups, offsets, [](Ends<WORD> ends) { return *ends.plain; },

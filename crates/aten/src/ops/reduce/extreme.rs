@@ -110,5 +110,10 @@ impl<const GREATEST: bool> Reduction for Extreme<GREATEST> {
 pub(super) fn extreme<T: Ordered, const GREATEST: bool>(
     lift: impl Fn(T) -> T + Sync,
 ) -> impl Reducer {
-    Fold { identity: T::worst::<GREATEST>(), lift, merge: T::better::<GREATEST>, finish: |x| x }
+    Fold::<_, _, _, _, false> {
+        identity: T::worst::<GREATEST>(),
+        lift,
+        merge: T::better::<GREATEST>,
+        finish: |x| x,
+    }
 }

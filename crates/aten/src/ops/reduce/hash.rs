@@ -61,7 +61,11 @@ impl Reduction for ExclusiveOr {
 
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
         let (same, merge) = (|x: i64| x, |a: i64, b: i64| a ^ b);
-        cpu::run(op, plan, Fold { identity: 0_i64, lift: same, merge, finish: same })
+        cpu::run(
+            op,
+            plan,
+            Fold::<_, _, _, _, false> { identity: 0_i64, lift: same, merge, finish: same },
+        )
     }
 
     #[cfg(feature = "cuda")]

@@ -102,7 +102,7 @@ impl Reduction for Product {
     fn on_cpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
         dispatch!(op, plan.accumulator(), [Long, Float, Double], T => {
             let finish = |product: T| product;
-            cpu::run(op, plan, Fold { identity: T::ONE, lift: |x: T| x, merge: T::times, finish })
+            cpu::run(op, plan, Fold::<_, _, _, _, false> { identity: T::ONE, lift: |x: T| x, merge: T::times, finish })
         })
     }
 

@@ -213,7 +213,7 @@ pub(super) fn sum<T: Number>(
     lift: impl Fn(T) -> T + Sync,
     finish: impl Fn(T) -> T + Sync,
 ) -> impl Reducer {
-    Fold { identity: T::default(), lift, merge: T::plus, finish }
+    Fold::<_, _, _, _, true> { identity: T::default(), lift, merge: T::plus, finish }
 }
 
 #[cfg(feature = "cuda")]

@@ -33,6 +33,9 @@ template <int N> struct Offsets {
     return narrow ? locate<uint32_t>(position) : locate<uint64_t>(position);
   }
 
+  // `at`, for a caller that knows them to be narrow.
+  ATEN_INLINE Array<int64_t, N> near(uint32_t position) const { return locate(position); }
+
   // The index along the innermost axis.
   ATEN_INLINE int64_t column(int64_t position) const {
     return narrow ? axes[0].size.mod(uint32_t(position)) : axes[0].size.mod(position);

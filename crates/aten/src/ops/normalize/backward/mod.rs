@@ -51,17 +51,16 @@ pub(super) fn derive(d: &mut Derivatives<'_>, rows: Rows) {
             true => with_ops(rows, &grad.to(wide)?, &x.to(wide)?, weight.as_ref())?,
             false => with_kernels(rows, [&grad, &x], weight.as_ref(), has_affine)?,
         };
+        // Each has memory of its own, which its leaf can then keep.
         let part = |at: usize| {
-            affine
-                .as_ref()
-                .filter(|_| wanted[at + 1])
-                .map(|both| both.select(0, at as i64)?.reshape(&sizes[at]))
+            let terms = affine.as_ref().filter(|_| wanted[at + 1]);
+            terms.map(|terms| terms.select(1, at as i64)?.sum_with([0, 2])?.view(&sizes[at]))
         };
         Ok([Some(input), part(0).transpose()?, part(1).transpose()?])
     });
 }
 
-/// The gradient of the input, and those of the weight and the bias as two rows.
+/// The gradient of the input, and terms for those of the weight and the bias, as `[_, 2, channels, _]`.
 type Found = (Tensor, Option<Tensor>);
 
 fn with_kernels(
@@ -77,16 +76,16 @@ fn with_kernels(
             gpu::AllGradients::new(rows, [grad.array(), x.array()], weight.map(Tensor::array))
     {
         let (input, partial) = op.call(pass, (grad, x, weight))?;
-        return Ok((input, Some(partial.sum_with(0)?)));
+        return Ok((input, Some(partial.view([-1, 2, channels(rows), rows.channel as i64])?)));
     }
     let (input, measures) = op.call(RowGradient(rows), (grad, x, weight))?;
     let Some(measures) = measures.filter(|_| has_affine) else { return Ok((input, None)) };
     if x.is_cpu() && rows.channel >= LONG_CHANNEL {
         let partial = op.call(ChannelGradients(rows), [grad, x, &measures])?;
-        return Ok((input, Some(partial.sum_with(0)?.t()?.contiguous()?)));
+        return Ok((input, Some(partial.transpose(1, 2)?.unsqueeze(3)?)));
     }
     let partial = op.call(AffineGradient(rows), [grad, x, &measures])?;
-    Ok((input, Some(partial.view([-1, 2, channels(rows), rows.channel as i64])?.sum_with([0, 3])?)))
+    Ok((input, Some(partial.view([-1, 2, channels(rows), rows.channel as i64])?)))
 }
 
 fn with_ops(rows: Rows, grad: &Tensor, x: &Tensor, weight: Option<&Tensor>) -> Result<Found> {
@@ -105,8 +104,7 @@ fn with_ops(rows: Rows, grad: &Tensor, x: &Tensor, weight: Option<&Tensor>) -> R
         by_rows(&weight.map_or(Ok(grad.clone()), |weight| &grad * weight.view([-1, 1]))?)?;
     let along = mean(&(&weighted * &normal)?)?;
     let input = (factor * (center(weighted)? - &normal * along))?.view(x.sizes())?;
-    let affine = [(&grad * by_channels(&normal))?.sum_with([0, 2])?, grad.sum_with([0, 2])?];
-    Ok((input, Some(crate::stack(&affine, 0)?)))
+    Ok((input, Some(crate::stack(&[(&grad * by_channels(&normal))?, grad], 1)?)))
 }
 
 /// The number of elements in the weight.

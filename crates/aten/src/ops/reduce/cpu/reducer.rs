@@ -137,14 +137,14 @@ pub(crate) fn in_lanes<T: Copy, S: Copy>(
 }
 
 /// A reduction whose state is one number.
-pub(crate) struct Fold<T, L, M, F> {
+pub(crate) struct Fold<T, L, M, F, const IS_CHEAP: bool> {
     pub(crate) identity: T,
     pub(crate) lift: L,
     pub(crate) merge: M,
     pub(crate) finish: F,
 }
 
-impl<T, L, M, F> Reducer for Fold<T, L, M, F>
+impl<T, L, M, F, const IS_CHEAP: bool> Reducer for Fold<T, L, M, F, IS_CHEAP>
 where
     T: Element,
     L: Fn(T) -> T + Sync,
@@ -155,7 +155,7 @@ where
     type State = T;
     type Out = T;
 
-    const IS_CHEAP: bool = true;
+    const IS_CHEAP: bool = IS_CHEAP;
 
     #[inline(always)]
     fn identity(&self) -> T {

@@ -31,7 +31,7 @@ const HELD: usize = 8;
 /// The entries that a block sorts by a digit.
 const TILE: usize = 4096;
 /// With no more tiles in a row, each block adds up their counts for itself.
-const FEW_TILES: usize = 32;
+const FEW_TILES: usize = 64;
 /// The digits whose counts one block adds up.
 const ADDED_TOGETHER: usize = 8;
 /// The greatest `k` that is selected by comparing entries, and how many of those a block compares.
