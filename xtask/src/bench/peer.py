@@ -5,6 +5,7 @@ work.rs has our side, with the same inputs and the same way of timing.
 
 import ctypes
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -177,9 +178,12 @@ def measure(
 def main() -> None:
     torch.set_num_threads(int(sys.argv[1]))
     torch.backends.cudnn.allow_tf32 = False
-    print(json.dumps(f"PyTorch {torch.__version__}"), flush=True)
+    # Libraries write their complaints to the standard output, so the answers go to a copy of that.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    print(json.dumps(f"PyTorch {torch.__version__}"), file=answers, flush=True)
     for line in sys.stdin:
-        print(json.dumps(measure(**json.loads(line))), flush=True)
+        print(json.dumps(measure(**json.loads(line))), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ mod program;
 
 use std::{fs, hint::black_box, process::Command};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use aten::{ScalarType, Tensor};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
@@ -130,6 +130,9 @@ fn measure(
                     show(&row, report);
                     rows.push(row);
                 }
+                Err(error) if error.is::<Refusal>() => {
+                    println!("| {name} | | | | left out, as {error} |")
+                }
                 Err(error) => {
                     report.wrong += 1;
                     println!("| {name} | | | | FAILED: {error:#} |");
@@ -140,8 +143,13 @@ fn measure(
     Ok(rows)
 }
 
+/// An error of PyTorch's own, which leaves a case with nothing to compare with.
+#[derive(Debug, thiserror::Error)]
+#[error("PyTorch fails: {0}")]
+struct Refusal(String);
+
 fn ask<T: DeserializeOwned>(peer: &mut Peer, request: serde_json::Value) -> Result<T> {
-    peer.ask::<Result<T, String>>(request)?.map_err(|why| anyhow!("PyTorch: {why}"))
+    Ok(peer.ask::<Result<T, String>>(request)?.map_err(Refusal)?)
 }
 
 /// The sides take turns, so that a change of clock speed or of load falls on both alike.

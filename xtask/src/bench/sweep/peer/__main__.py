@@ -1,6 +1,7 @@
 """Answers each line of JSON, which names a method of `Peer` and gives its arguments."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -78,14 +79,17 @@ def main() -> None:
     torch.set_num_threads(int(sys.argv[1]))
     torch.backends.cudnn.allow_tf32 = False
     peer = Peer(sys.argv[2])
-    print(json.dumps(f"PyTorch {torch.__version__}"), flush=True)
+    # MKL writes its complaints to the standard output, so the answers go to a copy of that.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    print(json.dumps(f"PyTorch {torch.__version__}"), file=answers, flush=True)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         try:
             answer = {"Ok": getattr(peer, method)(*arguments)}
         except RuntimeError as error:
             answer = {"Err": str(error).splitlines()[0]}
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":
