@@ -80,28 +80,27 @@ ATEN_INLINE void subtract_product(N* c, const N* a, int64_t m, Right b, Span row
   __syncthreads();
 }
 
-// Solves for the panel's rows of some columns, with its triangle. A thread has a column.
+// Solves for the panel's rows of some columns, with its triangle. The lanes of a group each have a row.
 ATEN_INLINE void solve_panel(N* x, const N* a, int64_t m, Span panel, Span columns, bool upper, bool unit) {
-  const int size = panel.to - panel.from, step = upper ? -1 : 1;
-  const int64_t first = upper ? panel.to - 1 : panel.from;
-  EACH(column, columns.from, columns.to) {
-    N *const mine = x + first + column * m, own[PANEL];
+  static_assert(PANEL == LANES, "a lane has a row");
+  const int lane = threadIdx.x % LANES, size = panel.to - panel.from;
+  const int64_t row = panel.from + min(lane, size - 1);
+  N terms[PANEL];
 #pragma unroll
-    for (int i = 0; i < PANEL; ++i) own[i] = i < size ? mine[i * step] : N(0);
-    const N* terms = a + first + first * m;
+  for (int step = 0; step < PANEL; ++step) terms[step] = a[row + (upper ? panel.to - 1 - min(step, size - 1) : panel.from + min(step, size - 1)) * m];
+  for (int64_t first = columns.from; first < columns.to; first += blockDim.x / LANES) {
+    const int64_t column = first + threadIdx.x / LANES;
+    const bool is_own = lane < size && column < columns.to;
+    N own = is_own ? x[row + column * m] : N(0);
 #pragma unroll
-    for (int k = 0; k < PANEL; ++k, terms += step * m) {
-      if (k >= size) break;
-      if (!unit) own[k] = own[k] / terms[k * step];
-#pragma unroll
-      for (int i = k + 1; i < PANEL; ++i) {
-        if (i < size) own[i] = own[i] - terms[i * step] * own[k];
-      }
+    for (int step = 0; step < PANEL; ++step) {
+      if (step >= size) break;
+      const int k = upper ? size - 1 - step : step;
+      if (!unit && lane == k) own = own / terms[step];
+      const N found = shuffle(own, k, LANES);
+      if (upper ? lane < k : lane > k) own = own - terms[step] * found;
     }
-#pragma unroll
-    for (int i = 0; i < PANEL; ++i) {
-      if (i < size) mine[i * step] = own[i];
-    }
+    if (is_own) x[row + column * m] = own;
   }
   __syncthreads();
 }

@@ -29,7 +29,7 @@ const SPECTRAL: i64 = 128;
 /// The most bytes in a matrix that is factored in shared memory.
 const MOST_STAGED: usize = 32 << 10;
 /// The columns that one block solves for.
-const STRIP: i64 = 32;
+const STRIP: i64 = 16;
 
 /// The results, or nothing if the host must find them.
 pub(super) fn run(op: Op, routine: Routine, inputs: Inputs<'_>) -> Result<Option<Work>> {
