@@ -71,6 +71,26 @@ struct Problem {
     terms_are_inner: i64,
 }
 
+/// The kernels of convolve.hip that make the sums.
+#[derive(Clone, Copy, PartialEq)]
+enum Kernel {
+    Tiled,
+    Direct,
+    AlongTaps,
+    AcrossSamples,
+}
+
+impl Kernel {
+    fn entry(self) -> &'static str {
+        match self {
+            Self::Tiled => "tiled",
+            Self::Direct => "direct",
+            Self::AlongTaps => "along_taps",
+            Self::AcrossSamples => "across_samples",
+        }
+    }
+}
+
 pub(super) fn correlate(
     op: Op,
     geometry: &Geometry,
@@ -141,36 +161,30 @@ fn launch(
 
     // A sum is cut into parts where there are too few results to occupy the device.
     let tiles = |count: i64| (count as usize).div_ceil(TILE);
-    let (entry, block, items, per_block) = match is_direct {
+    let results = out.numel() as usize;
+    let (mut chosen, block, mut items, per_block) = match is_direct {
         true if for_weight && !is_interleaved => {
             let width = axes[2].kernel as usize;
-            ("along_taps", [256, 1], out.numel() as usize / width * width.div_ceil(TAPS), 1)
+            (Kernel::AlongTaps, [256, 1], results / width * width.div_ceil(TAPS), 1)
         }
-        true => ("direct", [256, 1], out.numel() as usize, 256),
-        false => (
-            "tiled",
-            [TILE as u32 / 4; 2],
-            groups as usize * tiles(lines.count) * tiles(outputs),
-            1,
-        ),
+        true => (Kernel::Direct, [256, 1], results, 256),
+        false => {
+            let tiles = groups as usize * tiles(lines.count) * tiles(outputs);
+            (Kernel::Tiled, [TILE as u32 / 4; 2], tiles, 1)
+        }
     };
     // All the threads of a block of `along_taps` share a part.
     let (blocks_each, shortest) =
-        if entry == "along_taps" { (32, 8 * SHORTEST_PART) } else { (4, SHORTEST_PART) };
+        if chosen == Kernel::AlongTaps { (32, 8 * SHORTEST_PART) } else { (4, SHORTEST_PART) };
     let wanted =
         blocks_each * gpu.properties().multiprocessors() as usize / items.div_ceil(per_block);
     let parts = (wanted as i64).min(terms.count / shortest).clamp(1, MOST_PARTS);
     let mut lines_at_once = lines.count;
-    let (entry, items) = match entry {
-        "direct" if !for_weight && inputs == 1 && parts == 1 => {
-            lines_at_once = geometry.pixels();
-            (
-                "across_samples",
-                items / geometry.batch as usize * (geometry.batch as usize).div_ceil(SAMPLES),
-            )
-        }
-        _ => (entry, items),
-    };
+    if chosen == Kernel::Direct && !for_weight && inputs == 1 && parts == 1 {
+        let samples = geometry.batch as usize;
+        (chosen, lines_at_once) = (Kernel::AcrossSamples, geometry.pixels());
+        items = results / samples * samples.div_ceil(SAMPLES);
+    }
     let partial = (parts > 1)
         .then(|| op.empty(&[parts, out.numel()], dtype.op_math(), x.device()))
         .transpose()?;
@@ -201,13 +215,14 @@ fn launch(
         spans.into_iter().chain(reaches).any(|n| n >= NARROW) || out.numel() * parts >= NARROW;
     let kernel = |entry| gpu.variant(&CONVOLVE, is_wide.into(), entry, dtype);
 
-    let mut launch = gpu.launch(kernel(entry)?, blocks(items * parts as usize, per_block), block);
+    let grid = blocks(items * parts as usize, per_block);
+    let mut launch = gpu.launch(kernel(chosen.entry())?, grid, block);
     launch.writing(partial.is_none().then_some(out)).writing(partial.as_ref());
     // SAFETY: the grids have the tensors' own sizes and strides, `partial` has each part of each
     // result, and the bias is contiguous.
     unsafe { launch.reading(x).reading(factor).reading(bias).arg(problem).run() }?;
     let Some(partial) = &partial else { return Ok(()) };
-    let mut launch = gpu.launch(kernel("add_parts")?, blocks(out.numel() as usize, 256), 256);
+    let mut launch = gpu.launch(kernel("add_parts")?, blocks(results, 256), 256);
     // SAFETY: as above.
     unsafe { launch.writing(out).reading(partial).reading(bias).arg(problem).run() }
 }
