@@ -80,7 +80,7 @@ def check(args: argparse.Namespace, model: Path) -> tuple[bool, str]:
         given = {name: part(model, name) for name in ["inputs", "cotangents"]}
         start = time.perf_counter()
         try:
-            aten(args, "run", model, **given, **ours)
+            aten(args, "run", model, **given, **ours, **({"compile": True} if args.compile else {}))
             seconds = time.perf_counter() - start
             outputs, gradients = (load_file(part(model, name)) for name in ours)
             floor = 1e-5 * max(map(norm, gradients.values()), default=0.0)
@@ -181,6 +181,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("aten", help="the path of the command")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--compile", action="store_true", help="run both passes as a compiled graph")
     parser.add_argument("--only", default="", help="a pattern to find in the files' names")
     parser.add_argument("--jobs", type=int, default=1, help="how many models to check at once")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for one command")

@@ -37,14 +37,18 @@ enum Command {
     Bench(bench::Args),
     /// Replay answers that were recorded from PyTorch or NVIDIA's driver
     Conform(conform::Args),
-    /// Check random programs of streams, threads and graphs against the same ops on one stream
+    /// Check random programs of streams, threads and graphs against the same ops on one stream,
+    /// and random programs of ops as compiled graphs against their eager runs
     Stress {
         /// Picks the programs, and the emulated device's schedule unless HIP_RT_EMULATED_SEED does
         #[arg(long, default_value_t = 0)]
         seed: u64,
-        /// How many programs to run
+        /// How many programs of each kind to run
         #[arg(long, default_value_t = 1000)]
         programs: usize,
+        /// Run only this kind
+        #[arg(long, value_parser = ["streams", "compiled"])]
+        only: Option<String>,
     },
     /// Write the manual's list of ops
     ListOps(op_list::Args),
@@ -65,11 +69,20 @@ fn main() -> Result<()> {
         Command::TestRelease(args) => release::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Conform(args) => conform::run(args),
-        Command::Stress { seed, programs } => {
+        Command::Stress { seed, programs, only } => {
             eprintln!("on {}", aten_tests::choose_gpu(seed)?.device(0)?.properties().name());
-            let report = aten_tests::stress::run(seed, programs)?;
-            println!("{report}");
-            exit_unless(report.failed == 0)
+            let (wants, mut failed) = (|kind| only.as_ref().is_none_or(|only| only == kind), 0);
+            if wants("streams") {
+                let report = aten_tests::stress::run(seed, programs)?;
+                println!("{report}");
+                failed += report.failed;
+            }
+            if wants("compiled") {
+                let report = aten_tests::stress::compiled::run(seed, programs)?;
+                println!("{report}");
+                failed += report.failed;
+            }
+            exit_unless(failed == 0)
         }
         Command::ListOps(args) => op_list::run(args),
         Command::Tidy => tidy::run(),

@@ -11,7 +11,7 @@ use crate::cargo::root;
 
 /// The folders of each layered crate, lowest first. Each may import only those before it.
 const LAYERS: [(&str, &str); 2] = [
-    ("aten", "base array cpu gpu iter tensor ops autograd io cuda"),
+    ("aten", "base array cpu ir gpu iter tensor ops autograd io compile cuda"),
     (
         "hip-rt",
         "error base library compile backend order fault memory work plan raw api capi hipcc",

@@ -49,12 +49,16 @@ macro_rules! on_gpu {
 mod array;
 pub mod autograd;
 mod base;
+#[cfg(feature = "cuda")]
+mod compile;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod io;
+#[cfg(feature = "cuda")]
+mod ir;
 mod iter;
 mod ops;
 mod tensor;

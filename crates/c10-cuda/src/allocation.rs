@@ -3,7 +3,10 @@
 use std::{
     fmt,
     ops::Range,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use hip_rt::{History, HostRead, HostWrite, Memory, Place, Span};
@@ -12,6 +15,7 @@ use crate::{
     DeviceIndex, Result, Stream,
     capture::{self, Capture, PoolBlock},
     context::{Context, state},
+    draft::Slot,
 };
 
 /// Bytes from a caching allocator, aligned to at least 256, of any value at first.
@@ -45,9 +49,14 @@ pub struct Allocation {
 /// What an allocation that was made inside a capture knows of it.
 struct Captured {
     capture: Capture,
-    block: PoolBlock,
-    /// Whether a stream other than the block's own has used it.
-    shared: AtomicBool,
+    room: Room,
+}
+
+enum Room {
+    /// With whether a stream other than the block's own has used it.
+    Pool(PoolBlock, AtomicBool),
+    /// See Note [Memory in a draft]. The allocation's own `memory` is the placeholder.
+    Draft { slot: Arc<Slot>, _life: Arc<()> },
 }
 
 impl Allocation {
@@ -64,10 +73,15 @@ impl Allocation {
         let Some(capture) = capture::of(stream)? else {
             return Ok(Self::whole(stream.state().allocate(stream.handle(), len)?));
         };
-        let (memory, block) = capture.allocate(stream, len)?;
-        let offset = (block.address() - memory.address()) as usize;
-        let captured = Captured { capture, block, shared: AtomicBool::new(false) };
-        Ok(Self { memory, offset, len, captured: Some(Box::new(captured)) })
+        let (memory, offset, room) = match capture.add_slot(len)? {
+            Some((slot, _life)) => (slot.placeholder.clone(), 0, Room::Draft { slot, _life }),
+            None => {
+                let (memory, block) = capture.allocate(stream, len)?;
+                let offset = (block.address() - memory.address()) as usize;
+                (memory, offset, Room::Pool(block, AtomicBool::new(false)))
+            }
+        };
+        Ok(Self { memory, offset, len, captured: Some(Box::new(Captured { capture, room })) })
     }
 
     /// Allocates for a library's own state: never from a graph's pool, and with its uses ordered
@@ -112,7 +126,40 @@ impl Allocation {
     /// Its first byte.
     #[inline]
     pub fn address(&self) -> u64 {
-        self.memory.address() + self.offset as u64
+        if let Err(failure) = self.settle()
+            && let Some((slot, _)) = self.slot()
+        {
+            slot.failure.get_or_init(|| failure);
+            return 0;
+        }
+        self.movable_address()
+    }
+
+    /// [`address`](Self::address), for use only in work that declares a
+    /// [`movable_span`](Self::movable_span). In a draft it may be a placeholder's.
+    #[doc(hidden)]
+    #[inline]
+    pub fn movable_address(&self) -> u64 {
+        self.memory().address() + self.offset as u64
+    }
+
+    #[inline]
+    fn slot(&self) -> Option<(&Slot, &Capture)> {
+        let Captured { capture, room: Room::Draft { slot, .. } } = self.captured.as_deref()? else {
+            return None;
+        };
+        Some((slot, capture))
+    }
+
+    #[inline]
+    fn memory(&self) -> &Memory {
+        self.slot().and_then(|(slot, _)| slot.memory.get()).unwrap_or(&self.memory)
+    }
+
+    /// Gives it real memory, if it has only a placeholder.
+    #[inline]
+    fn settle(&self) -> Result<()> {
+        self.slot().map_or(Ok(()), |(slot, capture)| slot.settle(capture).map(drop))
     }
 
     /// Its size in bytes.
@@ -128,7 +175,7 @@ impl Allocation {
 
     #[inline]
     fn all(&self) -> Result<Span<'_>> {
-        self.memory.span().slice(self.offset..self.offset + self.len)
+        self.memory().span().slice(self.offset..self.offset + self.len)
     }
 
     /// A range of its bytes, to declare to work on `stream`.
@@ -137,6 +184,14 @@ impl Allocation {
     /// thread has not forked from its capture.
     #[inline]
     pub fn span(&self, stream: &Stream, bytes: Range<usize>) -> Result<Span<'_>> {
+        self.settle()?;
+        self.movable_span(stream, bytes)
+    }
+
+    /// [`span`](Self::span), for work that can be relocated. In a draft it may be a placeholder's.
+    #[doc(hidden)]
+    #[inline]
+    pub fn movable_span(&self, stream: &Stream, bytes: Range<usize>) -> Result<Span<'_>> {
         let user = capture::of(stream)?;
         let Some(captured) = &self.captured else { return self.memory.span().slice(bytes) };
         captured.capture.check_use(user.as_ref())?;
@@ -150,7 +205,7 @@ impl Allocation {
     pub fn record_stream(&self, stream: &Stream) {
         if !self.is_empty() {
             self.captured.iter().for_each(|captured| captured.note_use_on(stream));
-            self.memory.record_stream(stream.as_hip());
+            self.memory().record_stream(stream.as_hip());
         }
     }
 
@@ -170,8 +225,10 @@ impl Allocation {
 impl Captured {
     #[inline]
     fn note_use_on(&self, stream: &Stream) {
-        if stream.handle() != self.block.stream {
-            self.shared.store(true, Ordering::Relaxed);
+        if let Room::Pool(block, shared) = &self.room
+            && stream.handle() != block.stream
+        {
+            shared.store(true, Ordering::Relaxed);
         }
     }
 }
@@ -179,14 +236,16 @@ impl Captured {
 impl Drop for Captured {
     fn drop(&mut self) {
         // Another stream's nodes may run beside the next owner's, so a shared block is not reused.
-        if !*self.shared.get_mut() {
-            self.capture.free(&mut self.block);
+        if let Room::Pool(block, shared) = &mut self.room
+            && !*shared.get_mut()
+        {
+            self.capture.free(block);
         }
     }
 }
 
 impl fmt::Debug for Allocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Allocation({} bytes at {:#x})", self.len, self.address())
+        write!(f, "Allocation({} bytes at {:#x})", self.len, self.movable_address())
     }
 }

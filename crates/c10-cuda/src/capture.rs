@@ -24,6 +24,8 @@ use parking_lot::Mutex;
 use crate::{
     Result, Stream,
     allocator::{Arena, Block, Class, is_caching, rounded},
+    context::DeviceState,
+    draft::{Slot, Slots},
 };
 
 /// State that a library keeps with a graph, such as the place of a generator's offset.
@@ -49,6 +51,9 @@ struct Shared {
     id: u64,
     /// The stream that was current when it began, whose cache its memory comes from.
     home: StreamHandle,
+    device: &'static DeviceState,
+    /// Whether it becomes a [`Draft`](crate::Draft), and has slots in the place of a pool.
+    is_draft: bool,
     phase: AtomicU8,
     open: Mutex<Open>,
     attachments: Mutex<Vec<Box<dyn Attachment>>>,
@@ -66,6 +71,7 @@ pub(crate) enum Phase {
 #[derive(Default)]
 struct Open {
     pool: Arena,
+    slots: Option<Slots>,
     /// The graphs whose outputs it uses, which had not run by then.
     sources: Vec<Capture>,
 }
@@ -138,6 +144,13 @@ impl Stream {
         find(self, id)?.ok_or_else(foreign).map(Some)
     }
 
+    /// Whether its work goes to a [`Draft`](crate::Draft). While no capture is open, this only reads a counter.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_drafting(&self) -> bool {
+        matches!(of(self), Ok(Some(capture)) if capture.0.is_draft)
+    }
+
     /// Whether its work becomes nodes of a graph instead of running.
     pub fn is_capturing(&self) -> Result<bool> {
         Ok(self.as_hip().capture_id()?.is_some())
@@ -156,12 +169,15 @@ impl Session {
     }
 
     /// Makes known the capture with hip-rt's number `id`.
-    pub(crate) fn begin(id: u64, home: &Stream) -> Self {
+    pub(crate) fn begin(id: u64, home: &Stream, is_draft: bool) -> Self {
+        let slots = is_draft.then(|| Slots::new(home.state()));
         let capture = Capture(Arc::new(Shared {
             id,
             home: home.handle(),
+            device: home.state(),
+            is_draft,
             phase: AtomicU8::new(Phase::Capturing as u8),
-            open: Mutex::default(),
+            open: Mutex::new(Open { slots, ..Open::default() }),
             attachments: Mutex::default(),
         }));
         OPEN.lock().push(capture.clone());
@@ -176,6 +192,10 @@ impl Session {
         let has_work = origin.as_hip().join_forks()?;
         self.0.0.attachments.lock().iter_mut().try_for_each(|each| each.before_end(origin))?;
         Ok(has_work)
+    }
+
+    pub(crate) fn take_slots(&self) -> Option<Slots> {
+        self.0.0.open.lock().slots.take()
     }
 
     /// Marks the capture a success, and gives its attachments and the graphs that must run first.
@@ -252,6 +272,18 @@ impl Capture {
                 "this was made in a capture, and has no values until its graph has been replayed"
             )),
         }
+    }
+
+    /// A slot and what keeps it alive, if this is a draft. See Note [Memory in a draft].
+    pub(crate) fn add_slot(&self, len: usize) -> Result<Option<(Arc<Slot>, Arc<()>)>> {
+        self.0.open.lock().slots.as_mut().map(|slots| slots.add(len)).transpose()
+    }
+
+    /// Memory of the graph's that is no part of a chunk.
+    pub(crate) fn allocate_apart(&self, len: usize) -> Result<Memory> {
+        let memory = self.0.device.allocate_vouched(self.0.home, len)?;
+        memory.assign_to_pool(self.0.id);
+        Ok(memory)
     }
 
     /// Cuts a block from the pool, and gives the chunk that it is in. See Note [A graph's pool].

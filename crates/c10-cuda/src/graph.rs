@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use hip_rt::{GraphExec, Label};
+use hip_rt::{GraphExec, Label, Work};
 use parking_lot::Mutex;
 
 use crate::{
-    Attachment, Capture, DeviceIndex, Error, Result, Stream, StreamOptions,
+    Attachment, Capture, DeviceIndex, Draft, Error, Result, Stream, StreamOptions,
     capture::{Phase, Session},
     current_stream,
 };
@@ -81,14 +81,41 @@ impl Graph {
         options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<(Self, T), E> {
-        let (origin, session) = Origin::begin(options.into())?;
-        let value = origin.0.scope(work)?;
-        Ok((Self::finish(&origin.0, session)?, value))
+        Self::record(options.into(), work, None)
     }
 
-    fn finish(origin: &Stream, session: Session) -> Result<Self> {
+    /// [`capture_with`](Self::capture_with), where `rewrite` says what the graph runs. It gives work
+    /// with no placeholders, as [`hip_rt::Graph::rewritten`] takes it.
+    #[doc(hidden)]
+    pub fn capture_draft<T, E: From<Error>>(
+        options: CaptureOptions,
+        work: impl FnOnce() -> Result<T, E>,
+        rewrite: &mut Rewrite<'_>,
+    ) -> Result<(Self, T), E> {
+        Self::record(options, work, Some(rewrite))
+    }
+
+    fn record<T, E: From<Error>>(
+        options: CaptureOptions,
+        work: impl FnOnce() -> Result<T, E>,
+        rewrite: Option<&mut Rewrite<'_>>,
+    ) -> Result<(Self, T), E> {
+        let (origin, session) = Origin::begin(options, rewrite.is_some())?;
+        let value = origin.0.scope(work)?;
+        Ok((Self::finish(&origin.0, session, rewrite)?, value))
+    }
+
+    fn finish(
+        origin: &Stream,
+        session: Session,
+        rewrite: Option<&mut Rewrite<'_>>,
+    ) -> Result<Self> {
         let has_work = origin.scope(|| session.join(origin))?;
-        let nodes = origin.as_hip().join_and_end_capture()?;
+        let mut nodes = origin.as_hip().join_and_end_capture()?;
+        if let Some((rewrite, slots)) = rewrite.zip(session.take_slots()) {
+            nodes.check()?;
+            nodes = nodes.rewritten(rewrite(Draft::new(&nodes, origin, &session.0, slots)?)?)?;
+        }
         let exec = nodes.instantiate()?;
         let (capture, device) = (session.0.clone(), origin.device_index());
         let (attachments, sources) = session.finish();
@@ -139,6 +166,8 @@ impl Graph {
     }
 }
 
+type Rewrite<'a> = dyn FnMut(Draft<'_>) -> Result<Vec<(Work, bool)>> + 'a;
+
 fn launch_inside(
     attachments: &mut [Box<dyn Attachment>],
     stream: &Stream,
@@ -156,12 +185,12 @@ fn launch_inside(
 struct Origin(Stream);
 
 impl Origin {
-    fn begin(options: CaptureOptions) -> Result<(Self, Session)> {
+    fn begin(options: CaptureOptions, is_draft: bool) -> Result<(Self, Session)> {
         Session::refuse_inside("begin a capture")?;
         let home = current_stream(options.device)?;
         let origin = Self(Stream::new_with(StreamOptions::new().with_device(home.device_index()))?);
         let id = origin.0.as_hip().begin_guarded_capture()?;
-        Ok((origin, Session::begin(id, &home)))
+        Ok((origin, Session::begin(id, &home, is_draft)))
     }
 }
 

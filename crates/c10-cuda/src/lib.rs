@@ -38,6 +38,7 @@ mod allocator;
 mod capture;
 mod context;
 mod current;
+mod draft;
 mod event;
 mod fault;
 mod graph;
@@ -62,6 +63,7 @@ pub use crate::{
         DeviceGuard, StreamGuard, current_device, current_stream, default_stream,
         set_current_stream, set_device,
     },
+    draft::Draft,
     event::{Event, EventFuture},
     fault::{FAULT_HEADER, fault_cell, fault_cell_for},
     graph::{CaptureOptions, Graph},

@@ -42,6 +42,12 @@ pub struct Args {
     /// On a GPU, launches every kernel instead of replaying a graph
     #[arg(long)]
     pub(crate) eager: bool,
+    /// Fuses the graph's ops. It needs a GPU
+    #[arg(long, conflicts_with = "eager")]
+    pub(crate) compile: bool,
+    /// Says what was fused, and why the rest was not
+    #[arg(long, requires = "compile")]
+    pub(crate) report: bool,
     /// Only writes a tiny checkpoint with seeded weights, for trying things out offline
     #[arg(long, value_name = "DIR", exclusive = true)]
     pub write_tiny: Option<PathBuf>,

@@ -61,10 +61,10 @@ impl<'a> Batch<'a> {
     }
 
     /// Records a step as a graph, which [`advance`](Self::advance) replays from then on.
-    pub(crate) fn capture(&mut self) -> Result<()> {
-        let (graph, ()) = Graph::capture(|| self.step())?;
-        self.graph = Some(graph);
-        Ok(())
+    pub(crate) fn capture(&mut self, compiles: bool) -> Result<&Graph> {
+        let step = || self.step();
+        let (graph, ()) = if compiles { Graph::compile(step)? } else { Graph::capture(step)? };
+        Ok(self.graph.insert(graph))
     }
 
     /// Samples the next token of each row.

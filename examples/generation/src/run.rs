@@ -21,6 +21,7 @@ pub fn run<M: Model>(
     spec: &Spec,
     load: impl FnOnce(&Weights) -> Result<M>,
 ) -> Result<()> {
+    ensure!(!args.compile || args.device.is_cuda(), "--compile needs --device cuda");
     let sampler = Sampler::new(args.sampling, spec.settings.sampling);
     let sampler = sampler.context("the checkpoint's settings for generation are wrong")?;
     let needs_tokenizer = args.prompt_ids.is_empty() || !args.ids;
@@ -51,7 +52,8 @@ pub fn run<M: Model>(
     };
     let mut goes_on = append(batch.tokens()?)?;
     if on_gpu && !args.eager && goes_on && args.tokens > 1 {
-        batch.capture()?;
+        let graph = batch.capture(args.compile)?;
+        graph.report().filter(|_| args.report).inspect(|report| eprintln!("{report}"));
     }
     let mut times = Vec::new();
     while goes_on && times.len() + 1 < args.tokens as usize {

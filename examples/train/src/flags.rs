@@ -30,6 +30,12 @@ pub(crate) struct Flags {
     /// Replay each whole step as one graph. It needs a GPU
     #[arg(long)]
     pub(crate) graph: bool,
+    /// Like --graph, and fuse the step's ops
+    #[arg(long)]
+    pub(crate) compile: bool,
+    /// Say how long the graph took to make, how much memory is in use, and what was fused
+    #[arg(long)]
+    pub(crate) report: bool,
     /// Give the same bits on every run of a GPU too
     #[arg(long)]
     pub(crate) deterministic: bool,
@@ -90,6 +96,8 @@ impl Flags {
         let Self { width, heads, context, vocabulary, .. } = *self;
         ensure!(width % heads == 0, "{heads} heads cannot share a width of {width} evenly");
         ensure!(!self.graph || self.device.is_cuda(), "--graph needs --device cuda");
+        ensure!(!self.compile || self.device.is_cuda(), "--compile needs --device cuda");
+        ensure!(!self.report || self.graph || self.compile, "--report needs --graph or --compile");
         let text = match &self.text {
             Some(path) => std::fs::read(path).with_context(|| path.display().to_string())?,
             None => MANUAL.into(),

@@ -7,10 +7,12 @@ mod progress;
 
 use std::f64::consts::PI;
 use std::process::ExitCode;
+use std::time::Instant;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use aten::{AutocastOptions, Device, Generator, ScalarType, Tensor, cuda};
+use aten::cuda::{self, Graph};
+use aten::{AutocastOptions, Device, Generator, ScalarType, Tensor};
 use aten_nn::optim::{AdamW, Optimizer, clip_grad_norm_};
 use aten_nn::schedule::{Schedule, Scheduler};
 use aten_nn::{Checkpoint, Module};
@@ -39,6 +41,22 @@ fn run(flags: &Flags) -> Result<()> {
     let model = Gpt::new(flags)?.to(flags.device)?;
     let progress = train(&model, &bytes, flags)?;
     progress.finish(|| model.sample(&bytes[..bytes.len().min(8)], 300))
+}
+
+/// Makes a graph of one step.
+fn record(flags: &Flags, learn: impl FnOnce() -> aten::Result<Tensor>) -> Result<(Graph, Tensor)> {
+    let start = Instant::now();
+    let (graph, loss) = if flags.compile { Graph::compile(learn)? } else { Graph::capture(learn)? };
+    if flags.report {
+        let (seconds, bytes) =
+            (start.elapsed().as_secs_f64(), cuda::memory_stats(None)?.allocated_bytes.peak);
+        eprintln!(
+            "the graph took {seconds:.2} s to make, with a peak of {} MiB in use",
+            bytes >> 20
+        );
+        graph.report().inspect(|report| eprintln!("{report}"));
+    }
+    Ok((graph, loss))
 }
 
 fn train(model: &Gpt, bytes: &[u8], flags: &Flags) -> Result<Progress> {
@@ -78,7 +96,7 @@ fn train(model: &Gpt, bytes: &[u8], flags: &Flags) -> Result<Progress> {
         clip_grad_norm_(optimizer.parameters(), flags.clip)?;
         optimizer.step().and(Ok(loss.detach()))
     };
-    let graph = flags.graph.then(|| cuda::Graph::capture(learn)).transpose()?;
+    let graph = (flags.graph || flags.compile).then(|| record(flags, learn)).transpose()?;
 
     let (text, offsets) =
         (Tensor::from_slice(bytes, [bytes.len() as i64])?, aten::arange(context + 1, Device::CPU)?);

@@ -3,6 +3,7 @@
 //!
 //! It changes process-wide settings, so nothing else may use the GPU meanwhile.
 
+pub mod compiled;
 mod group;
 mod program;
 mod run;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use aten::autograd::{self, BackwardOptions};
-use aten::{Device, Tensor, TensorOptions};
-use aten_export::Program;
+use aten::{Device, Tensor, TensorOptions, cuda};
+use aten_export::{Outputs, Program};
 
 use crate::console::{self, printable, say};
 use crate::files::{Contents, Destination, Format, is_same_file};
@@ -27,27 +27,38 @@ pub(crate) struct Args {
     /// Write each parameter's gradient here, under each of its names
     #[arg(long, value_name = "FILE", requires = "cotangents")]
     gradients: Option<PathBuf>,
+    /// Run it all as one compiled graph. It needs a GPU
+    #[arg(long)]
+    compile: bool,
+    /// Say what was fused, and why the rest was not, on the standard error
+    #[arg(long, requires = "compile")]
+    report: bool,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    ensure!(!args.compile || args.device.is_cuda(), "--compile needs --device cuda");
     let outputs_file = args.destination(&args.outputs, &args.gradients)?;
     let gradients_file = args.destination(&args.gradients, &args.outputs)?;
     let cotangents = args.cotangents.as_deref().map(|path| Contents::load(path, args.device));
     let cotangents = cotangents.transpose()?;
 
     let (program, inputs) = args.model.load(args.device, cotangents.is_some())?;
-    let outputs = program.call(&inputs)?;
+    let both_passes = || -> Result<Outputs> {
+        let outputs = program.call(&inputs)?;
+        if let Some((cotangents, path)) = cotangents.zip(args.cotangents.as_ref()) {
+            let seeds = arrange(&program, &outputs, cotangents);
+            backward(&outputs, &seeds.with_context(|| path.display().to_string())?)?;
+        }
+        Ok(outputs)
+    };
+    let outputs = if args.compile { args.compiled(both_passes)? } else { both_passes()? };
     // A kernel's fault shows only now, so nothing is written or printed before this.
     let on_host = |(index, output): (usize, &Tensor)| {
         Ok((index.to_string(), output.detach().to(Device::CPU)?))
     };
     let results: Vec<_> = outputs.iter().enumerate().map(on_host).collect::<Result<_>>()?;
 
-    if let (Some(cotangents), Some(path), Some(file)) =
-        (cotangents, &args.cotangents, gradients_file)
-    {
-        let seeds = arrange(&program, &outputs, cotangents);
-        backward(&outputs, &seeds.with_context(|| path.display().to_string())?)?;
+    if let Some(file) = gradients_file {
         file.write(&gradients(&program)?)?;
     }
     if let Some(file) = outputs_file {
@@ -67,6 +78,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 impl Args {
+    /// Runs `work` once, as a compiled graph.
+    fn compiled(&self, work: impl FnOnce() -> Result<Outputs>) -> Result<Outputs> {
+        let (graph, outputs) =
+            cuda::Graph::try_compile(work).context("cannot compile the model")?;
+        graph.report().filter(|_| self.report).inspect(|report| eprintln!("{report}"));
+        Ok(graph.replay().and(Ok(outputs))?)
+    }
+
     /// A file to write, which is none of those that are read, nor the other one that is written.
     fn destination<'a>(
         &self,

@@ -14,8 +14,8 @@ use crate::signature::Form;
 /// The number of graphs that are kept. Each holds the memory that its call needs.
 const MAX_GRAPHS: usize = 32;
 
-/// A program whose calls replay a graph, so that a whole model is one launch. [`Program::graphed`]
-/// makes it.
+/// A program whose calls replay a graph, so that a whole model is one launch. [`Program::graphed`] and
+/// [`Program::compiled`] make it.
 ///
 /// The first call with each set of sizes captures a graph, with no warm-up, and the 32 that were used last
 /// are kept. A call copies its inputs in from any device, replays, and returns copies of the outputs.
@@ -27,6 +27,7 @@ const MAX_GRAPHS: usize = 32;
 /// is just called.
 pub struct Graphed {
     program: Program,
+    compiles: bool,
     /// The one that was used last comes last.
     captures: Mutex<Vec<Capture>>,
 }
@@ -44,7 +45,13 @@ struct Capture {
 impl Program {
     /// The same program, with the same weights, for calls that replay a graph.
     pub fn graphed(&self) -> Graphed {
-        Graphed { program: self.clone(), captures: Mutex::default() }
+        Graphed { program: self.clone(), compiles: false, captures: Mutex::default() }
+    }
+
+    /// [`graphed`](Self::graphed), with graphs that are [compiled](cuda::Graph::compile).
+    #[doc(alias = "torch.compile")]
+    pub fn compiled(&self) -> Graphed {
+        Graphed { compiles: true, ..self.graphed() }
     }
 }
 
@@ -65,6 +72,12 @@ impl Graphed {
         during("call_named", || aten::no_grad(|| self.replay(&inputs?)))
     }
 
+    /// What was fused in the graph of the last call, if that was compiled.
+    pub fn report(&self) -> Option<cuda::CompileReport> {
+        let captures = self.captures.lock().unwrap_or_else(PoisonError::into_inner);
+        captures.last()?.graph.report().cloned()
+    }
+
     fn replay(&self, inputs: &[Tensor]) -> Result<Outputs> {
         let (program, device) = (&*self.program.0, self.program.device());
         let Some(index) = device.index().filter(|_| device.is_cuda()) else {
@@ -81,7 +94,7 @@ impl Graphed {
                 if captures.len() == MAX_GRAPHS {
                     captures.remove(0);
                 }
-                Capture::new(program, key, inputs)?
+                Capture::new(program, key, inputs, self.compiles)?
             }
         };
         let outputs = capture.replay(inputs);
@@ -91,7 +104,7 @@ impl Graphed {
 }
 
 impl Capture {
-    fn new(program: &Loaded, key: Key, given: &[Tensor]) -> Result<Self> {
+    fn new(program: &Loaded, key: Key, given: &[Tensor], compiles: bool) -> Result<Self> {
         let (placement, mut inputs) = (program.placement, Vec::new());
         let on_cpu = |name: &str| {
             bail!(Capture, "`{name}` is on the CPU, where a graph cannot follow its changes")
@@ -124,14 +137,14 @@ impl Capture {
             memo = memo.filter(Memo::is_usable);
             let mut reuse = memo.as_ref().map_or(Reuse::Nothing, Reuse::recall);
             let run = || program.run(&inputs, &key.extents, &mut reuse, None);
-            let (graph, outputs) =
-                cuda::Graph::capture(run).map_err(|cause| match cause.kind() {
-                    kind @ ErrorKind::Capture => error(
-                        kind,
-                        format_args!("the program cannot run as a graph: {}", cause.message()),
-                    ),
-                    _ => cause,
-                })?;
+            let made = if compiles { cuda::Graph::compile(run) } else { cuda::Graph::capture(run) };
+            let (graph, outputs) = made.map_err(|cause| match cause.kind() {
+                kind @ ErrorKind::Capture => error(
+                    kind,
+                    format_args!("the program cannot run as a graph: {}", cause.message()),
+                ),
+                _ => cause,
+            })?;
             // A graph that writes to the memo must be captured again without it.
             if memo.as_ref().is_none_or(Memo::is_usable) {
                 let written =

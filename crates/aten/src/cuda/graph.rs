@@ -3,6 +3,7 @@
 use c10_cuda::CaptureOptions;
 
 use crate::base::op::{During, Op, composite};
+use crate::compile::{CompileOptions, CompileReport, compile};
 use crate::gpu::Watch;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -24,7 +25,7 @@ use crate::{Device, Error, ErrorKind, Result};
 /// streams like any op, and its random ops draw what they would have drawn without a graph.
 #[doc(alias = "CUDAGraph")]
 #[derive(Debug)]
-pub struct Graph(c10_cuda::Graph);
+pub struct Graph(c10_cuda::Graph, Option<CompileReport>);
 
 impl Graph {
     /// Captures the GPU ops that `work` calls. It needs no warm-up.
@@ -106,11 +107,79 @@ impl Graph {
         options: impl Into<CaptureOptions>,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<(Self, T), E> {
-        let (op, watch) = (Op::new("capture"), Watch::begin());
-        let captured = c10_cuda::Graph::capture_with(options, || {
+        Self::record(Op::new("capture"), options.into(), None, work)
+    }
+
+    /// [`capture`](Self::capture), and fuses the ops, so that a replay has fewer kernels and takes less memory.
+    ///
+    /// ```
+    /// use aten::cuda::Graph;
+    /// # aten::cuda::fall_back_to_emulation()?;
+    ///
+    /// let x = aten::full([2, 2], 3.0, aten::Device::CUDA)?;
+    /// let (graph, y) = Graph::compile(|| ((&x * &x)? + 1)?.relu()?.sum_with(1))?;
+    /// graph.replay()?;
+    /// assert_eq!(y.to_vec::<f32>()?, [20.0, 20.0]);
+    /// assert_eq!(graph.report().unwrap().nodes().len(), 1);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    ///
+    /// The graph has all the guarantees of a captured one. Element-wise ops and random ops give the bits that
+    /// they give without it, and only a reduction, a normalisation or a product may add in another order.
+    /// What cannot be fused stays a node as it is.
+    ///
+    /// A tensor that was made inside `work`, and has been dropped by the time that it returns, may never be
+    /// written. So return, or keep, only what you need. [`report`](Self::report) says what was fused.
+    #[doc(alias = "torch.compile")]
+    #[track_caller]
+    pub fn compile<T>(work: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
+        Self::try_compile(work)
+    }
+
+    /// [`compile`](Self::compile) with optional arguments.
+    #[track_caller]
+    pub fn compile_with<T>(
+        options: impl Into<CompileOptions>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(Self, T)> {
+        Self::try_compile_with(options, work)
+    }
+
+    /// [`compile`](Self::compile), for a closure that returns an error type of your own.
+    #[track_caller]
+    pub fn try_compile<T, E: From<Error>>(
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        Self::try_compile_with(CompileOptions::new(), work)
+    }
+
+    /// [`try_compile`](Self::try_compile) with optional arguments.
+    #[track_caller]
+    pub fn try_compile_with<T, E: From<Error>>(
+        options: impl Into<CompileOptions>,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        let options = options.into();
+        Self::record(Op::new("compile"), options.capture.clone(), Some(&options), work)
+    }
+
+    fn record<T, E: From<Error>>(
+        op: Op,
+        capture: CaptureOptions,
+        compiling: Option<&CompileOptions>,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        let (watch, mut report) = (Watch::begin(), None);
+        let work = || {
             let _generators = crate::ops::random::capture_scope();
             work().map_err(Failure::Work)
-        });
+        };
+        let captured = match compiling {
+            None => c10_cuda::Graph::capture_with(capture, work),
+            Some(options) => c10_cuda::Graph::capture_draft(capture, work, &mut |draft| {
+                compile(draft, options).map(|(works, made)| (report = Some(made), works).1)
+            }),
+        };
         let (graph, value) = match captured {
             Ok(captured) => captured,
             Err(Failure::Work(error)) => return Err(error),
@@ -121,7 +190,12 @@ impl Graph {
                          not repeat: make the capture's stream current on them with `stream.scope`";
             return Err(op.error(ErrorKind::Capture, cause).into());
         }
-        Ok((Self(graph), value))
+        Ok((Self(graph, report), value))
+    }
+
+    /// What was fused, and why the rest was not, if the graph was [compiled](Self::compile).
+    pub fn report(&self) -> Option<&CompileReport> {
+        self.1.as_ref()
     }
 
     /// Queues its ops on the current stream of its device. Replays of one graph run in turn.

@@ -20,6 +20,7 @@ use hip_rt::compile::Source;
 
 pub use self::graph::Graph;
 pub use self::host_copy::HostCopy;
+pub use crate::compile::{CompileOptions, CompileReport, CompiledNode};
 pub use crate::gpu::{Kernels, Launch, Launcher};
 
 /// The source of every module that an op can load, for compiling them ahead of time.

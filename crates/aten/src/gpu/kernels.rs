@@ -1,5 +1,6 @@
 //! [`Kernels`], a source file that is compiled when it is first used.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -182,15 +183,15 @@ impl Kernels {
     }
 
     fn source(&self, variant: Pairs, dtype: ScalarType) -> Source {
-        let mut source = Source::new(self.name, self.text);
-        for &(path, text) in HEADERS.iter().chain(self.headers) {
+        let mut source = source_with_headers(self.name, self.text.into());
+        for &(path, text) in self.headers {
             source = source.with_header(path, text);
         }
         let dtype = cpp_type(dtype).filter(|_| self.dtypes != 0).map(|name| ("ATEN_DTYPE", name));
         for &(name, value) in self.defines.iter().chain(variant).chain(&dtype) {
             source = source.with_define(name, value);
         }
-        for &(name, value) in CONSTANTS.iter().chain(self.constants) {
+        for &(name, value) in self.constants {
             source = source.with_define(name, value.to_string());
         }
         source
@@ -274,8 +275,15 @@ impl fmt::Debug for Kernels {
     }
 }
 
+/// A source with the headers and the constants that every one has.
+pub(crate) fn source_with_headers(name: &'static str, text: Cow<'static, str>) -> Source {
+    let source = Source::new(name, text);
+    let source = HEADERS.iter().fold(source, |all, &(path, text)| all.with_header(path, text));
+    CONSTANTS.iter().fold(source, |all, &(name, value)| all.with_define(name, value.to_string()))
+}
+
 #[inline]
-fn cpp_type(dtype: ScalarType) -> Option<&'static str> {
+pub(crate) fn cpp_type(dtype: ScalarType) -> Option<&'static str> {
     Some(match dtype {
         ScalarType::Bool => "bool",
         ScalarType::Byte => "uint8_t",

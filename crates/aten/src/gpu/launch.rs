@@ -9,7 +9,7 @@
 
 use bytemuck::NoUninit;
 
-use super::{Launcher, VECTOR_BYTES};
+use super::{Launcher, Note, VECTOR_BYTES, launch_noted};
 use crate::array::Array;
 use crate::base::op::During;
 use crate::cpu::cast::Value;
@@ -23,13 +23,14 @@ pub struct Launch<'a> {
     launcher: &'a Launcher,
     raw: hip_rt::Launch<'a>,
     error: Option<Error>,
+    pub(super) note: Option<Box<Note>>,
 }
 
 impl<'a> Launch<'a> {
     #[inline]
     pub(super) fn new(launcher: &'a Launcher, mut raw: hip_rt::Launch<'a>) -> Self {
         raw.label(launcher.op.label());
-        Self { launcher, raw, error: None }
+        Self { launcher, raw, error: None, note: None }
     }
 
     /// [`reads`](Self::reads), for an array.
@@ -137,13 +138,15 @@ impl<'a> Launch<'a> {
     /// such a kernel calls `aten::await_previous_kernel` before it touches memory or returns.
     #[inline]
     pub unsafe fn run(&mut self) -> Result<()> {
-        let Launcher { op, stream, .. } = self.launcher;
+        let Launcher { op, stream, is_built_in } = self.launcher;
         if let Some(error) = &mut self.error {
             let again = op.error(error.kind(), "the launch has failed already");
             return Err(std::mem::replace(error, again)).during(*op);
         }
+        let plain = || if *is_built_in { Note::Closed } else { Note::Users };
+        let note = || self.note.as_deref().map_or_else(plain, Note::clone);
         // SAFETY: the caller's promise.
-        unsafe { stream.as_hip().launch(&self.raw) }.during(*op)
+        unsafe { launch_noted(stream, &self.raw, note) }.during(*op)
     }
 
     #[inline]

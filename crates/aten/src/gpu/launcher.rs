@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fmt;
 
 use c10_cuda::Stream;
-use hip_rt::{Access, DeviceProperties, Dim3, Kernel, Span};
+use hip_rt::{DeviceProperties, Dim3, Kernel, Span};
 
 use super::{Kernels, Launch};
 use crate::array::Array;
@@ -123,9 +123,7 @@ impl Launcher {
         reads: impl IntoIterator<Item = &'a Array>,
         enqueue: impl FnOnce(*mut c_void) -> T,
     ) -> Result<T> {
-        let writes = writes.into_iter().map(|array| self.span(array).map(Access::write));
-        let reads = reads.into_iter().map(|array| self.span(array).map(Access::read));
-        let accesses = writes.chain(reads).collect::<Result<Vec<_>>>()?;
+        let accesses = self.accesses(writes, reads)?;
         // SAFETY: the caller's promise.
         unsafe { self.stream.as_hip().with_native(self.op.label(), &accesses, enqueue) }
             .during(self.op)
@@ -142,7 +140,7 @@ impl Launcher {
         let Some(allocation) = array.storage().allocation() else {
             bail!(self.op, Device, "expected a tensor on {}, got one on cpu", self.device());
         };
-        allocation.span(&self.stream, array.byte_range()).during(self.op)
+        allocation.movable_span(&self.stream, array.byte_range()).during(self.op)
     }
 }
 

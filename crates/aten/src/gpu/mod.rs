@@ -3,15 +3,17 @@
 mod kernels;
 mod launch;
 mod launcher;
+mod note;
 mod offsets;
 mod routine;
 mod watch;
 
 pub use self::kernels::Kernels;
-pub(crate) use self::kernels::{VECTOR_BYTES, constants};
+pub(crate) use self::kernels::{VECTOR_BYTES, constants, cpp_type, source_with_headers};
 pub use self::launch::Launch;
 pub(crate) use self::launch::blocks;
 pub use self::launcher::Launcher;
+pub(crate) use self::note::{Note, launch_noted};
 pub(crate) use self::offsets::{Divider, Offsets};
 pub(crate) use self::routine::number;
 pub(crate) use self::watch::Watch;

@@ -177,7 +177,7 @@ impl Function {
             let kernels = self.kernels();
             match kernels.complex.filter(|_| common.is_complex()) {
                 Some(kernels) => super::complex::run(op, kernels, common, &constants, plan),
-                None => super::gpu::run(op, kernels, signature, common, &constants, plan),
+                None => super::gpu::run(op, kernels, Some(self), common, &constants, plan),
             }
         })
     }

@@ -9,7 +9,7 @@ use super::loops::{Loop, Run};
 use super::quick::Quick;
 use crate::ScalarType;
 #[cfg(feature = "cuda")]
-use crate::gpu::Kernels;
+use crate::{gpu::Kernels, ir::Callee};
 
 /// How an element-wise op's dtypes follow from the one that its inputs promote to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ pub(crate) struct Function {
     name: &'static str,
     pub(super) signature: Signature,
     pub(super) inputs: usize,
-    parameters: usize,
+    pub(super) parameters: usize,
     pub(super) exact_factor: bool,
     /// By the discriminant of the dtype that arithmetic is done in.
     loops: [Option<Run>; DTYPES],
@@ -156,13 +156,13 @@ impl Function {
     /// A header that defines these functions under their names, in the namespace `aten::scalar`.
     /// It is meant for a `static`, and is never freed.
     pub(crate) fn gpu_header(functions: &[&Self]) -> &'static str {
-        framed(&String::from_iter(functions.iter().map(|one| one.definition(one.gpu_source))))
+        framed(&String::from_iter(functions.iter().map(|one| one.callee().definition()))).leak()
     }
 
-    fn definition(&self, source: &str) -> String {
-        let Self { name, signature, gpu_helpers, .. } = self;
-        let result = if *signature == Signature::Predicate { "bool" } else { "M" };
-        format!("{gpu_helpers}\nFUNCTION {result} {name}{source}\n")
+    /// The GPU's function for real numbers.
+    pub(crate) fn callee(&self) -> Callee {
+        let (name, helpers, source) = (self.name, self.gpu_helpers, self.gpu_source);
+        Callee { name, helpers, source, is_predicate: self.signature == Signature::Predicate }
     }
 
     /// The GPU's kernels for this function.
@@ -185,7 +185,8 @@ impl Function {
             };
             kernels.complex = self.loop_for(ScalarType::ComplexFloat).map(|_| {
                 let source = self.complex_source.unwrap_or(self.gpu_source);
-                let headers = [("function.h", framed(&self.definition(source))), complex::HEADER];
+                let definition = Callee { source, ..self.callee() }.definition();
+                let headers = [("function.h", text(framed(&definition))), complex::HEADER];
                 &*Box::leak(Box::new(
                     complex::kernels(defines).with_headers(Box::leak(Box::new(headers))),
                 ))
@@ -195,8 +196,8 @@ impl Function {
     }
 }
 
-/// The header with these definitions, which is never freed.
+/// The header with these definitions.
 #[cfg(feature = "cuda")]
-fn framed(definitions: &str) -> &'static str {
-    include_str!("function.h").replace("DEFINITIONS\n", definitions).leak()
+pub(crate) fn framed(definitions: &str) -> String {
+    include_str!("function.h").replace("DEFINITIONS\n", definitions)
 }

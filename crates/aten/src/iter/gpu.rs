@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Constants, OPERANDS, PARAMETERS, Plan, Signature};
+use super::{Constants, Function, OPERANDS, PARAMETERS, Plan, Signature};
 use crate::array::Array;
 use crate::base::op::Op;
 use crate::gpu::{Kernels, Offsets, VECTOR_BYTES, blocks, constants};
@@ -61,14 +61,16 @@ struct Arguments {
     gathered: u64,
 }
 
+/// With no `function`, the kernels copy or fill.
 pub(super) fn run(
     op: Op,
     kernels: &Kernels,
-    signature: Signature,
+    function: Option<&Function>,
     common: ScalarType,
     constants: &Constants,
     plan: &Plan<'_>,
 ) -> Result<()> {
+    let signature = function.map_or(Signature::Arithmetic, |function| function.signature);
     let mut arguments = Arguments {
         out: 0,
         fault: 0,
@@ -117,7 +119,10 @@ pub(super) fn run(
     if signature == Signature::Division {
         arguments.fault = launch.fault_cell();
     }
-    launch.arg(arguments);
+    launch.arg(arguments).describe(|| match function {
+        Some(function) => plan.describe_call(function, common, constants),
+        None => Some(plan.describe_copy(arguments.parameters[0])),
+    });
     if variant != Variant::Packed {
         launch.arg(Offsets::new(&plan.walk));
     }

@@ -6,6 +6,8 @@ mod apply;
 mod complex;
 mod copy;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod describe;
 mod function;
 #[cfg(feature = "cuda")]
 mod gpu;
@@ -18,6 +20,8 @@ mod quick;
 pub(crate) use self::complex::HEADER as COMPLEX_HEADER;
 #[cfg(feature = "cuda")]
 pub(crate) use self::copy::KERNELS;
+#[cfg(feature = "cuda")]
+pub(crate) use self::function::framed;
 pub(crate) use self::function::{Function, Signature};
 pub(crate) use self::loops::{
     Loop, analytic, bools, complexes, every_type, floats, halves, integers, loops,

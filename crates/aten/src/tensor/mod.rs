@@ -181,7 +181,11 @@ impl Tensor {
     #[inline]
     pub fn data_ptr(&self) -> *mut c_void {
         #[cfg(feature = "cuda")]
-        if self.array().storage().allocation().is_some() {
+        if let Some(allocation) = self.array().storage().allocation() {
+            // This keeps a compiled graph from moving it. It is 0 only with no bytes, or no memory for them.
+            if allocation.address() == 0 && !allocation.is_empty() {
+                return std::ptr::null_mut();
+            }
             // Foreign code may share a stream with us, and count on its order.
             _ = c10_cuda::runtime().map(hip_rt::Runtime::expect_foreign_work);
         }

@@ -161,6 +161,21 @@ impl Graph {
     }
 }
 
+/// What c10-cuda needs to rewrite a capture. See Note [Placeholders].
+#[doc(hidden)]
+impl Graph {
+    /// In checking mode, fails as [`instantiate`](Self::instantiate) would if two branches race.
+    pub fn check(&self) -> Result<()> {
+        self.core().graph_check(self.handle)
+    }
+
+    /// A graph that takes this one's place, and does what `works` would do in turn. Only conflicts
+    /// order its nodes, except that one which is marked runs alone.
+    pub fn rewritten(&self, works: Vec<(Work, bool)>) -> Result<Self> {
+        Ok(Self::adopt(&self.runtime, self.core().graph_rewritten(self.handle, works)?))
+    }
+}
+
 impl Drop for Graph {
     fn drop(&mut self) {
         let id = self.handle.0;

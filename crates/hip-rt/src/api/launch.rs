@@ -76,7 +76,7 @@ impl<'a> Launch<'a> {
     /// between short kernels. Devices other than NVIDIA's from sm_90 on take no notice.
     ///
     /// On those, launching it is sound only if each of its threads runs `griddepcontrol.wait`
-    /// before it touches memory, and before it returns.
+    /// before it returns, and before it touches memory that earlier kernels may be using.
     #[doc(alias = "programmatic dependent launch")]
     #[inline]
     pub fn start_early(&mut self) -> &mut Self {

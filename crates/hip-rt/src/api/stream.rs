@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::{Device, DeviceBuffer, Event, GraphExec, Labelled, Launch, Runtime, device::bytes_of};
 use crate::{
-    backend::Command,
+    backend::{Command, GemmCall},
     base::{Id, Label, Place, StreamFlags, StreamHandle, SyncPolicy},
     error::{ErrorCode, Result, error},
     memory::{Access, Memory, Span},
@@ -161,8 +161,8 @@ impl Stream {
     /// launch declares, as it declares them, or memory that the caller keeps alive and ordered.
     ///
     /// If the launch may [start early](Launch::start_early), then on NVIDIA's devices from sm_90 on
-    /// each thread of the kernel runs `griddepcontrol.wait` before it touches any memory, and before
-    /// it returns. Otherwise it races with the kernel before it, and so does the work after it.
+    /// each thread of the kernel runs `griddepcontrol.wait` before it returns, and before it touches
+    /// memory that the work before it may be using. Otherwise it races with that work.
     ///
     /// A library cannot count on what those spans hold: its users can write to them from another
     /// thread, or capture the launch and remove the nodes before it.
@@ -194,8 +194,12 @@ impl Stream {
         self.core().backend.blas()?;
         let (Some(call), device) = gemm.check()? else { return Ok(()) };
         if device == self.device().index() {
-            let captured = self.core().is_capturing(self.handle())?.then_some(&call);
-            self.core().backend.prepare_gemm(device, captured)?;
+            let mut trial = self.core().is_capturing(self.handle())?.then_some(call);
+            let stand_in = |trial: &mut GemmCall| {
+                self.core().stand_in(device, &gemm.accesses(), trial.addresses_mut())
+            };
+            let _memory = trial.as_mut().map(stand_in).transpose()?;
+            self.core().backend.prepare_gemm(device, trial.as_ref())?;
         }
         // SAFETY: each matrix was checked to lie within its span.
         unsafe {

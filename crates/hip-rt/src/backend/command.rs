@@ -118,6 +118,12 @@ pub(crate) struct RoutineCall {
     pub(crate) workspace: u64,
 }
 
+impl RoutineCall {
+    pub(crate) fn addresses_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.operands.iter_mut().chain([&mut self.workspace])
+    }
+}
+
 /// A kernel's arguments, each at a multiple of 16 bytes.
 #[derive(Clone, Default)]
 pub(crate) struct Args {
@@ -136,6 +142,11 @@ impl Args {
             self.words.push(u128::from_ne_bytes(word));
         }
         self.sizes.push(u32::try_from(bytes.len()).unwrap_or(u32::MAX));
+    }
+
+    /// All the bytes, with zeros between the arguments.
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        bytemuck::cast_slice_mut(&mut self.words)
     }
 
     /// Each argument's size.

@@ -51,6 +51,10 @@ impl GemmCall {
         (self.data_type, self.sizes, operands, self.batch, zeros, self.tf32, self.bias.map(low))
     }
 
+    pub(crate) fn addresses_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.operands.iter_mut().map(|operand| &mut operand.address).chain(&mut self.bias)
+    }
+
     /// `alpha` and `beta`, each in the type that the product accumulates in.
     pub(crate) fn scales(&self) -> [[u64; 1]; 2] {
         let bits = |scale: f64| {

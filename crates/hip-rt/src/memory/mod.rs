@@ -149,7 +149,8 @@ impl Memory {
     }
 
     /// The same for clones, and different for all other live memory.
-    pub(crate) fn identity(&self) -> usize {
+    #[doc(hidden)]
+    pub fn identity(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 }

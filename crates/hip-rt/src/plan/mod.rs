@@ -2,6 +2,7 @@
 
 mod flow;
 mod hazards;
+mod sequence;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 

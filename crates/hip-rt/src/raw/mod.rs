@@ -34,6 +34,7 @@ mod memory;
 mod module;
 mod per_thread;
 mod retire;
+mod rewrite;
 mod routine;
 mod state;
 mod stream;

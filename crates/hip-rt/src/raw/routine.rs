@@ -60,7 +60,9 @@ impl Core {
             }
             if is_captured {
                 // At instantiation a refusal would be too late for the caller to take another way.
-                call.plan.rehearse(&call)?;
+                let mut trial = call.clone();
+                let _memory = self.stand_in(device, accesses, trial.addresses_mut())?;
+                call.plan.rehearse(&trial)?;
             }
             self.enqueue(stream, &Command::Routine(call), Some(device), accesses, None, label)
         }

@@ -172,8 +172,10 @@ impl Core {
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         self.check_target(&state, id, work.device, &accesses, work.label)?;
         match (state.capture_of(id)?, &work.command, &work.detail) {
-            (_, Command::Empty, _) => Ok(()),
-            (Some(_), ..) => state.capture_work(id, work.clone()),
+            (Some(_), ..) if !accesses.is_empty() || kind != NodeKind::Empty => {
+                state.capture_work(id, work.clone())
+            }
+            (Some(_), ..) | (_, Command::Empty, _) => Ok(()),
             (None, Command::Copy(copy), &Detail::Pageable { upload }) => {
                 drop(state);
                 // SAFETY: whoever made the work vouched for its pointers.

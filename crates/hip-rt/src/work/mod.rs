@@ -2,6 +2,7 @@
 
 mod gemm;
 mod graph;
+mod relocate;
 
 use std::{any::Any, fmt, sync::Arc};
 
@@ -133,6 +134,12 @@ impl Work {
     #[track_caller]
     pub fn empty() -> Self {
         Self::new(None, Command::Empty, None, &[], Label::new("empty"))
+    }
+
+    /// Nothing, in the place of work with these accesses, which a library adds when it rewrites the graph.
+    #[doc(hidden)]
+    pub fn promised(accesses: &[Access<'_>], label: Label) -> Result<Self> {
+        Self::on_memory(Command::Empty, None, accesses, label)
     }
 
     /// A copy between two spans of one size that do not overlap, in any memory.

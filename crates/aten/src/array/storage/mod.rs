@@ -123,7 +123,7 @@ impl Storage {
         })
     }
 
-    /// The first byte.
+    /// The first byte. In a capture that is compiled it may be a placeholder's, which only launches can use.
     #[inline]
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         match &self.memory {
@@ -131,7 +131,7 @@ impl Storage {
             Memory::Host(buffer) => buffer.as_ptr(),
             Memory::Foreign(buffer) => buffer.data,
             #[cfg(feature = "cuda")]
-            Memory::Pinned(block) | Memory::Device(block) => block.address() as *mut u8,
+            Memory::Pinned(block) | Memory::Device(block) => block.movable_address() as *mut u8,
         }
     }
 

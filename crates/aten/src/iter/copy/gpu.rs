@@ -5,7 +5,7 @@ use crate::base::dispatch::{BITS, COMPUTE};
 use crate::base::op::Op;
 use crate::cpu::cast::Value;
 use crate::gpu::{Divider, Kernels, Offsets, VECTOR_BYTES, blocks, constants};
-use crate::iter::{Constants, OPERANDS, Plan, Signature, gpu as pointwise};
+use crate::iter::{Constants, OPERANDS, Plan, gpu as pointwise};
 use crate::{Result, Scalar, ScalarType};
 
 const THREADS: u32 = 256;
@@ -89,9 +89,7 @@ pub(crate) fn fill(op: Op, out: &Array, value: Scalar) -> Result<()> {
     let fill = |out: &Array, word: u64| {
         let mut constants = Constants::default();
         constants.parameters[0] = Value::from_word(word);
-        op.plan(out, &[], &|plan| {
-            pointwise::run(op, &FILL, Signature::Arithmetic, out.dtype(), &constants, plan)
-        })
+        op.plan(out, &[], &|plan| pointwise::run(op, &FILL, None, out.dtype(), &constants, plan))
     };
     if out.element_size() < 16 || words[0] == words[1] {
         return fill(&bits, words[0]);
@@ -122,7 +120,7 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
     let (gpu, count) = (op.launcher(out.device())?, plan.walk.len());
     let kernel = gpu.kernel(&CAST, "cast", out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(count, UNROLL * lanes * THREADS as usize), THREADS);
-    launch.raw().start_early();
+    launch.describe(|| Some(plan.describe_copy(0))).raw().start_early();
     // SAFETY: both tensors are aligned runs of `count` elements. The kernel awaits the one before.
     unsafe {
         launch.overwriting(out).reading(source).arg(source.dtype() as i32).arg(count as u64).run()
@@ -130,7 +128,7 @@ pub(crate) fn copy(op: Op, plan: &Plan<'_>) -> Result<()> {
 }
 
 fn strided(op: Op, plan: &Plan<'_>) -> Result<()> {
-    pointwise::run(op, &COPY, Signature::Arithmetic, plan.out.dtype(), &Constants::default(), plan)
+    pointwise::run(op, &COPY, None, plan.out.dtype(), &Constants::default(), plan)
 }
 
 /// Casts between any two dtypes. The output may be pinned.
@@ -179,6 +177,8 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
     const SHORTEST: usize = 16;
     /// The most tiles in the height of a band, which the source explains.
     const BAND: usize = 64;
+    /// The most elements that a generated kernel, which has no tiles, transposes as soon.
+    const FEW: usize = 1 << 18;
     let (axes, width) = (plan.walk.axes(), plan.out.element_size());
     let across = axes.iter().position(|axis| axis.steps[1] == width && axis.size >= SHORTEST);
     let (columns, Some(across @ 1..)) = (axes[0], across) else { return strided(op, plan) };
@@ -205,6 +205,7 @@ fn copy_bits(op: Op, plan: &Plan<'_>) -> Result<()> {
     let gpu = op.launcher(plan.out.device())?;
     let kernel = gpu.variant(&TRANSPOSE, vectors.into(), "transpose", plan.out.dtype())?;
     let mut launch = gpu.launch(kernel, blocks(tiles, 1), THREADS);
+    launch.describe(|| (plan.walk.len() <= FEW).then(|| plan.describe_copy(0)));
     launch.overwriting(plan.out).also_reading(source).arg(starts[1] as u64);
     launch.arg([rows.size, columns.size, rows.steps[0], columns.steps[1], tiles].map(|n| n as u64));
     [height, along, bands].into_iter().for_each(|n| _ = launch.arg(Divider::new(n as u64)));

@@ -7,6 +7,7 @@ use crate::array::{Array, Axis, Walk};
 use crate::base::op::Op;
 use crate::base::shape;
 use crate::gpu::{Divider, Kernels, VECTOR_BYTES, blocks, constants};
+use crate::ir::{Extent, Loop};
 
 /// The copies that fit in the arguments of one launch.
 const PER_LAUNCH: usize = 32;
@@ -68,6 +69,17 @@ impl Rows {
     }
 }
 
+fn describe(out: &Array, source: &Array) -> Option<Loop> {
+    let (out, source) = (out.element_size() <= 8).then(|| (out.as_bits(), source.as_bits()))?;
+    let operands = [&out, &source].map(|array| (array.strides(), 1));
+    let walk = Walk::over(out.sizes(), shape::by_stride(out.strides()), operands);
+    let mut body = Loop::new(out.numel());
+    let [to, from] = [0, 1].map(|operand| body.position().in_walk(&walk, operand, 1));
+    let value = body.load(&source, from, source.dtype());
+    body.store(&out, to, value, Extent::Each);
+    Some(body)
+}
+
 /// Copies each source to its part of the new tensor `out`, which has its sizes.
 pub(super) fn copy_parts<'a>(
     op: Op,
@@ -77,21 +89,24 @@ pub(super) fn copy_parts<'a>(
     let mut small = Vec::new();
     for (part, source) in parts {
         match Rows::new(&part, source) {
-            Some(rows) => small.push((rows, source)),
+            Some(rows) => small.push((rows, part, source)),
             None => op.copy(&part, source)?,
         }
     }
     let gpu = op.launcher(out.device())?;
     for batch in small.chunks(PER_LAUNCH) {
         let kernel = gpu.kernel(&BATCH_COPY, "batch_copy", out.dtype())?;
-        let longest = batch.iter().fold(0, |longest, (rows, _)| rows.count.max(longest));
+        let longest = batch.iter().fold(0, |longest, (rows, ..)| rows.count.max(longest));
         let mut launch =
             gpu.launch(kernel, [blocks(longest as usize, 512), batch.len() as u32], 256);
         let mut copies = [Rows::zeroed(); PER_LAUNCH];
-        for (copy, &(rows, source)) in copies.iter_mut().zip(batch) {
+        for (copy, &(rows, _, source)) in copies.iter_mut().zip(batch) {
             *copy = rows;
             launch.also_reading(source);
         }
+        launch.describe(|| {
+            batch.iter().map(|(_, part, source)| describe(part, source)).collect::<Option<Vec<_>>>()
+        });
         // SAFETY: each copy covers one declared source and its own part of `out`.
         unsafe { launch.also_writing(out).arg(copies).run()? };
     }

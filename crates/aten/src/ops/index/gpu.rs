@@ -3,12 +3,13 @@
 use bytemuck::{NoUninit, Pod, Zeroable};
 use hip_rt::Kernel;
 
-use super::selection::{Combination, Direction, Plan};
+use super::selection::{Combination, Direction, Lookup, Plan};
 use super::sums::{NO_KEY, NO_SUM, SPREAD, Table};
 use crate::array::{Array, Axis, Walk};
 use crate::base::dispatch::{BITS, FLOATING};
 use crate::base::op::{Op, ensure};
 use crate::gpu::{Divider, Kernels, Launch, Launcher, Offsets, VECTOR_BYTES, blocks, constants};
+use crate::ir::{Element, Extent, Kind, Loop, Store};
 use crate::{MAX_RANK, Result, ScalarType};
 
 const BLOCK: usize = 256;
@@ -152,7 +153,7 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
             (gpu.variant(&MOVE, widest, "gather_near", dtype)?, words(plan, 1 << widest));
         let launch = gpu.launch(kernel, blocks(walk.len(), BLOCK * NEAR_UNROLL), BLOCK as u32);
         // SAFETY: as below, and there is a thread for every few words.
-        return unsafe { with_parameters(launch, plan, &walk).run() };
+        return unsafe { with_parameters(launch, plan, &walk).describe(|| describe(plan)).run() };
     }
     let (kernel, word) = match direction {
         Direction::Read => (gpu.variant(&MOVE, widest, "gather", dtype)?, 1 << widest),
@@ -167,7 +168,36 @@ pub(super) fn run(op: Op, plan: &Plan<'_>) -> Result<()> {
     };
     // SAFETY: the walk stays inside the tensors, the kernel follows only indices that are in range,
     // and every address that it can form is aligned for its word. It first awaits the one before.
-    unsafe { over(&gpu, kernel, plan, &words(plan, word)).run() }
+    unsafe { over(&gpu, kernel, plan, &words(plan, word)).describe(|| describe(plan)).run() }
+}
+
+/// A plain read or write, as the compiler takes it.
+fn describe(plan: &Plan<'_>) -> Option<Loop> {
+    let (size, reads) = (plan.plain.element_size(), plan.direction == Direction::Read);
+    if size > 8 || !(reads || plan.direction == Direction::Write) {
+        return None;
+    }
+    let (plain, walk) = (plan.plain.as_bits(), words(plan, size));
+    let mut body = Loop::new(walk.len() as i64);
+    let [in_plain, in_indexed, in_indices] =
+        [(0, size), (1, size), (2, 8)].map(|(of, width)| body.position().in_walk(&walk, of, width));
+    let (mut lookup, mut reach) = (None, 0);
+    for &Lookup { ref index, size, stride } in plan.lookups {
+        let index = body.load(index, in_indices.clone(), ScalarType::Long);
+        let (kind, inputs) =
+            (Kind::Lookup { size, stride, wraps: plan.wraps }, [index].into_iter().chain(lookup));
+        lookup = Some(body.push(kind, ScalarType::Long, &Vec::from_iter(inputs)));
+        reach += (size - 1) * stride;
+    }
+    let element = Element { reach: Some(reach), ..Element::of(plan.indexed, in_indexed) };
+    if reads {
+        let value = body.push(Kind::Load(element), plain.dtype(), &[lookup?]);
+        body.store(&plain, in_plain, value, Extent::Each);
+    } else {
+        let value = body.load(&plain, in_plain, plain.dtype());
+        body.stores.push(Store { element, value, lookup: Some(lookup?), extent: Extent::Each });
+    }
+    Some(body)
 }
 
 fn combine(gpu: &Launcher, plan: &Plan<'_>, how: Combination) -> Result<()> {

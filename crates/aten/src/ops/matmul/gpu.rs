@@ -18,6 +18,7 @@ use crate::gpu::{
     Divider, GROUP_HEADER, Kernels, Launcher, Offsets, TILE, TILE_HEADER, VECTOR_BYTES, blocks,
     constants,
 };
+use crate::ir::{Extent, Kind, LONGEST_PRODUCT, Loop};
 use crate::iter::Function;
 use crate::{Activation, ErrorKind, Result, ScalarType};
 
@@ -137,10 +138,57 @@ pub(super) fn try_fused(
         .reading(addend.as_ref())
         .reading(residual.as_ref());
     launch.arg(arguments).scalar(alpha, c.dtype().op_math()).scalar(beta, c.dtype().op_math());
+    launch.describe(|| {
+        let product = Product { c: c.clone(), a: x.clone(), b: matrix.clone(), alpha, beta };
+        let fits = by_columns && k as i64 <= LONGEST_PRODUCT;
+        fits.then(|| describe(&product, [addend.as_ref(), residual.as_ref()], activation))
+    });
     launch.raw().start_early();
     // SAFETY: the sizes and strides are the tensors' own, and what is read in pieces is aligned.
     unsafe { launch.run() }?;
     Ok(true)
+}
+
+/// `dot_columns` as the compiler takes it: a row of the loop for each element of the result.
+fn describe(
+    product: &Product,
+    [addend, residual]: [Option<&Array>; 2],
+    activation: Option<Activation>,
+) -> Loop {
+    let Product { c, a: x, b: matrix, alpha, beta } = product;
+    let ([batches, k, n], wide) = ([0, 1, 2].map(|dim| matrix.sizes()[dim]), c.dtype().op_math());
+    let mut body = Loop::of_rows(matrix.numel(), k);
+    let load = |body: &mut Loop, array: &Array, [term, column, batch]: [i64; 3]| {
+        body.load(array, body.position().along([(k, term), (n, column), (batches, batch)]), wide)
+    };
+    let added =
+        |body: &mut Loop, term: &Array| load(body, term, [0, term.strides()[1], term.strides()[0]]);
+    let rounded = |body: &mut Loop, value| {
+        [c.dtype(), wide].iter().fold(value, |value, &to| body.cast(value, to))
+    };
+    let weight = load(&mut body, matrix, [1, matrix.strides()[2], matrix.strides()[0]]);
+    let factors = [weight, load(&mut body, x, [1, 0, x.strides()[0]])];
+    let mut y = body.push(Kind::Dot, wide, &factors);
+    if alpha.cast::<f64>() != 1.0 {
+        let alpha = body.constant(*alpha, wide);
+        y = body.formula("$0 * $1", &[y, alpha]);
+    }
+    if let Some(addend) = addend {
+        let inputs = [y, body.constant(*beta, wide), added(&mut body, addend)];
+        y = body.formula("$0 + $1 * $2", &inputs);
+    }
+    if let Some(activation) = activation {
+        let linear = rounded(&mut body, y);
+        y = body.push(Kind::Call(activation.function().callee()), wide, &[linear]);
+    }
+    if residual.is_some() || activation.is_some() {
+        let residual =
+            residual.map(|term| added(&mut body, term)).unwrap_or_else(|| body.constant(0, wide));
+        let inputs = [rounded(&mut body, y), residual];
+        y = body.formula("$0 + $1", &inputs);
+    }
+    body.store(c, body.position().quotient(k), y, Extent::Row);
+    body
 }
 
 /// Launches the product with its addend, if that is a row which the BLAS can add as it stores.

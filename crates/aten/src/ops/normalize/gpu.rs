@@ -98,7 +98,7 @@ pub(super) fn apply(
         let kernel = gpu.variant(&SHORT_ROWS, rows.rule as usize, "short_rows", dtype)?;
         let mut launch = gpu.launch(kernel, blocks(count, height), [width as u32, height as u32]);
         launch.writing(out).reading(input).reading(weight).reading(bias).arg(arguments);
-        launch.raw().start_early();
+        launch.describe(|| rows.describe(out, input, [weight, bias])).raw().start_early();
         // SAFETY: the tensors are as long as the rows imply, and a row fits one tile.
         return unsafe { launch.run() };
     }

@@ -6,6 +6,8 @@ mod batch;
 mod columns;
 mod cpu;
 #[cfg(feature = "cuda")]
+mod describe;
+#[cfg(feature = "cuda")]
 mod gpu;
 mod local;
 mod norm;

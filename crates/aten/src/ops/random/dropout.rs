@@ -266,6 +266,7 @@ pub(super) mod gpu {
                 .arg(plan.threshold())
                 .scalar(plan.scale(), dtype.op_math())
                 .philox(&reserved)
+                .describe(|| reserved.describe_dropout(plan, width.into(), (&out, mask), x))
                 .run()?;
         }
         Ok(out)

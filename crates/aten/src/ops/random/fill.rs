@@ -252,6 +252,7 @@ pub(super) mod gpu {
             let target = scratch.as_ref().unwrap_or(&view);
             let (out, count, parameters) =
                 (target.address(), view.numel() as u32, transform.parameters());
+            launch.describe(|| reserved.describe_fill(target, transform, threads, piece.offset()));
             launch.also_writing(target).arg(Work {
                 out,
                 count,

@@ -8,6 +8,8 @@
 //! So if any step of a composite fails, the generator gets back what the earlier steps reserved.
 
 mod bernoulli;
+#[cfg(feature = "cuda")]
+mod describe;
 mod dropout;
 mod factories;
 mod fill;

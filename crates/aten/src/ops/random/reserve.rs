@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use super::generators::{Source, drawing, sharing};
 use crate::base::dispatch::FLOATING;
 use crate::base::op::{During, ensure};
-use crate::gpu::{Kernels, Launch, Launcher};
+use crate::gpu::{Kernels, Launch, Launcher, Note, launch_noted};
 use crate::tensor::history::region::{self, Drawn};
 use crate::{Generator, GpuSize, RandomOptions, Result, ScalarType};
 
@@ -66,6 +66,13 @@ pub struct PhiloxReservation<'a> {
     cell: Option<Arc<Allocation>>,
     count: u64,
     capacity: u32,
+}
+
+impl PhiloxReservation<'_> {
+    /// In a capture, the address of the graph's cell, and how far past that the numbers start.
+    pub(super) fn cell_and_offset(&self) -> Option<(u64, u64)> {
+        Some((self.cell.as_ref()?.address(), self.offset))
+    }
 }
 
 impl Launcher {
@@ -255,7 +262,7 @@ impl Cell {
         launch.writes(self.memory.span(stream, 0..CELL_BYTES)?);
         arguments.iter().for_each(|&argument| _ = launch.arg(argument));
         // SAFETY: both kernels take the cell and 64-bit numbers, and touch only the cell.
-        unsafe { stream.as_hip().launch(&launch) }
+        unsafe { launch_noted(stream, &launch, || Note::Closed) }
     }
 }
 

@@ -126,7 +126,9 @@ impl<const GREATEST: bool> Reduction for Position<GREATEST> {
 
     #[cfg(feature = "cuda")]
     fn on_gpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
-        GPU.run(op, plan, if GREATEST { "Best<true>" } else { "Best<false>" }, 0.0)
+        use crate::ir::Combine::{Max, Min};
+        let (class, combine) = if GREATEST { ("Best<true>", Max) } else { ("Best<false>", Min) };
+        GPU.run_as(op, plan, class, 0.0, Some(combine))
     }
 }
 

@@ -151,7 +151,7 @@ impl Reduction for Sum {
 
     #[cfg(feature = "cuda")]
     fn on_gpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
-        GPU.run(op, plan, "SumOver", 1.0)
+        GPU.add(op, plan, "SumOver", 1.0)
     }
 }
 
@@ -186,7 +186,7 @@ impl Reduction for Mean {
 
     #[cfg(feature = "cuda")]
     fn on_gpu(&self, op: Op, plan: &Plan<'_>) -> Result<()> {
-        GPU.run(op, plan, "SumOver", plan.reduced.len() as f64)
+        GPU.add(op, plan, "SumOver", plan.reduced.len() as f64)
     }
 }
 

@@ -77,10 +77,10 @@ pub(super) fn gradient(
     inputs: Inputs<'_>,
 ) -> Result<()> {
     let gpu = op.launcher(out.device())?;
+    let mut launch = launch(&gpu, "gradient", how, inputs)?;
+    launch.writing(out).reading(grad).reading(measures).may_overlay(out, inputs.0);
     // SAFETY: as above. This kernel only compares the labels.
-    unsafe {
-        launch(&gpu, "gradient", how, inputs)?.writing(out).reading(grad).reading(measures).run()
-    }
+    unsafe { launch.run() }
 }
 
 pub(super) fn mean(

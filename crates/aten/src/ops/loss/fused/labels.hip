@@ -8,7 +8,7 @@ struct Problem {
   double smoothing;
 };
 
-#define INPUTS const T* __restrict__ logits, const int64_t* labels, const Acc* weights, Problem p
+#define INPUTS const T* logits, const int64_t* labels, const Acc* weights, Problem p
 #define FOR_EACH_TOP for (int64_t top = int64_t(blockIdx.x) * blockDim.y; top < p.rows; top += int64_t(gridDim.x) * blockDim.y)
 
 constexpr int V = lanes<T>, LOADS = 4;
@@ -103,8 +103,9 @@ extern "C" __global__ void __launch_bounds__(1024) losses(INPUTS, Acc* out, Acc*
   }
 }
 
+// `out` may be the logits themselves.
 extern "C" __global__ void __launch_bounds__(1024)
-    gradient(INPUTS, T* __restrict__ out, const Acc* grad, const Acc* measures) {
+    gradient(INPUTS, T* out, const Acc* grad, const Acc* measures) {
   FOR_EACH_TOP {
     const int64_t row = top + threadIdx.y;
     if (row >= p.rows) return;

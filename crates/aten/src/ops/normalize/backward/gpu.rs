@@ -94,6 +94,7 @@ pub(super) fn rows(
         launch.raw().start_early();
     }
     launch.writing(out).writing(measures).reading(grad).reading(x).reading(weight);
+    launch.describe(|| rows.describe_gradient(out, [grad, x]));
     // SAFETY: the tensors are contiguous, and as long as the rows imply. Rows that are held are aligned,
     // and their kernel awaits the one before.
     unsafe { launch.arg(arguments).run() }

@@ -9,6 +9,8 @@ mod cpu;
 pub(super) mod gpu;
 
 use super::columns;
+#[cfg(feature = "cuda")]
+use super::describe::FusedGradient;
 use super::rows::{Rows, Rule};
 use crate::array::Array;
 use crate::base::op::Op;
@@ -47,6 +49,15 @@ pub(super) fn derive(d: &mut Derivatives<'_>, rows: Rows) {
         let (wide, has_affine) = (x.dtype().op_math(), wanted[1] || wanted[2]);
         let weight = weight.map(|weight| weight.to(wide)?.contiguous()).transpose()?;
         let (grad, x) = (grad.contiguous()?, x.contiguous()?);
+        #[cfg(feature = "cuda")]
+        if let Some(pass) = FusedGradient::new(rows, &x).filter(|_| !is_grad_enabled()) {
+            let (input, normal) = Op::new("backward").call(pass, (&grad, &x, weight.as_ref()))?;
+            let part = |at: usize, terms: &dyn Fn() -> Result<Tensor>| {
+                let sums = || terms()?.view([-1, channels(rows)])?.sum_with(0)?.view(&sizes[at]);
+                wanted[at + 1].then(sums).transpose()
+            };
+            return Ok([Some(input), part(0, &|| &grad * &normal)?, part(1, &|| grad.to(wide))?]);
+        }
         let (input, affine) = match is_grad_enabled() {
             true => with_ops(rows, &grad.to(wide)?, &x.to(wide)?, weight.as_ref())?,
             false => with_kernels(rows, [&grad, &x], weight.as_ref(), has_affine)?,

@@ -9,6 +9,7 @@ use crate::base::op::Op;
 use crate::gpu::{
     Divider, GROUP_HEADER, Kernels, Launch, Launcher, VECTOR_BYTES, blocks, constants,
 };
+use crate::ir::{Extent, Loop};
 use crate::{Result, ScalarType};
 
 pub(in crate::ops::normalize) static KERNELS: Kernels = Kernels::new(
@@ -167,6 +168,28 @@ pub(super) fn affine_gradients(
     unsafe { launch.also_reading(variance).arg(PerChannel::of(Some(variance))).arg(eps).run() }
 }
 
+/// [`map`] with no gradients, as the compiler takes it.
+fn describe(channels: Channels, out: &Array, x: &Array, map: &Map<'_>) -> Loop {
+    let (mut body, wide) = (Loop::new(x.numel()), x.dtype().op_math());
+    let channel = body.position().quotient(channels.inner as i64).remainder(channels.count as i64);
+    let vectors = [(map.mean, 0), (Some(map.variance), 0), (map.weight, 1), (map.bias, 0)];
+    let [mean, variance, weight, bias] = vectors.map(|(vector, absent)| match vector {
+        Some(vector) => body.load(vector, channel.clone() * vector.strides()[0], wide),
+        None => body.constant(absent, wide),
+    });
+    let inputs = [
+        body.load(x, body.position(), wide),
+        mean,
+        weight,
+        variance,
+        body.constant(map.eps, wide),
+        bias,
+    ];
+    let value = body.formula("($0 - $1) * ($2 * rsqrt($3 + $4)) + $5", &inputs);
+    body.store(out, body.position(), value, Extent::Each);
+    body
+}
+
 pub(super) fn map(op: Op, channels: Channels, out: &Array, x: &Array, map: Map<'_>) -> Result<()> {
     let [grad, of_weight, of_bias] = map.gradients.map_or([None; 3], |all| all.map(Some));
     let plan = Plan::new(op, channels, x, [Some(out), grad])?;
@@ -175,6 +198,7 @@ pub(super) fn map(op: Op, channels: Channels, out: &Array, x: &Array, map: Map<'
     for vector in [map.mean, Some(map.variance), map.weight, map.bias] {
         launch.also_reading(vector).arg(PerChannel::of(vector));
     }
+    launch.describe(|| grad.is_none().then(|| describe(channels, out, x, &map)));
     // SAFETY: the tensors are packed as the pieces say, and each vector has an element for each channel.
     unsafe { launch.arg(map.eps).arg(channels.size() as f64).arg(plan.pieces).run() }
 }

@@ -1,5 +1,7 @@
 //! Reductions on the GPU: choosing a kernel of `reduce.hip`, and its grid.
 
+mod describe;
+
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -9,6 +11,7 @@ use super::plan::Plan;
 use crate::array::Axis;
 use crate::base::op::Op;
 use crate::gpu::{Kernels, Offsets, VECTOR_BYTES, blocks, constants};
+use crate::ir::Combine;
 use crate::{Result, ScalarType};
 
 const BLOCK: usize = 256;
@@ -177,6 +180,30 @@ pub(super) fn parts(tiles: usize, rounds: usize) -> usize {
 impl Reducers {
     /// Runs the plan with the reducer `class`, which is given `parameter`.
     pub(super) fn run(&self, op: Op, plan: &Plan<'_>, class: &str, parameter: f64) -> Result<()> {
+        self.run_as(op, plan, class, parameter, None)
+    }
+
+    /// [`run`](Self::run), for a reducer that adds, and divides by `divisor`.
+    pub(super) fn add(&self, op: Op, plan: &Plan<'_>, class: &str, divisor: f64) -> Result<()> {
+        let gpu = op.launcher(plan.input.device())?;
+        let Some((partial, kept, reduced)) =
+            (if gpu.is_compiling() { plan.first_stage(&gpu)? } else { None })
+        else {
+            return self.run_as(op, plan, class, divisor, Some(Combine::Sum));
+        };
+        let rest = Plan { input: &partial, kept, reduced, ..*plan };
+        self.run_as(op, &rest, class, divisor, Some(Combine::Sum))
+    }
+
+    /// [`run`](Self::run), with what the compiler may do in the reducer's place.
+    pub(super) fn run_as(
+        &self,
+        op: Op,
+        plan: &Plan<'_>,
+        class: &str,
+        parameter: f64,
+        combine: Option<Combine>,
+    ) -> Result<()> {
         let (device, results) = (plan.input.device(), plan.kept.len());
         let Layout { reading, sharing, tile, parts } = Layout::new(plan);
         let reducer =
@@ -202,7 +229,8 @@ impl Reducers {
             .writing(plan.values)
             .writing(plan.indices)
             .writing(scratch.as_ref())
-            .reading(plan.input);
+            .reading(plan.input)
+            .describe(|| plan.describe(combine?, parameter));
         // SAFETY: the plan's offsets lie inside its tensors, the layout has checked the alignment
         // that its kernel needs, and the scratch memory holds a counter and the parts' states for
         // each tile.

@@ -1,0 +1,104 @@
+//! Joins a loop to an earlier one over the same positions, whose result it reads or whose input it shares.
+//!
+//! The joined loop has the stores of both. This is what fuses a value that has several readers, such as a
+//! residual sum and its normalisation.
+
+use std::mem;
+
+use super::is_manageable;
+use crate::compile::program::{Program, Role, Step};
+use crate::ir::{Element, Found, Kind, Loop};
+
+/// How many steps back a loop may move. Further on, its result would take memory for too long.
+pub(super) const WINDOW: usize = 16;
+
+pub(in crate::compile) fn neighbours(program: &mut Program) {
+    let mut done = Vec::<Step>::new();
+    for mut step in mem::take(&mut program.steps) {
+        let (count, mut loops) = (step.loops.len(), Vec::<Loop>::new());
+        for body in mem::take(&mut step.loops) {
+            let mut siblings = loops.iter_mut();
+            match siblings.find_map(|first| Some((joined(first, &body, true)?, first))) {
+                Some((both, first)) => *first = both,
+                None => loops.push(body),
+            }
+        }
+        loops.retain(|body| step.role == Role::Late || !move_back(&mut done, body));
+        if loops.len() == count {
+            step.loops = loops
+        } else {
+            step.rewrite(loops)
+        }
+        done.extend((count == 0 || !step.loops.is_empty()).then_some(step));
+    }
+    program.steps = done;
+}
+
+/// Joins `body` to a loop of one of the last steps, if it can.
+fn move_back(steps: &mut [Step], body: &Loop) -> bool {
+    let uses = Vec::from_iter(body.uses());
+    for step in steps.iter_mut().rev().take(WINDOW).take_while(|step| !step.is_barrier()) {
+        let may_conflict =
+            step.uses().iter().any(|own| uses.iter().any(|other| own.conflicts_with(other)));
+        let conflicts = |at: &usize| may_conflict && conflict(&step.loops[*at], body, |_, _| false);
+        let before = Vec::from_iter((0..step.loops.len()).filter(conflicts));
+        let candidates = match before[..] {
+            [] => 0..step.loops.len(),
+            [only] => only..only + 1,
+            _ => return false,
+        };
+        for at in candidates {
+            if let Some(both) = joined(&step.loops[at], body, false) {
+                (step.loops[at], step.work) = (both, None);
+                return true;
+            }
+        }
+        if !before.is_empty() || (may_conflict && step.loops.is_empty()) {
+            return false;
+        }
+    }
+    false
+}
+
+/// Whether one of the two may store what the other uses, apart from the pairs of elements that are `excused`.
+fn conflict(first: &Loop, second: &Loop, excused: impl Fn(&Element, &Element) -> bool) -> bool {
+    [(first, second), (second, first)].into_iter().any(|(writer, other)| {
+        writer.stores.iter().any(|store| {
+            let written = store.element.use_as(true);
+            other.elements().any(|(element, _)| {
+                let locate = || Some(writer.footprint(store)?.locate(element, other.count));
+                written.overlaps(&element.use_as(false))
+                    && !excused(&store.element, element)
+                    && !matches!(locate(), Some(Found::Outside))
+            })
+        })
+    })
+}
+
+/// One loop that does what `first` and then `second` do. The loops of one step are `independent`.
+fn joined(first: &Loop, second: &Loop, independent: bool) -> Option<Loop> {
+    if let (Some(length), None) = (first.row, second.row)
+        && second.count == first.count / length
+        && first.has(Kind::spans_row)
+    {
+        return joined(first, &second.widened(length), independent);
+    }
+    fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+        a.zip(b).is_none_or(|(a, b)| a == b)
+    }
+    let is_same = |a: &Element, b: &Element| a == b && a.reach.is_none();
+    let fits = first.count == second.count
+        && agree(first.row, second.row)
+        && agree(first.checks, second.checks)
+        && agree(first.parts(), second.parts())
+        && first.elements().any(|(own, _)| second.elements().any(|(other, _)| is_same(own, other)));
+    if !fits || (!independent && conflict(first, second, is_same)) {
+        return None;
+    }
+    let mut both = Loop { row: first.row.or(second.row), ..first.clone() };
+    both.append(second, None, |_, _, load| {
+        first.stores.iter().find(|store| is_same(&store.element, load)).map(|store| store.value)
+    });
+    both.prune();
+    is_manageable(&both).then_some(both)
+}
