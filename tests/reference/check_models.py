@@ -39,6 +39,7 @@ def part(model: Path, name: str) -> Path:
 
 def aten(args: argparse.Namespace, verb: str, model: Path, **options: object) -> str:
     command = [str(args.aten), verb, str(model), f"--device={args.device}"]
+    command += ["--compile"] * args.compile
     command += [f"--{key}" if x is True else f"--{key}={x}" for key, x in options.items()]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=args.timeout)
@@ -80,7 +81,7 @@ def check(args: argparse.Namespace, model: Path) -> tuple[bool, str]:
         given = {name: part(model, name) for name in ["inputs", "cotangents"]}
         start = time.perf_counter()
         try:
-            aten(args, "run", model, **given, **ours, **({"compile": True} if args.compile else {}))
+            aten(args, "run", model, **given, **ours)
             seconds = time.perf_counter() - start
             outputs, gradients = (load_file(part(model, name)) for name in ours)
             floor = 1e-5 * max(map(norm, gradients.values()), default=0.0)
@@ -181,7 +182,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("aten", help="the path of the command")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--compile", action="store_true", help="run both passes as a compiled graph")
+    parser.add_argument("--compile", action="store_true", help="check or time compiled graphs")
     parser.add_argument("--only", default="", help="a pattern to find in the files' names")
     parser.add_argument("--jobs", type=int, default=1, help="how many models to check at once")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for one command")

@@ -3,7 +3,7 @@
 use std::iter;
 
 use anyhow::Result;
-use aten::cuda::Graph;
+use aten::cuda::{Graph, HostCopy};
 use aten::{ScalarType, Tensor, TensorOptions};
 
 use crate::model::{Input, Model, Spec};
@@ -67,23 +67,43 @@ impl<'a> Batch<'a> {
         Ok(self.graph.insert(graph))
     }
 
-    /// Samples the next token of each row.
-    pub(crate) fn advance(&self) -> aten::Result<()> {
+    /// Starts to sample the next token of each row.
+    pub(crate) fn advance(&self) -> Result<Tokens> {
         match &self.graph {
-            Some(graph) => graph.replay(),
-            None => self.step(),
+            Some(graph) => graph.replay()?,
+            None => self.step()?,
         }
+        self.tokens()
     }
 
-    /// Waits for the newest token of each row.
-    pub(crate) fn tokens(&self) -> Result<Vec<u32>> {
-        self.tokens.to_vec::<i64>()?.into_iter().map(|id| Ok(id.try_into()?)).collect()
+    /// The newest token of each row.
+    pub(crate) fn tokens(&self) -> Result<Tokens> {
+        Ok(match self.tokens.is_cuda() {
+            true => Tokens::Coming(self.tokens.to_host_async()?),
+            false => Tokens::Here(self.tokens.deep_clone()?),
+        })
     }
 
     fn step(&self) -> aten::Result<()> {
         self.tokens.copy_(&self.decoder.next(self.tokens.clone(), self.slot.clone())?)?;
         self.slot.add_(1)?;
         Ok(())
+    }
+}
+
+/// A token for each row. Later steps do not change them.
+pub(crate) enum Tokens {
+    Here(Tensor),
+    Coming(HostCopy),
+}
+
+impl Tokens {
+    pub(crate) fn wait(self) -> Result<Vec<u32>> {
+        let ids = match self {
+            Self::Here(ids) => ids,
+            Self::Coming(copy) => copy.wait()?,
+        };
+        ids.to_vec::<i64>()?.into_iter().map(|id| Ok(id.try_into()?)).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A whole run, from the flags to the printed samples.
 
+use std::mem;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -50,18 +51,20 @@ pub fn run<M: Model>(
         first.update(&samples[0])?;
         Ok(ended.contains(&false))
     };
-    let mut goes_on = append(batch.tokens()?)?;
+    let mut goes_on = append(batch.tokens()?.wait()?)?;
     if on_gpu && !args.eager && goes_on && args.tokens > 1 {
         let graph = batch.capture(args.compile)?;
         graph.report().filter(|_| args.report).inspect(|report| eprintln!("{report}"));
     }
-    let mut times = Vec::new();
+    let (mut times, mut last, mut ahead) = (Vec::new(), Instant::now(), None);
     while goes_on && times.len() + 1 < args.tokens as usize {
-        let start = Instant::now();
-        batch.advance()?;
-        let tokens = batch.tokens()?;
-        times.push(start.elapsed());
-        goes_on = append(tokens)?;
+        let tokens = ahead.take().map_or_else(|| batch.advance(), Ok)?;
+        // A graph works on the next token while this one is fetched and printed.
+        if on_gpu && !args.eager && times.len() + 2 < args.tokens as usize {
+            ahead = Some(batch.advance()?);
+        }
+        goes_on = append(tokens.wait()?)?;
+        times.push(mem::replace(&mut last, Instant::now()).elapsed());
     }
     first.finish()?;
     samples[1..].iter().try_for_each(|sample| output::print_another(tokenizer, sample))?;

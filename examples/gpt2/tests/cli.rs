@@ -71,6 +71,7 @@ fn a_graph_samples_what_eager_launches_do() {
     let model = tiny();
     let graphed = sample(model.path(), &["--device", "cuda"]);
     assert_eq!(graphed, sample(model.path(), &["--device", "cuda", "--eager"]));
+    assert_eq!(graphed, sample(model.path(), &["--device", "cuda", "--compile"]));
     assert_ne!(graphed, sample(model.path(), &["--device", "cuda", "--seed", "1"]));
 }
 

@@ -90,7 +90,10 @@ fn a_graph_gives_the_likeliest_ids_of_transformers() {
 #[test]
 fn a_graph_samples_what_eager_launches_do() {
     let case = recorded().find(|case| case["name"] == "batch").unwrap();
-    assert_eq!(ids(&case, &["--device=cuda"]), ids(&case, &["--device=cuda", "--eager"]));
+    let graphed = ids(&case, &["--device=cuda"]);
+    for flag in ["--eager", "--compile"] {
+        assert_eq!(graphed, ids(&case, &["--device=cuda", flag]));
+    }
 }
 
 #[test]

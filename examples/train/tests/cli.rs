@@ -66,6 +66,12 @@ fn a_graph_gives_the_losses_of_eager_mode() {
 }
 
 #[test]
+fn a_compiled_graph_gives_nearly_the_losses_of_a_plain_one() {
+    let losses = |flag| printed(train(&format!("{TINY} --losses --device cuda")).arg(flag));
+    assert_near(&losses("--compile"), &losses("--graph"));
+}
+
+#[test]
 fn a_run_that_is_killed_goes_on_as_if_it_had_not_been() {
     let mut random = fastrand::Rng::with_seed(0);
     for device in ["--device cpu", "--device cuda --graph"] {
@@ -120,5 +126,6 @@ fn flags_that_do_not_fit_are_refused() {
     assert!(refusal(&mut train("--heads 3")).contains("3 heads cannot share a width of 128"));
     assert!(refusal(&mut train("--context 9999")).contains("needs more than --context 9999"));
     assert!(refusal(&mut train("--vocabulary 100")).contains("--vocabulary is 100"));
+    assert!(refusal(&mut train("--compile")).contains("--compile needs --device cuda"));
     assert!(refusal(&mut train("--graph")).contains("--graph needs --device cuda"));
 }

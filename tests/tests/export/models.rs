@@ -90,8 +90,17 @@ fn a_transposed_convolution_with_instance_norm() -> Result<()> {
 }
 
 #[test]
-fn a_mixture_of_experts_runs_as_a_graph() -> Result<()> {
+fn a_mixture_of_experts_runs_as_a_graph_and_compiled() -> Result<()> {
     let device = aten_tests::gpu();
     let program = Program::load(format!("{FOLDER}/mixtral.pt2"), device)?;
-    assert_outputs("mixtral", &program.graphed().call_named(part("mixtral", "inputs", device)?)?)
+    let [graphed, compiled] = [program.graphed(), program.compiled()];
+    for each in [&graphed, &compiled] {
+        assert_outputs("mixtral", &each.call_named(part("mixtral", "inputs", device)?)?)?;
+    }
+    let report = compiled.report().unwrap();
+    assert!(
+        graphed.report().is_none() && 3 * report.nodes().len() < 2 * report.captured_nodes(),
+        "{report}"
+    );
+    Ok(())
 }

@@ -25,6 +25,8 @@ pub(super) enum Limit {
     Copy(u8),
     /// The rate of a fill, for work that writes them once.
     Fill,
+    /// The rate of a copy, for work that reads this many weights.
+    Weights(u32),
     /// The time of launching an empty kernel.
     Launch,
 }
@@ -56,7 +58,11 @@ impl Case {
             _ => "--steps=40",
         };
         let autocast = if self.dtype == BFloat16 { "--autocast" } else { "" };
-        let graph = if self.op == "train_graph" { "--graph" } else { "" };
+        let graph = match self.op {
+            "train_graph" => "--graph",
+            "train_compiled" => "--compile",
+            _ => "",
+        };
         let sizes =
             format!("--batch={batch} --context={context} --layers={layers} --width={width}");
         [&sizes, others, autocast, graph]
@@ -149,6 +155,13 @@ pub(super) fn gpu() -> (Vec<Case>, f64) {
         Case::new("train", &[16, 256, 6, 384], BFloat16).ratio(3.0),
         Case::new("train_graph", &[16, 256, 6, 384], BFloat16).ratio(1.15),
         Case::new("gpt2", &[12, 256], BFloat16).ratio(1.3),
+        // PyTorch is compiled and graphed in these. Llama's shape is its width, its layers and its context.
+        Case::new("train_compiled", &[16, 1024, 12, 768], BFloat16).ratio(1.05),
+        Case::new("train_compiled", &[16, 256, 6, 384], BFloat16).ratio(1.15),
+        Case::new("gpt2_compiled", &[12, 256], BFloat16).ratio(2.1),
+        Case::new("llama_compiled", &[576, 30, 256], BFloat16).ratio(2.5),
+        Case::new("llama_compiled", &[2048, 16, 256], BFloat16)
+            .limit(Limit::Weights(1_235_814_400), Some(0.8)),
         // Against transformers, which gives the ids to compare with.
         Case { in_chart: false, ..Case::new("gpt2", &[12, 40], Float) },
     ]);

@@ -59,17 +59,21 @@ class Decoder:
 def microseconds_per_token(
     folder: Path, dtype: torch.dtype, context: int, temperature: float, top_k: int
 ) -> float:
-    """The mean time of a replay over the whole context, with no wait between tokens."""
     decoder = Decoder(folder, "cuda", dtype, context)
     logits = torch.compile(decoder.logits)
+    return replayed(lambda: decoder.step(logits, temperature, top_k), decoder.position, context)
+
+
+def replayed(step: Callable[[], None], position: torch.Tensor, context: int) -> float:
+    """The mean time of a replay over the whole context, with no wait between tokens."""
     for _ in range(3):
-        decoder.step(logits, temperature, top_k)
+        step()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        decoder.step(logits, temperature, top_k)
+        step()
     times = []
     for _ in range(3):
-        decoder.position.zero_()
+        position.zero_()
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(context):

@@ -2,6 +2,7 @@
 
 mod cases;
 mod chart;
+mod compiling;
 mod models;
 mod peer;
 mod report;
@@ -206,6 +207,12 @@ fn compare(args: &Args, cases: &[Case], mean_target: f64, report: &mut Report) -
         let [cold, warm] = [0, 1].map(|i| timing::middle(starts.iter().map(|s| s[i]).collect()));
         report.check("GPT-2's first token, empty kernel cache", cold, " s", 3.0, cold <= 3.0);
         report.check("GPT-2's first token, full kernel cache", warm, " s", 1.5, warm <= 1.5);
+    }
+    if let Some(case) =
+        cases.iter().find(|case| case.op == "train_compiled" && case.shape[3] == 768)
+    {
+        compiling::check_training(&mut sides, case, report)?;
+        compiling::check_growth(device, report)?;
     }
     Ok(())
 }

@@ -3,10 +3,13 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import torch
+
+GRAPHS = ["--graph", "--compile"]
 
 
 def graphed(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
@@ -27,25 +30,47 @@ def graphed(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
     return replay
 
 
-def train(flags: list[str], device: str) -> float:
-    """The microseconds of the median step of twin.py's model. A GPU has the fused AdamW."""
-    twin, is_graph = import_module("twin"), "--graph" in flags
-    args = twin.flags(["--text=", *(flag for flag in flags if flag != "--graph")])
+def learner(flags: list[str], device: str) -> Callable[[], torch.Tensor]:
+    """A step of twin.py's model. A GPU has the fused AdamW."""
+    twin, is_graph = import_module("twin"), any(flag in GRAPHS for flag in flags)
+    args = twin.flags(["--text=", *(flag for flag in flags if flag not in GRAPHS)])
     model = twin.Gpt(args).to(device)
+    forward = torch.compile(model, dynamic=False) if "--compile" in flags else model
     rows = torch.randint(256, (args.batch, args.context + 1), device=device)
     optimiser = torch.optim.AdamW(model.parameters(), fused=device == "cuda", capturable=is_graph)
 
     def learn() -> torch.Tensor:
         optimiser.zero_grad()
         with torch.autocast(device, torch.bfloat16, args.autocast, cache_enabled=not is_graph):
-            loss = model(rows[:, :-1], rows[:, 1:])
+            loss = forward(rows[:, :-1], rows[:, 1:])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), args.clip)
         optimiser.step()
         return loss.detach()
 
-    step, times = graphed(learn) if is_graph else learn, []
-    for _ in range(args.steps):
+    return learn
+
+
+@cache
+def cost_of_compiling(flags: tuple[str, ...]) -> list[float]:
+    """The seconds of a first compiled step, and the peak MiB of later ones."""
+    learn, start = learner(list(flags), "cuda"), time.perf_counter()
+    learn().item()
+    seconds = time.perf_counter() - start
+    torch.cuda.reset_peak_memory_stats()
+    for _ in range(3):
+        learn().item()
+    return [seconds, torch.cuda.max_memory_allocated() >> 20]
+
+
+def train(flags: list[str], device: str) -> float:
+    """The microseconds of the median step."""
+    if "--compile" in flags:
+        cost_of_compiling(tuple(flags))
+    learn, times = learner(flags, device), []
+    step = graphed(learn) if any(flag in GRAPHS for flag in flags) else learn
+    [steps] = (int(flag.removeprefix("--steps=")) for flag in flags if flag.startswith("--steps="))
+    for _ in range(steps):
         start = time.perf_counter()
         step().item()
         times.append(time.perf_counter() - start)
@@ -55,18 +80,7 @@ def train(flags: list[str], device: str) -> float:
 def llama(folder: Path, batch: int, tokens: int, dtype: torch.dtype) -> float:
     """The microseconds of a greedy token of transformers, on the sizes of SmolLM 135M."""
     compare, transformers = import_module("compare"), import_module("transformers")
-    if not folder.exists():
-        config = transformers.LlamaConfig(
-            vocab_size=49152,
-            hidden_size=576,
-            intermediate_size=1536,
-            num_hidden_layers=30,
-            num_attention_heads=9,
-            num_key_value_heads=3,
-            tie_word_embeddings=True,
-            eos_token_id=None,
-        )
-        transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    import_module("llama").save_model(folder, 576, 30, "cpu", torch.float32)
     model = transformers.LlamaForCausalLM.from_pretrained(folder, dtype=dtype)
     prompts, clock = torch.tensor([compare.PROMPT] * batch), compare.Clock()
     mask = torch.ones_like(prompts)

@@ -31,19 +31,21 @@ impl Examples {
     /// The time of a token or of a step, if an example does the case's work.
     pub(super) fn measure(&self, case: &Case, device: Device) -> Option<Result<Measurement>> {
         Some(match (case.op, &case.shape[..]) {
-            ("gpt2", &[_, context]) => {
-                decode(self.gpt2(device, case.dtype, context as usize - PROMPT.len()))
-            }
-            ("llama", &[batch, tokens]) => {
-                let mut command =
-                    self.generator("llama", device, case.dtype, [batch as usize, tokens as usize]);
-                command
-                    .arg("--temperature=0")
-                    .arg("--model")
-                    .arg(self.model.with_file_name("llama"));
+            ("gpt2" | "gpt2_compiled", &[_, context]) => {
+                let mut command = self.gpt2(device, case.dtype, context as usize - PROMPT.len());
+                command.args((case.op != "gpt2").then_some("--compile"));
                 decode(command)
             }
-            ("train" | "train_graph", _) => self.train(case, device),
+            ("llama_compiled", &[width, _, context]) => {
+                let sizes = [1, context as usize - PROMPT.len()];
+                let mut command = self.llama(&format!("llama-{width}"), device, case.dtype, sizes);
+                command.arg("--compile");
+                decode(command)
+            }
+            ("llama", &[batch, tokens]) => {
+                decode(self.llama("llama", device, case.dtype, [batch as usize, tokens as usize]))
+            }
+            ("train" | "train_graph" | "train_compiled", _) => self.train(case, device),
             _ => return None,
         })
     }
@@ -77,6 +79,26 @@ impl Examples {
         command
     }
 
+    fn llama(&self, folder: &str, device: Device, dtype: ScalarType, sizes: [usize; 2]) -> Command {
+        let mut command = self.generator("llama", device, dtype, sizes);
+        command.args(["--temperature=0", "--model"]).arg(self.model.with_file_name(folder));
+        command
+    }
+
+    /// The seconds that making the graph of a training step takes with this kernel cache, and the peak MiB.
+    pub(super) fn cost_of_graph(
+        &self,
+        case: &Case,
+        device: Device,
+        cache: &Path,
+    ) -> Result<[f64; 2]> {
+        let mut command = self.example("train", device);
+        let (_, report) = output(
+            with_cache(&mut command, cache).args(case.flags()).args(["--losses", "--report"]),
+        )?;
+        Ok([number_before(" s ", &report)?, number_before(" MiB", &report)?])
+    }
+
     /// The median time from one printed loss to the next.
     fn train(&self, case: &Case, device: Device) -> Result<Measurement> {
         let mut command = self.example("train", device);
@@ -95,9 +117,7 @@ impl Examples {
     pub(super) fn start_up(&self, device: Device) -> Result<[f64; 2]> {
         let cache = tempfile::tempdir()?;
         let mut command = self.gpt2(device, ScalarType::BFloat16, 1);
-        // NVRTC has a cache of its own.
-        command.env("HIP_RT_CACHE_DIR", cache.path()).env("CUDA_CACHE_DISABLE", "1");
-        command.env_remove("HIP_RT_KERNEL_PATH");
+        with_cache(&mut command, cache.path());
         let mut seconds = || -> Result<f64> {
             let start = Instant::now();
             output(&mut command)?;
@@ -107,11 +127,23 @@ impl Examples {
     }
 }
 
+/// Gives a program no compiled kernels but those in this folder. NVRTC has a cache of its own.
+fn with_cache<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+    command
+        .env("HIP_RT_CACHE_DIR", folder)
+        .env("CUDA_CACHE_DISABLE", "1")
+        .env_remove("HIP_RT_KERNEL_PATH")
+}
+
+fn number_before(unit: &str, report: &str) -> Result<f64> {
+    let number = report.split_once(unit).and_then(|(text, _)| text.rsplit(' ').next());
+    Ok(number.with_context(|| format!("no{unit} in {report:?}"))?.parse()?)
+}
+
 /// The time of a token, and the ids.
 fn decode(mut command: Command) -> Result<Measurement> {
     let (ids, report) = output(&mut command)?;
-    let before_unit = report.split_once(" µs").and_then(|(text, _)| text.rsplit(' ').next());
-    let micros = before_unit.with_context(|| format!("no speed in {report:?}"))?.parse()?;
+    let micros = number_before(" µs", &report)?;
     let ids = ids.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     Ok(Measurement { micros, sample: Some(ids) })
 }

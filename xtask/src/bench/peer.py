@@ -132,6 +132,13 @@ def compiled_gpt2(model: Path, context: int) -> float:
     return compiled.microseconds_per_token(model, *settings)
 
 
+@cache
+def compiled_llama(folder: Path, width: int, layers: int, context: int) -> float:
+    llama = import_module("llama")
+    llama.save_model(folder, width, layers, "cuda", torch.bfloat16)
+    return llama.microseconds_per_token(folder, context)
+
+
 def gpt2(model: Path, layers: int, context: int, dtype: str, device: str) -> dict[str, object]:
     compare = import_module("compare")  # only these rows need transformers
     if not model.exists():
@@ -153,7 +160,10 @@ def measure(
         folder = Path(model).with_name("llama")
         micros = import_module("models").llama(folder, *shape, getattr(torch, dtype))
         return {"micros": micros, "sample": None}
-    if op == "gpt2":
+    if op == "llama_compiled":
+        micros = compiled_llama(Path(model).with_name(f"llama-{shape[0]}"), *shape)
+        return {"micros": micros, "sample": None}
+    if op.startswith("gpt2"):
         return gpt2(Path(model), shape[0], shape[1], dtype, device)
     torch.manual_seed(0)
     work = prepare(op, shape, getattr(torch, dtype), device)
@@ -183,7 +193,12 @@ def main() -> None:
     os.dup2(2, 1)
     print(json.dumps(f"PyTorch {torch.__version__}"), file=answers, flush=True)
     for line in sys.stdin:
-        print(json.dumps(measure(**json.loads(line))), file=answers, flush=True)
+        request = json.loads(line)
+        if flags := request.get("cost_of_compiling"):
+            answer = import_module("models").cost_of_compiling(tuple(flags))
+        else:
+            answer = measure(**request)
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

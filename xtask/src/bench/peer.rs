@@ -32,11 +32,15 @@ impl Peer {
             ("twin.py", include_str!("../../../examples/train/twin.py")),
             ("models.py", include_str!("models.py")),
             ("compiled.py", include_str!("compiled.py")),
+            ("llama.py", include_str!("llama.py")),
         ] {
             fs::write(folder.join(name), text)?;
         }
         let mut python = Command::new("python3");
         python.arg(folder.join("peer.py")).arg(aten::num_threads().to_string());
+        // torch.compile starts with empty caches.
+        python.env("TORCHINDUCTOR_CACHE_DIR", folder.join("inductor"));
+        python.env("TRITON_CACHE_DIR", folder.join("triton"));
         Self::python(python)
     }
 
@@ -62,7 +66,7 @@ impl Peer {
         Ok(peer)
     }
 
-    /// PyTorch's first GPT-2 case saves a model at `model`, and its first Llama case one beside that.
+    /// PyTorch's first GPT-2 case saves a model at `model`, and its Llama cases save theirs beside that.
     pub(super) fn measure(
         &mut self,
         case: &Case,
@@ -77,6 +81,11 @@ impl Peer {
             "device": device.device_type().to_string(),
             "model": model,
         }))
+    }
+
+    /// The seconds that `torch.compile` took for a training step, and the step's peak MiB.
+    pub(super) fn cost_of_compiling(&mut self, case: &Case) -> Result<[f64; 2]> {
+        self.ask(json!({ "cost_of_compiling": case.flags() }))
     }
 
     pub(super) fn ask<T: DeserializeOwned>(&mut self, request: serde_json::Value) -> Result<T> {

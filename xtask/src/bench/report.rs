@@ -20,6 +20,10 @@ impl Limits {
         match limit {
             Limit::Copy(passes) => (f64::from(passes) * case.bytes() / self.copy, "copy"),
             Limit::Fill => (case.bytes() / self.fill, "fill"),
+            Limit::Weights(count) => (
+                f64::from(count) * case.dtype.element_size() as f64 / self.copy,
+                "reading the weights",
+            ),
             Limit::Launch => (row.launch.unwrap_or(0.0), "launch"),
         }
     }

@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// How many of the slowest ops to list
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
     top: usize,
+    /// Compile the graph that is timed
+    #[arg(long)]
+    compile: bool,
     /// Print one line of JSON, with times in microseconds
     #[arg(long)]
     json: bool,
@@ -43,7 +46,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let eager = bench.time(|| program.call(&inputs))?;
     let graphed = if device.is_cuda() {
-        let graphed = program.graphed();
+        let graphed = if args.compile { program.compiled() } else { program.graphed() };
         match bench.time(|| graphed.call(&inputs)) {
             Err(error) if error.kind() == ErrorKind::Capture => Err(console::cause(&error)),
             times => Ok(times?),

@@ -42,7 +42,7 @@ const BACKWARD: &str = "--cotangents c.safetensors --gradients g.safetensors";
 fn outputs_and_the_gradients_of_tied_weights_are_pytorchs() {
     let folder = language();
     folder.save("c.safetensors", cotangents(&folder));
-    for device in ["", "--device cuda"] {
+    for device in ["", "--device cuda", "--device cuda --compile"] {
         assert_eq!(folder.ok(&format!("{RUN} {BACKWARD} {device}")), "");
         agree(&folder.load("out.safetensors"), &answers(&folder, "outputs"));
         agree(&folder.load("g.safetensors"), &answers(&folder, "gradients"));

@@ -1,13 +1,10 @@
 //! From steps to the work of a graph's nodes: compiling the generated kernels, and launching them.
 
-use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{panic, thread};
 
 use c10_cuda::Stream;
 use hip_rt::compile::Source;
-use hip_rt::{Device, ErrorCode, Kernel, Label, Launch, Module, NodeKind, Result, Work};
+use hip_rt::{Kernel, Label, Launch, NodeKind, Result, Work};
 use rustc_hash::FxHashSet;
 
 use super::generate::{Generator, Plan};
@@ -26,23 +23,24 @@ pub(super) struct Node<'a> {
     pub(super) source: Option<Arc<str>>,
 }
 
-pub(super) fn nodes<'a>(program: &'a Program, stream: &Stream) -> Result<Vec<Node<'a>>> {
+/// Also gives the modules that were generated.
+pub(super) fn nodes<'a>(
+    program: &'a Program,
+    stream: &Stream,
+) -> Result<(Vec<Node<'a>>, Vec<Source>)> {
     let (device, regions) = (stream.as_hip().device(), &program.regions);
     let writes = program.steps.iter().flat_map(Step::uses).filter(|own| own.writes);
     let written = FxHashSet::from_iter(writes.map(|own| regions.of(own.base)));
     let has_barrier = program.steps.iter().any(Step::is_barrier);
     let is_constant = |base| !has_barrier && !written.contains(&regions.of(base));
     let mut generator = Generator::new(device.properties(), &is_constant);
-    let own_work = |step: &'a Step| {
-        step.work.as_ref().filter(|work| work.kind() != NodeKind::Empty || step.loops.is_empty())
-    };
     let plans = Vec::from_iter(program.steps.iter().map(|step| match own_work(step) {
         Some(_) => Vec::new(),
         None => generator.plans(&step.loops),
     }));
 
     let (sources, texts) = generator.finish(KERNELS_IN_A_MODULE);
-    let modules = compile_all(device, &sources)?;
+    let modules = device.compile_all(&sources)?;
     let kernel = |number: usize| {
         modules[number / KERNELS_IN_A_MODULE]
             .kernel(&Generator::entry(number % KERNELS_IN_A_MODULE))
@@ -68,7 +66,14 @@ pub(super) fn nodes<'a>(program: &'a Program, stream: &Stream) -> Result<Vec<Nod
             });
         }
     }
-    Ok(nodes)
+    Ok((nodes, sources))
+}
+
+/// The captured work, if it can run and a generated kernel would do no better. One does for a product, since it
+/// loads its weights while the kernel before it runs.
+fn own_work(step: &Step) -> Option<&Work> {
+    let is_promised = |work: &Work| work.kind() == NodeKind::Empty && !step.loops.is_empty();
+    step.work.as_ref().filter(|work| !is_promised(work) && !step.loops.iter().any(Loop::is_product))
 }
 
 fn launch(program: &Program, stream: &Stream, kernel: &Kernel, plan: &Plan<'_>) -> Result<Work> {
@@ -110,34 +115,4 @@ fn launch(program: &Program, stream: &Stream, kernel: &Kernel, plan: &Plan<'_>) 
     // SAFETY: the kernel was generated for these arguments, and uses only its loops' elements, which are
     // declared. Before it awaits the kernel before it, it reads only what no node writes.
     unsafe { Work::kernel(&launch) }
-}
-
-/// Compiles on as many threads as there are processors.
-fn compile_all(device: &Device, sources: &[Source]) -> Result<Vec<Module>> {
-    /// As much as a main thread has, since compilers recurse deeply.
-    const STACK_BYTES: usize = 8 << 20;
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        Vec::from_iter(
-            numbers.map_while(|number| Some((number, device.compile(sources.get(number)?)))),
-        )
-    };
-    let count = thread::available_parallelism().map_or(1, NonZero::get).min(sources.len());
-    let mut modules = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let threads =
-            (0..count).map(spawn).collect::<std::io::Result<Vec<_>>>().map_err(|why| {
-                hip_rt::Error::new(
-                    ErrorCode::OperatingSystem,
-                    format!("cannot start a thread to compile on: {why}"),
-                )
-            })?;
-        let finished = threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|why| panic::resume_unwind(why)));
-        Ok::<_, hip_rt::Error>(Vec::from_iter(finished.flatten()))
-    })?;
-    modules.sort_by_key(|(number, _)| *number);
-    modules.into_iter().map(|(_, module)| module).collect()
 }

@@ -49,9 +49,23 @@ pub(crate) fn compile(
     pass::dead::remove(&mut program);
     pass::bundle::small_steps(&mut program);
 
-    let mut nodes = lower::nodes(&program, draft.stream)?;
+    let (mut nodes, modules) = lower::nodes(&program, draft.stream)?;
     let scratch_bytes = memory::place(&mut nodes, &draft)?;
-    let report = CompileReport::new(&program, &nodes, scratch_bytes);
+    let report = CompileReport::new(&program, &nodes, modules, scratch_bytes);
+    if knob("NV", 0) == 1 {
+        for module in report.modules() {
+            let start = std::time::Instant::now();
+            module.compile(&"sm_90".parse()?)?;
+            if knob("DUMP", 0) == 1 {
+                eprintln!("nvrtc {:?}", start.elapsed());
+            }
+        }
+    }
+    if knob("DUMP", 0) == 1 {
+        for (number, node) in report.nodes().iter().enumerate() {
+            eprintln!("// node {number}\n{}", node.source().unwrap_or(""));
+        }
+    }
     let serial = knob("SERIAL", 0) == 1;
     Ok((
         nodes.into_iter().map(|node| (node.work, serial || node.step.is_barrier())).collect(),

@@ -79,8 +79,12 @@ impl Program {
 
 impl Step {
     fn new((node, work): (usize, Work)) -> Self {
-        let is_plain =
-            matches!(work.kind(), NodeKind::Copy | NodeKind::Fill) || work.is_library_call();
+        // A transfer that was given raw addresses may not declare its ends.
+        let is_plain = match work.kind() {
+            NodeKind::Copy => work.spans().count() == 2,
+            NodeKind::Fill => work.spans().count() == 1,
+            _ => work.is_library_call(),
+        };
         let (role, mut loops) = match work.tag() {
             Some(Note::Loops(loops)) => (Role::Loops, loops.clone()),
             Some(Note::Closed) => (Role::Closed(None), Vec::new()),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use hip_rt::compile::Source;
 use hip_rt::{Label, NodeKind};
 
 use super::lower::Node;
@@ -18,6 +19,7 @@ pub struct CompileReport {
     captured: usize,
     nodes: Vec<CompiledNode>,
     removed: Vec<Label>,
+    modules: Vec<Source>,
     scratch_bytes: usize,
 }
 
@@ -30,7 +32,12 @@ pub struct CompiledNode {
 }
 
 impl CompileReport {
-    pub(super) fn new(program: &Program, nodes: &[Node<'_>], scratch_bytes: usize) -> Self {
+    pub(super) fn new(
+        program: &Program,
+        nodes: &[Node<'_>],
+        modules: Vec<Source>,
+        scratch_bytes: usize,
+    ) -> Self {
         let mut removed = BTreeSet::from_iter(0..program.labels.len());
         let nodes = Vec::from_iter(nodes.iter().map(|node| {
             let mut own =
@@ -41,7 +48,7 @@ impl CompileReport {
             CompiledNode { ops, source: node.source.clone(), reasons: reasons(program, node) }
         }));
         let removed = removed.into_iter().map(|number| program.labels[number]).collect();
-        Self { captured: program.labels.len(), nodes, removed, scratch_bytes }
+        Self { captured: program.labels.len(), nodes, removed, modules, scratch_bytes }
     }
 
     /// The number of nodes before they were compiled. An op may have several.
@@ -57,6 +64,11 @@ impl CompileReport {
     /// The ops that were left out, since they repeat another or nothing can see their results.
     pub fn removed(&self) -> &[Label] {
         &self.removed
+    }
+
+    /// The source of each module that was generated, with its headers.
+    pub fn modules(&self) -> &[Source] {
+        &self.modules
     }
 
     /// The memory that the graph holds for values which only its own nodes see.
@@ -126,7 +138,7 @@ fn write_counted(f: &mut fmt::Formatter<'_>, lines: impl Iterator<Item = String>
 
 impl fmt::Display for CompileReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { captured, nodes, removed, scratch_bytes } = self;
+        let Self { captured, nodes, removed, scratch_bytes, .. } = self;
         let generated = nodes.iter().filter(|node| node.source.is_some()).count();
         write!(
             f,

@@ -171,6 +171,17 @@ impl Device {
         }
     }
 
+    /// [`compile`](Self::compile) of each source, on [several threads](crate::Config::with_compile_threads).
+    #[doc(hidden)]
+    pub fn compile_all(&self, sources: &[Source]) -> Result<Vec<Module>> {
+        self.runtime
+            .raw()
+            .backlog
+            .in_parallel(sources, |source| self.compile(source))
+            .into_iter()
+            .collect()
+    }
+
     /// Loads a compiled object.
     #[doc(alias = "hipModuleLoadData")]
     pub fn load(&self, object: &Object) -> Result<Module> {

@@ -58,7 +58,7 @@ impl Tiling {
         let pieces = |width: i64| (columns + width - 1) / width;
         let mut width = at_least(pieces((held / lanes).max(1))).min(most);
         // A few rows are done sooner by more threads. Up to 32 of them need no barrier.
-        let widest = if body.is_product() { knob("PW", THREADS) } else { THREADS };
+        let widest = if body.is_product() { knob("PW", 32) } else { THREADS };
         while pieces(width) > knob("PP", 1)
             && (width < 8 || (rows * width < enough && width < widest))
         {

@@ -247,7 +247,10 @@ impl<'a> Trace<'a> {
             }
         }
         let is_free = producer.cost() <= 2 && self.input_bytes(|_| true) <= self.result_bytes();
-        let is_small = self.positions <= FEW && self.edits.len() == 1 && producer.row.is_none();
+        let is_small = self.positions <= FEW
+            && self.edits.len() == 1
+            && producer.row.is_none()
+            && !self.only_products;
         // Each row of a product can normalize the one vector while it waits for its weights.
         let is_prologue =
             self.only_products && producer.row == Some(producer.count) && !producer.is_product();

@@ -7,7 +7,7 @@ use std::mem;
 
 use super::is_manageable;
 use crate::compile::program::{Program, Role, Step};
-use crate::ir::{Element, Found, Kind, Loop};
+use crate::ir::{Element, Found, Kind, Loop, Store};
 
 /// How many steps back a loop may move. Further on, its result would take memory for too long.
 pub(super) const WINDOW: usize = 16;
@@ -87,11 +87,17 @@ fn joined(first: &Loop, second: &Loop, independent: bool) -> Option<Loop> {
         a.zip(b).is_none_or(|(a, b)| a == b)
     }
     let is_same = |a: &Element, b: &Element| a == b && a.reach.is_none();
+    // Interleaved parts of one tensor would otherwise be written in turn.
+    let shares_storage =
+        |own: &Store| second.stores.iter().any(|other| own.element.base == other.element.base);
     let fits = first.count == second.count
         && agree(first.row, second.row)
         && agree(first.checks, second.checks)
         && agree(first.parts(), second.parts())
-        && first.elements().any(|(own, _)| second.elements().any(|(other, _)| is_same(own, other)));
+        && (first
+            .elements()
+            .any(|(own, _)| second.elements().any(|(other, _)| is_same(own, other)))
+            || (!independent && first.stores.iter().any(shares_storage)));
     if !fits || (!independent && conflict(first, second, is_same)) {
         return None;
     }

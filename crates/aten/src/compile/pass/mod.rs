@@ -11,7 +11,7 @@ mod users;
 
 use crate::ir::Loop;
 
-/// Whether a loop is small enough for a thread's registers and a kernel's arguments.
+/// Whether a loop is small enough for a thread's registers, for a kernel's arguments, and to be copied often.
 fn is_manageable(body: &Loop) -> bool {
-    body.values.len() <= 128 && body.elements().count() <= 24
+    body.values.len() <= 128 && body.elements().count() <= 24 && body.nodes.len() <= 256
 }

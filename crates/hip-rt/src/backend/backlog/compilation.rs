@@ -18,8 +18,10 @@ use crate::{
 
 type Kernels = Vec<Arc<dyn NativeKernel>>;
 
-/// As much as a main thread has, since compilers recurse deeply.
-const STACK_BYTES: usize = 8 << 20;
+/// It has as much stack as a main thread, since compilers recurse deeply.
+pub(super) fn compiler_thread() -> thread::Builder {
+    thread::Builder::new().name("hip-rt compiler".into()).stack_size(8 << 20)
+}
 
 pub(crate) struct Compilation {
     names: Vec<String>,
@@ -48,8 +50,7 @@ impl Compilation {
             own.kernels.get_or_init(|| kernels.unwrap_or_else(panicked));
             own_backlog.end();
         };
-        let builder = thread::Builder::new().name("hip-rt compiler".into());
-        let thread = builder.stack_size(STACK_BYTES).spawn(work).inspect_err(|_| backlog.end());
+        let thread = compiler_thread().spawn(work).inspect_err(|_| backlog.end());
         let started = Started(Process::current(), this.clone(), thread.ok());
         let has_started = started.2.is_some();
         // A thread that is ending drops it here, and so waits.

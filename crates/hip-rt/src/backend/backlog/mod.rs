@@ -17,6 +17,7 @@
 
 mod compilation;
 mod holding;
+mod parallel;
 
 use std::{
     collections::VecDeque,
