@@ -109,9 +109,7 @@ fn launch(program: &Program, stream: &Stream, kernel: &Kernel, plan: &Plan<'_>) 
         }
     };
     launch.label(label).arg_bytes(bytemuck::cast_slice(&plan.arguments(fault)));
-    if super::knob("EARLY", 1) == 1 {
-        launch.start_early();
-    }
+    launch.start_early();
     // SAFETY: the kernel was generated for these arguments, and uses only its loops' elements, which are
     // declared. Before it awaits the kernel before it, it reads only what no node writes.
     unsafe { Work::kernel(&launch) }

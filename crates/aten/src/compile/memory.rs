@@ -6,7 +6,6 @@ use c10_cuda::Draft;
 use hip_rt::{Memory, Result};
 use rustc_hash::FxHashMap;
 
-use super::knob;
 use super::lower::Node;
 use super::program::Role;
 
@@ -28,8 +27,7 @@ struct Life {
 pub(super) fn place(nodes: &mut [Node<'_>], draft: &Draft<'_>) -> Result<usize> {
     let (lives, numbers) = lives(nodes);
     let (blocks, places, bytes): (Vec<Memory>, Vec<[usize; 2]>, usize) = if c10_cuda::is_caching() {
-        let [tight, loose] =
-            [0, knob("REST", REST as i64) as usize].map(|rest| offsets(&lives, rest));
+        let [tight, loose] = [0, REST].map(|rest| offsets(&lives, rest));
         let (offsets, bytes) =
             if loose.1 <= tight.1 + tight.1 / 16 + SLACK { loose } else { tight };
         (

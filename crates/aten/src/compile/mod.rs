@@ -28,10 +28,6 @@ pub use self::options::CompileOptions;
 use self::program::Program;
 pub use self::report::{CompileReport, CompiledNode};
 
-pub(crate) fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(format!("K_{name}")).map_or(default, |text| text.parse().unwrap())
-}
-
 /// Gives the graph's work as c10-cuda takes it.
 pub(crate) fn compile(
     mut draft: Draft<'_>,
@@ -52,23 +48,6 @@ pub(crate) fn compile(
     let (mut nodes, modules) = lower::nodes(&program, draft.stream)?;
     let scratch_bytes = memory::place(&mut nodes, &draft)?;
     let report = CompileReport::new(&program, &nodes, modules, scratch_bytes);
-    if knob("NV", 0) == 1 {
-        for module in report.modules() {
-            let start = std::time::Instant::now();
-            module.compile(&"sm_90".parse()?)?;
-            if knob("DUMP", 0) == 1 {
-                eprintln!("nvrtc {:?}", start.elapsed());
-            }
-        }
-    }
-    if knob("DUMP", 0) == 1 {
-        for (number, node) in report.nodes().iter().enumerate() {
-            eprintln!("// node {number}\n{}", node.source().unwrap_or(""));
-        }
-    }
-    let serial = knob("SERIAL", 0) == 1;
-    Ok((
-        nodes.into_iter().map(|node| (node.work, serial || node.step.is_barrier())).collect(),
-        report,
-    ))
+    let work = nodes.into_iter().map(|node| (node.work, node.step.is_barrier()));
+    Ok((work.collect(), report))
 }

@@ -76,6 +76,12 @@ impl Callee {
         let Self { name, helpers, source, is_predicate } = self;
         format!("{helpers}\nFUNCTION {} {name}{source}\n", if is_predicate { "bool" } else { "M" })
     }
+
+    /// A call of the math library starts with `::`.
+    fn is_plain_arithmetic(self) -> bool {
+        self.helpers.is_empty()
+            && self.source.split("::").skip(1).all(|call| call.starts_with("fma("))
+    }
 }
 
 impl Kind {
@@ -88,10 +94,7 @@ impl Kind {
     pub(super) fn cost(&self) -> usize {
         match self {
             Self::Constant(_) | Self::Load(_) | Self::Cast | Self::Bits | Self::Rounded => 0,
-            // A function that calls no other has brackets only around its parameters and its casts.
-            Self::Call(callee) if callee.helpers.is_empty() && !callee.source.contains("::") => {
-                1 + callee.source.len() / 100
-            }
+            Self::Call(callee) if callee.is_plain_arithmetic() => 1 + callee.source.len() / 100,
             _ => 8,
         }
     }

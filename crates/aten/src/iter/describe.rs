@@ -29,7 +29,7 @@ impl Plan<'_> {
         })
     }
 
-    /// Gives `None` where the kernel must watch for a divisor of zero.
+    /// Gives `None` where the kernel must watch for a divisor of zero, or the function is not to be fused.
     pub(super) fn describe_call(
         &self,
         function: &Function,
@@ -38,7 +38,7 @@ impl Plan<'_> {
     ) -> Option<Loop> {
         let signature = function.signature;
         let is_watched = signature == Signature::Division && !common.is_floating_point();
-        if is_watched && self.inputs[1].array().is_some() {
+        if !function.is_fusable || (is_watched && self.inputs[1].array().is_some()) {
             return None;
         }
         Some(self.describe(|body| {

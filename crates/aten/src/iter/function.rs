@@ -66,6 +66,7 @@ pub(crate) struct Function {
     loops: [Option<Run>; DTYPES],
     pub(super) quick: Quick,
     gpu_helpers: &'static str,
+    pub(super) is_fusable: bool,
     gpu_source: &'static str,
     complex_source: Option<&'static str>,
     #[cfg(feature = "cuda")]
@@ -84,6 +85,7 @@ impl Function {
             loops: [None; DTYPES],
             quick: Quick::NONE,
             gpu_helpers: "",
+            is_fusable: true,
             gpu_source: "",
             complex_source: None,
             #[cfg(feature = "cuda")]
@@ -114,6 +116,9 @@ impl Function {
 
     /// Sets the GPU's function: its parameters and its body, in C++. `M` is the type that arithmetic
     /// is done in, and `Wrapping<M>` is one in which integers wrap around.
+    ///
+    /// Write `::fma` wherever an inexact product feeds a sum. The C++ compiler would otherwise choose whether
+    /// to round the product, and may choose one way for the eager kernel and the other for a fused one.
     pub(crate) const fn on_gpu(mut self, source: &'static str) -> Self {
         self.gpu_source = source;
         self
@@ -130,6 +135,13 @@ impl Function {
     pub(crate) const fn with_gpu_helpers(mut self, source: &'static str) -> Self {
         self.gpu_helpers = source;
         self
+    }
+
+    /// Adds helpers that leave their many sums of products to the C++ compiler. Another kernel might round
+    /// them otherwise, so a compiled graph keeps the eager one.
+    pub(crate) const fn with_gpu_series(mut self, source: &'static str) -> Self {
+        self.is_fusable = false;
+        self.with_gpu_helpers(source)
     }
 
     /// Takes a second input that is a CPU tensor of rank 0 in full precision, as PyTorch does for

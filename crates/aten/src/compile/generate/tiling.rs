@@ -2,7 +2,6 @@
 
 use hip_rt::DeviceProperties;
 
-use crate::compile::knob;
 use crate::gpu::VECTOR_BYTES;
 use crate::ir::{Element, Extent, Id, Index, Kind, Loop, Variable};
 
@@ -10,6 +9,15 @@ use crate::ir::{Element, Extent, Id, Index, Kind, Loop, Variable};
 const THREADS: i64 = 256;
 const SUMMING_THREADS: i64 = 512;
 const MOST_THREADS: i64 = 1024;
+/// A product has few rows, which spread more evenly over the multiprocessors in smaller blocks.
+const PRODUCT_THREADS: i64 = 128;
+/// The elements of each value that a thread keeps in its registers: with no rows, of a row, and of a row whose
+/// threads keep sums down the columns too.
+const HELD_OF_RUN: i64 = 16;
+const HELD_OF_ROW: i64 = 24;
+const HELD_WITH_SUMS: i64 = 12;
+/// From so many elements in its matrix, a product's threads each take two rows.
+const LARGE_PRODUCT: i64 = 1 << 22;
 
 /// As the parameters of `Run` and `Rows` in fused.h.
 #[derive(Clone, Copy)]
@@ -42,32 +50,25 @@ impl Tiling {
         let enough = i64::from(device.multiprocessors()) * 2 * THREADS;
         if body.row.is_none() {
             // More loads in flight hide the wait for memory, once there are threads enough.
-            let pieces = (columns / (2 * enough)).clamp(1, (knob("FLAT", 16) / lanes).min(8));
+            let pieces = (columns / (2 * enough)).clamp(1, (HELD_OF_RUN / lanes).min(8));
             return Self { pieces, ..tiling };
         }
 
         let has_sums = body.parts().is_some();
-        let held = match (body.is_product(), body.has(Kind::spans_row)) {
-            (true, _) => knob("PE", 32),
-            (false, true) if has_sums => knob("BE", 12),
-            (false, true) => knob("RE", 24),
-            (false, false) => knob("CE", 24),
-        };
+        let held = if has_sums && body.has(Kind::spans_row) { HELD_WITH_SUMS } else { HELD_OF_ROW };
         let most = if has_sums { SUMMING_THREADS } else { MOST_THREADS };
         let at_least = |threads: i64| (threads as u64).next_power_of_two() as i64;
         let pieces = |width: i64| (columns + width - 1) / width;
         let mut width = at_least(pieces((held / lanes).max(1))).min(most);
         // A few rows are done sooner by more threads. Up to 32 of them need no barrier.
-        let widest = if body.is_product() { knob("PW", 32) } else { THREADS };
-        while pieces(width) > knob("PP", 1)
-            && (width < 8 || (rows * width < enough && width < widest))
-        {
+        let widest = if body.is_product() { 32 } else { THREADS };
+        while pieces(width) > 1 && (width < 8 || (rows * width < enough && width < widest)) {
             width *= 2;
         }
         let threads = if has_sums {
             SUMMING_THREADS
         } else if body.is_product() {
-            width.max(knob("PT", THREADS))
+            width.max(PRODUCT_THREADS)
         } else {
             width.max(THREADS)
         };
@@ -142,20 +143,19 @@ impl Tiling {
     }
 }
 
-/// A large product with several rows for each thread, which then share the work on their vector.
+/// A large product with two rows for each thread, which then share the work on their vector.
 pub(super) fn unrolled(body: &Loop) -> Option<Loop> {
     let length = body.row.filter(|_| body.is_product() && body.parts().is_none())?;
-    let products = body.values.iter().filter(|value| value.kind == Kind::Dot).count() as i64;
-    let factor = knob("PR", 2) / products;
-    if factor < 2 || body.count < knob("PL", 1 << 22) || body.count / length % factor != 0 {
+    let products = body.values.iter().filter(|value| value.kind == Kind::Dot).count();
+    if products > 1 || body.count < LARGE_PRODUCT || body.count / length % 2 != 0 {
         return None;
     }
-    let mut new = Loop::of_rows(body.count / factor, length);
+    let mut new = Loop::of_rows(body.count / 2, length);
     let [row, column] = new.position().div_mod(length);
-    for offset in 0..factor {
+    for offset in 0..2 {
         new.append(
             body,
-            Some(&((row.clone() * factor + offset) * length + column.clone())),
+            Some(&((row.clone() * 2 + offset) * length + column.clone())),
             |_, _, _| None,
         );
     }

@@ -7,7 +7,6 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 
-use crate::compile::knob;
 use crate::compile::program::{Program, Role, Step};
 use crate::ir::{Loop, Use};
 
@@ -65,8 +64,7 @@ fn can_wait(step: &Step) -> bool {
         .iter()
         .flat_map(|body| body.elements().map(|(element, _)| body.bytes_of(element)));
     step.role == Role::Loops
-        && (step.loops.iter().all(Loop::is_product)
-            || bytes.sum::<u64>() <= knob("SMALL", SMALL as i64) as u64)
+        && (step.loops.iter().all(Loop::is_product) || bytes.sum::<u64>() <= SMALL)
 }
 
 fn merged(steps: Vec<Step>) -> Option<Step> {

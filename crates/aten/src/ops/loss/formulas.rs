@@ -64,7 +64,7 @@ static LOGISTIC: Elementwise = Function::new("logistic_loss", Signature::Arithme
     .on_gpu(
         "(M x, M y) {
             const M rest = ::log1p(::exp(-::fabs(x)));
-            return (1 - y) * (::fmax(x, M(0)) + rest) + y * (rest - ::fmin(x, M(0)));
+            return ::fma(1 - y, ::fmax(x, M(0)) + rest, y * (rest - ::fmin(x, M(0))));
         }",
     )
     .with_derivatives(|d| {

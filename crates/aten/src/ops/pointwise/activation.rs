@@ -59,7 +59,7 @@ static GELU_TANH: Elementwise = Function::new("gelu_tanh", Signature::Arithmetic
     .on_cpu(floats!(|x: T| 0.5 * x * (1.0 + tanh(SQRT_2_OVER_PI as T * (x + 0.044715 * x * x * x)))))
     .on_gpu(
         "(M x) {
-            return M(0.5) * x * (1 + ::tanh(M(M_2_SQRTPI * M_SQRT1_2) * (x + M(0.044715) * x * x * x)));
+            return M(0.5) * x * (1 + ::tanh(M(M_2_SQRTPI * M_SQRT1_2) * ::fma(M(0.044715) * x * x, x, x)));
         }",
     )
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| GELU_TANH_BACKWARD.of([grad, x])));

@@ -31,7 +31,7 @@ static LOGADDEXP2: Elementwise = Function::new("logaddexp2", Signature::Arithmet
     }))
     .on_gpu(
         "(M a, M b) {
-            return ::fmax(a, b) + ::log1p(::exp2(a == b ? M(0) : -::fabs(a - b))) * M(M_LOG2E);
+            return ::fma(::log1p(::exp2(a == b ? M(0) : -::fabs(a - b))), M(M_LOG2E), ::fmax(a, b));
         }",
     )
     .with_derivatives(|d| {

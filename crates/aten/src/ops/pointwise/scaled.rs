@@ -34,7 +34,8 @@ static ADDCMUL: Elementwise = Function::new("addcmul", Signature::Arithmetic)
     .on_cpu(complexes!(|a: T, b: T, c: T, [value]: [T; 1]| a + value * b * c))
     .on_gpu(
         "(M a, M b, M c, M value) {
-            return Wrapping<M>(a) + Wrapping<M>(value) * Wrapping<M>(b) * Wrapping<M>(c);
+            if constexpr (is_floating<M>) return ::fma(value * b, c, a);
+            else return Wrapping<M>(a) + Wrapping<M>(value) * Wrapping<M>(b) * Wrapping<M>(c);
         }",
     )
     .with_derivatives(|d| {

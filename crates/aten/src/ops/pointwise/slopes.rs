@@ -33,7 +33,7 @@ pub(super) static TANH_BACKWARD: Elementwise =
     Function::new("tanh_backward", Signature::Arithmetic)
         .on_cpu(floats!(|grad: T, y: T| grad * (1.0 - y * y)))
         .on_cpu(complexes!(|grad: T, y: T| grad * (T::ONE - y * y).conj()))
-        .on_gpu("(M grad, M y) { return grad * (1 - y * y); }")
+        .on_gpu("(M grad, M y) { return grad * ::fma(-y, y, M(1)); }")
         .on_gpu_if_complex("(M grad, M y) { return grad * (1 - y * y).conj(); }")
         .with_derivatives(|d| derive(d, &TANH_BACKWARD, |y| y * -2));
 
@@ -50,7 +50,7 @@ pub(super) static SILU_BACKWARD: Elementwise =
         .on_gpu(
             "(M grad, M x) {
             const M gate = 1 / (1 + ::exp(-x));
-            return grad * gate * (1 + x * (1 - gate));
+            return grad * gate * ::fma(x, 1 - gate, M(1));
         }",
         )
         .on_gpu_if_complex(
@@ -76,7 +76,7 @@ pub(super) static GELU_BACKWARD: Elementwise =
         .on_gpu(
             "(M grad, M x) {
             const M density = ::exp(M(-0.5) * x * x) * M(0.5 * M_2_SQRTPI * M_SQRT1_2);
-            return grad * (M(0.5) * (1 + ::erf(x * M(M_SQRT1_2))) + x * density);
+            return grad * ::fma(x, density, M(0.5) * (1 + ::erf(x * M(M_SQRT1_2))));
         }",
         )
         .with_derivatives(|d| {
@@ -94,9 +94,9 @@ pub(super) static GELU_TANH_BACKWARD: Elementwise = Function::new("gelu_tanh_bac
     }))
     .on_gpu(
         "(M grad, M x) {
-            const M scale = M(M_2_SQRTPI * M_SQRT1_2), t = ::tanh(scale * (x + M(0.044715) * x * x * x));
-            const M inner = scale * (1 + M(3 * 0.044715) * x * x);
-            return grad * M(0.5) * (1 + t + x * (1 - t * t) * inner);
+            const M scale = M(M_2_SQRTPI * M_SQRT1_2), t = ::tanh(scale * ::fma(M(0.044715) * x * x, x, x));
+            const M inner = scale * ::fma(M(3 * 0.044715) * x, x, M(1));
+            return grad * M(0.5) * ::fma(x * ::fma(-t, t, M(1)), inner, 1 + t);
         }",
     )
     .with_derivatives(|d| {
@@ -118,7 +118,7 @@ pub(super) static MISH_BACKWARD: Elementwise =
         .on_gpu(
             "(M grad, M x) {
             const M t = ::tanh(::log1p(::exp(x))), gate = 1 / (1 + ::exp(-x));
-            return grad * (t + x * gate * (1 - t * t));
+            return grad * ::fma(x * gate, ::fma(-t, t, M(1)), t);
         }",
         )
         .with_derivatives(|d| {

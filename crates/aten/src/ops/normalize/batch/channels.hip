@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       Vector<T, N> results;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        const Acc y = (values[i] - means[i]) * slopes[i] + offsets[i];
+        const Acc y = fma(Acc(values[i]) - means[i], slopes[i], offsets[i]);
         results[i] = T(grad ? grads[i] * scales[i] + y : y);
       }
       store_vector(out + offset, results);

@@ -185,7 +185,7 @@ fn describe(channels: Channels, out: &Array, x: &Array, map: &Map<'_>) -> Loop {
         body.constant(map.eps, wide),
         bias,
     ];
-    let value = body.formula("($0 - $1) * ($2 * rsqrt($3 + $4)) + $5", &inputs);
+    let value = body.formula("fma($0 - $1, $2 * rsqrt($3 + $4), $5)", &inputs);
     body.store(out, body.position(), value, Extent::Each);
     body
 }

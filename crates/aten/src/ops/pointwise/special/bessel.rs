@@ -14,7 +14,7 @@ macro_rules! function {
     ($name:literal, |$x:ident| $rust:expr, $cpp:literal) => {
         Function::new($name, Signature::Floating)
             .on_cpu(doubles!(|$x| $rust))
-            .with_gpu_helpers(include_str!("bessel.h"))
+            .with_gpu_series(include_str!("bessel.h"))
             .on_gpu(concat!("(M x) { return ", $cpp, "; }"))
     };
 }

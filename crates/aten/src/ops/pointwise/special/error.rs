@@ -29,7 +29,7 @@ static ERFINV: Elementwise = Function::new("erfinv", Signature::Floating)
 
 pub(super) static ERFCX: Elementwise = Function::new("erfcx", Signature::Floating)
     .on_cpu(doubles!(|x| scaled_erfc(x)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M x) { return scaled_erfc(x); }")
     .with_derivatives(|d| {
         d.of(0, [In(0), RESULT], |grad, [x, y]| grad * (((x * y)? * 2)? - FRAC_2_SQRT_PI));
@@ -47,7 +47,7 @@ pub(super) static LOG_NDTR: Elementwise = Function::new("log_ndtr", Signature::F
         t @ ..0.0 => (scaled_erfc(-t) / 2.0).ln() - t * t,
         t => (-erfc(t) / 2.0).ln_1p(),
     }))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu(
         "(M x) {
             const double t = x * M_SQRT1_2;

@@ -19,14 +19,14 @@ static LGAMMA: Elementwise = Function::new("lgamma", Signature::Floating)
 
 static DIGAMMA: Elementwise = Function::new("digamma", Signature::Floating)
     .on_cpu(doubles!(|x| psi(x)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M x) { return psi(x); }")
     .with_derivatives(|d| d.of(0, [In(0)], |grad, [x]| grad * x.polygamma(1)));
 
 /// The order `n` is a number from 1.
 static POLYGAMMA: Elementwise = Function::new("polygamma", Signature::Floating)
     .on_cpu(doubles!(|x, n| psi_derivative(x, n)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M x, M n) { return psi_derivative(x, n); }")
     .with_derivatives(|d| {
         d.of(0, [In(0), In(1)], |grad, [x, n]| grad * x.polygamma((n.item::<f64>()? + 1.0) as i64));
@@ -34,7 +34,7 @@ static POLYGAMMA: Elementwise = Function::new("polygamma", Signature::Floating)
 
 pub(super) static ZETA: Elementwise = Function::new("zeta", Signature::Floating)
     .on_cpu(doubles!(|s, q| hurwitz(s, q)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M s, M q) { return hurwitz(s, q); }")
     .with_derivatives(|d| {
         d.of(1, [In(0), In(1)], |grad, [s, q]| -grad * s * ZETA.of([&(s + 1.0)?, q])?);

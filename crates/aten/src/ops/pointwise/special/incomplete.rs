@@ -10,13 +10,13 @@ use crate::{Result, ScalarType, Tensor};
 
 static IGAMMA: Elementwise = Function::new("igamma", Signature::Arithmetic)
     .on_cpu(doubles!(|a, x| share(a, x, false)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M a, M x) { return share(a, x, false); }")
     .with_derivatives(|d| d.of(1, [In(0), In(1)], |grad, [a, x]| grad * density(a, x)));
 
 static IGAMMAC: Elementwise = Function::new("igammac", Signature::Arithmetic)
     .on_cpu(doubles!(|a, x| share(a, x, true)))
-    .with_gpu_helpers(GPU_HELPERS)
+    .with_gpu_series(GPU_HELPERS)
     .on_gpu("(M a, M x) { return share(a, x, true); }")
     .with_derivatives(|d| d.of(1, [In(0), In(1)], |grad, [a, x]| -grad * density(a, x)?));
 

@@ -35,7 +35,7 @@ impl Family {
 
 static POLYNOMIAL: Elementwise = Function::new("polynomial", Signature::Floating)
     .on_cpu(doubles!(|x, n, family| evaluate(x, n.trunc(), family as u8)))
-    .with_gpu_helpers(include_str!("polynomials.h"))
+    .with_gpu_series(include_str!("polynomials.h"))
     .on_gpu("(M x, M n, M family) { return evaluate(x, ::trunc(n), int(family)); }")
     .with_no_gradient();
 
