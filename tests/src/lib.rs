@@ -87,6 +87,6 @@ mod manual {
     pages!(random: "docs/random.md", streams: "docs/streams.md", pytorch: "docs/pytorch.md");
     pages!(aten: "crates/aten/README.md", philox: "crates/philox/README.md");
     pages!(core: "crates/c10-core/README.md", cuda: "crates/c10-cuda/README.md");
-    pages!(export: "docs/export.md");
+    pages!(export: "docs/export.md", compile: "docs/compile.md");
     pages!(hip: "crates/hip-rt/README.md");
 }

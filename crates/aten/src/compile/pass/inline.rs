@@ -98,13 +98,15 @@ impl<'a> Trace<'a> {
             only_products: true,
         };
         let mut end = (!is_temporary(base)).then_some("it is seen outside the graph");
-        for (seen, later) in users.since(program.regions.of(base), at + 1).enumerate() {
+        let mut seen = 0;
+        for later in users.since(program.regions.of(base), at + 1) {
             if trace.open.is_empty() || (end.is_some() && users.has_barrier(at..later + 1)) {
                 break;
-            } else if seen == HORIZON {
+            } else if seen >= HORIZON {
                 end = Some("it has very many readers");
                 break;
             }
+            seen += program.steps[later].loops.len().max(1);
             trace.read(later, splits);
             trace.overwrite(&program.steps[later]);
         }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::compile::program::Program;
 use crate::ir::Use;
 
-/// A pass looks at no more steps than this for one value, which keeps its time linear.
+/// A pass looks at about this many steps or loops for one value at most, which keeps its time linear.
 pub(super) const HORIZON: usize = 64;
 
 static NONE: BTreeSet<usize> = BTreeSet::new();
