@@ -6,6 +6,7 @@
 use std::mem;
 
 use super::is_manageable;
+use super::users::HORIZON;
 use crate::compile::program::{Program, Role, Step};
 use crate::ir::{Element, Found, Kind, Loop, Store};
 
@@ -36,7 +37,7 @@ pub(in crate::compile) fn neighbours(program: &mut Program) {
 
 /// Joins `body` to a loop of one of the last steps, if it can.
 fn move_back(steps: &mut [Step], body: &Loop) -> bool {
-    let uses = Vec::from_iter(body.uses());
+    let (uses, mut seen) = (Vec::from_iter(body.uses()), 0);
     for step in steps.iter_mut().rev().take(WINDOW).take_while(|step| !step.is_barrier()) {
         let may_conflict =
             step.uses().iter().any(|own| uses.iter().any(|other| own.conflicts_with(other)));
@@ -53,7 +54,8 @@ fn move_back(steps: &mut [Step], body: &Loop) -> bool {
                 return true;
             }
         }
-        if !before.is_empty() || (may_conflict && step.loops.is_empty()) {
+        seen += step.loops.len();
+        if !before.is_empty() || (may_conflict && step.loops.is_empty()) || seen >= HORIZON {
             return false;
         }
     }
