@@ -89,6 +89,17 @@ fn sums_of_every_direction_join_the_work_before_and_after_them() -> Result<()> {
 }
 
 #[test]
+fn a_concatenation_that_is_kept_sums_its_columns_as_it_is_written() -> Result<()> {
+    let x = floats(&[3, 2, 96, 16], 1)?;
+    let report = agrees(1e-5, || {
+        let all = aten::stack(&x.permute([0, 2, 1, 3])?.unbind(0)?, 1)?.view([96, 96])?;
+        Ok(vec![all.sum_with(0)?, all])
+    })?;
+    assert_eq!(report.nodes().len(), 2, "{report}");
+    Ok(())
+}
+
+#[test]
 fn a_fused_norm_takes_rows_that_are_huge_tiny_or_far_from_zero() -> Result<()> {
     let [scales, shifts] =
         [[1e30_f32, 1e-30, 1.0], [0.0, 0.0, 1e5]].map(|all| Tensor::from_slice(&all, [3, 1]));

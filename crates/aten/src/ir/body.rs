@@ -39,8 +39,8 @@ pub(crate) enum Extent {
     Each,
     /// One for each row, which has the same value throughout.
     Row,
-    /// The sums down the columns, as this many lines that each have some of the rows.
-    Columns { parts: i64 },
+    /// The sums down the columns, as this many lines that each have some of the rows, and start `step` apart.
+    Columns { parts: i64, step: i64 },
 }
 
 /// How ops describe themselves.
@@ -92,8 +92,8 @@ impl Loop {
     /// Casts a value to the array's dtype, and stores it `index` after the first element.
     pub(crate) fn store(&mut self, array: &Array, index: Index, value: Id, extent: Extent) {
         let (mut element, value) = (Element::of(array, index), self.cast(value, array.dtype()));
-        if let (Extent::Columns { parts }, Some(length)) = (extent, self.row) {
-            element.reach = Some((parts - 1) * length);
+        if let Extent::Columns { parts, step } = extent {
+            element.reach = Some((parts - 1) * step);
         }
         self.stores.push(Store { element, value, lookup: None, extent });
     }
@@ -153,7 +153,7 @@ impl Loop {
     /// The number of lines of its sums down the columns, if it has any.
     pub(crate) fn parts(&self) -> Option<i64> {
         self.stores.iter().find_map(|store| match store.extent {
-            Extent::Columns { parts } => Some(parts),
+            Extent::Columns { parts, .. } => Some(parts),
             _ => None,
         })
     }
@@ -259,6 +259,18 @@ impl Loop {
         let is_between_rows = self.row.is_none_or(|length| cut.divisor % length == 0);
         (is_between_rows && self.parts().is_none())
             .then(|| cut.sides(self.count).map(|(count, position)| self.at(count, &position)))
+    }
+
+    /// The two sides of a cut between columns, unless the loop needs its rows whole.
+    pub(crate) fn split_columns(&self, cut: Cut) -> Option<[Self; 2]> {
+        let length = self.row.filter(|&length| length == cut.divisor * cut.size)?;
+        let is_whole = self.has(Kind::spans_row)
+            || self.stores.iter().any(|store| store.extent == Extent::Row);
+        let side = |(count, position)| Self {
+            row: Some(count / (self.count / length)),
+            ..self.at(count, &position)
+        };
+        (!is_whole).then(|| cut.sides(self.count).map(side))
     }
 
     /// Drops the values that lead to no store and check no index.

@@ -90,15 +90,13 @@ impl Writer<'_> {
 
     /// Each block takes every few rows, and keeps its sums down the columns.
     fn rows_in_turn(&mut self, parts: i64, int: &str) {
-        let sums = || {
-            self.body
-                .stores
-                .iter()
-                .enumerate()
-                .filter(|(_, store)| matches!(store.extent, Extent::Columns { .. }))
-        };
-        let sums = Vec::from_iter(sums());
-        for (number, store) in &sums {
+        let sums =
+            self.body.stores.iter().enumerate().filter_map(|(number, store)| match store.extent {
+                Extent::Columns { step, .. } => Some((number, store, step)),
+                _ => None,
+            });
+        let sums = Vec::from_iter(sums);
+        for (number, store, _) in &sums {
             line!(self, "{} sums{number}[N] = {{}};", self.type_of(store.value));
         }
         line!(self, "await_previous_kernel();");
@@ -111,9 +109,9 @@ impl Writer<'_> {
         self.positions("turn", false);
         self.indent -= 2;
         line!(self, "}}");
-        for (number, store) in sums {
+        for (number, store, step) in sums {
             let (pointer, _) = self.pointer(&store.element, store.value, "out");
-            line!(self, "Tile::store_sums({pointer} + block * Tile::LENGTH, sums{number});");
+            line!(self, "Tile::store_sums({pointer} + block * {step}, sums{number});");
         }
     }
 

@@ -12,7 +12,7 @@ const MOST_THREADS: i64 = 1024;
 /// A product has few rows, which spread more evenly over the multiprocessors in smaller blocks.
 const PRODUCT_THREADS: i64 = 128;
 /// The elements of each value that a thread keeps in its registers: with no rows, of a row, and of a row whose
-/// threads keep sums down the columns too.
+/// threads do several sums, one of them down the columns.
 const HELD_OF_RUN: i64 = 16;
 const HELD_OF_ROW: i64 = 24;
 const HELD_WITH_SUMS: i64 = 12;
@@ -55,7 +55,13 @@ impl Tiling {
         }
 
         let has_sums = body.parts().is_some();
-        let held = if has_sums && body.has(Kind::spans_row) { HELD_WITH_SUMS } else { HELD_OF_ROW };
+        let sums = body
+            .stores
+            .iter()
+            .filter(|store| matches!(store.extent, Extent::Columns { .. }))
+            .count();
+        let is_crowded = sums + usize::from(body.has(Kind::spans_row)) > 1;
+        let held = if is_crowded { HELD_WITH_SUMS } else { HELD_OF_ROW };
         let most = if has_sums { SUMMING_THREADS } else { MOST_THREADS };
         let at_least = |threads: i64| (threads as u64).next_power_of_two() as i64;
         let pieces = |width: i64| (columns + width - 1) / width;

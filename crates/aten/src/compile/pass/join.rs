@@ -85,6 +85,9 @@ fn joined(first: &Loop, second: &Loop, independent: bool) -> Option<Loop> {
     {
         return joined(first, &second.widened(length), independent);
     }
+    if second.parts().is_some() && second.count > first.count && !independent {
+        return joined(first, &side_by_side(first, second)?, false);
+    }
     fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
         a.zip(b).is_none_or(|(a, b)| a == b)
     }
@@ -109,4 +112,25 @@ fn joined(first: &Loop, second: &Loop, independent: bool) -> Option<Loop> {
     });
     both.prune();
     is_manageable(&both).then_some(both)
+}
+
+/// A sum down the columns of what `first` concatenates, as one loop with a sum for each part.
+fn side_by_side(first: &Loop, sum: &Loop) -> Option<Loop> {
+    let footprints = Vec::from_iter(first.stores.iter().filter_map(|store| first.footprint(store)));
+    let (mut uncut, mut all) = (vec![sum.clone()], Loop::new(first.count));
+    while let Some(part) = uncut.pop() {
+        if part.count == first.count {
+            all.row = part.row;
+            all.append(&part, None, |_, _, _| None);
+            continue;
+        }
+        let mut places = footprints
+            .iter()
+            .flat_map(|own| part.loads().map(|(_, load)| own.locate(load, part.count)));
+        let sides = places.find_map(|place| {
+            if let Found::Across(cut) = place { part.split_columns(cut) } else { None }
+        });
+        uncut.extend(sides?);
+    }
+    Some(all)
 }

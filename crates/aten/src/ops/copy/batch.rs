@@ -107,9 +107,7 @@ pub(super) fn copy_parts<'a>(
         launch.describe(|| {
             batch.iter().map(|(_, part, source)| describe(part, source)).collect::<Option<Vec<_>>>()
         });
-        launch.raw().start_early();
-        // SAFETY: each copy covers one declared source and its own part of `out`. The kernel awaits the
-        // one before.
+        // SAFETY: each copy covers one declared source and its own part of `out`.
         unsafe { launch.also_writing(out).arg(copies).run()? };
     }
     Ok(())

@@ -24,7 +24,6 @@ template <class Word> ATEN_INLINE void move(const Copy& copy) {
 
 extern "C" __global__ void batch_copy(Array<Copy, PER_LAUNCH> copies) {
   const Copy copy = copies[blockIdx.y];
-  await_previous_kernel();
   switch (copy.width) {
     case ATEN_VECTOR_BYTES: return move<Vector<uint32_t>>(copy);
     case 8: return move<uint64_t>(copy);

@@ -54,13 +54,13 @@ impl Plan<'_> {
             ([Axis { steps: [1, 1], .. }], _)
                 if length >= LEAST_SIDE && (LEAST_SIDE..=LONGEST_ROW).contains(&results) =>
             {
-                let parts = (length / PART).min(2 * i64::from(gpu.properties().multiprocessors()));
+                let parts = (length / PART).min(i64::from(gpu.properties().multiprocessors()));
                 let (mut body, partial) =
                     (Loop::of_rows(length * results, results), room([parts, results])?);
                 let [row, column] = body.position().div_mod(results);
                 let index = row.in_walk(&self.reduced, 0, 1) + column.clone();
                 let term = body.load(self.input, index, self.accumulator());
-                body.store(&partial, column, term, Extent::Columns { parts });
+                body.store(&partial, column, term, Extent::Columns { parts, step: results });
                 (
                     body,
                     partial,
