@@ -46,7 +46,7 @@ fn move_back(steps: &mut [Step], body: &Loop) -> bool {
         let candidates = match before[..] {
             [] => 0..step.loops.len(),
             [only] => only..only + 1,
-            _ => return false,
+            _ => return body.parts().is_some() && join_all(step, &before, body),
         };
         for at in candidates {
             if let Some(both) = joined(&step.loops[at], body, false) {
@@ -112,6 +112,22 @@ fn joined(first: &Loop, second: &Loop, independent: bool) -> Option<Loop> {
     });
     both.prune();
     is_manageable(&both).then_some(both)
+}
+
+/// Joins a sum down columns to the loops of one step that each write some of them.
+fn join_all(step: &mut Step, numbers: &[usize], sum: &Loop) -> bool {
+    let mut all = Loop::new(step.loops[numbers[0]].count);
+    for part in numbers.iter().map(|&at| &step.loops[at]) {
+        if (part.count, part.row, part.checks) != (all.count, None, None) {
+            return false;
+        }
+        all.append(part, None, |_, _, _| None);
+    }
+    let Some(both) = joined(&all, sum, false) else { return false };
+    numbers.iter().rev().for_each(|&at| _ = step.loops.remove(at));
+    step.loops.push(both);
+    step.work = None;
+    true
 }
 
 /// A sum down the columns of what `first` concatenates, as one loop with a sum for each part.
