@@ -54,12 +54,12 @@ impl Tiling {
             return Self { pieces, ..tiling };
         }
 
-        let has_sums = body.parts().is_some();
         let sums = body
             .stores
             .iter()
             .filter(|store| matches!(store.extent, Extent::Columns { .. }))
             .count();
+        let has_sums = sums > 0;
         let is_crowded = sums + usize::from(body.has(Kind::spans_row)) > 1;
         let held = if is_crowded { HELD_WITH_SUMS } else { HELD_OF_ROW };
         let most = if has_sums { SUMMING_THREADS } else { MOST_THREADS };
