@@ -27,6 +27,7 @@
 //! | compile and launch | [`compile`], [`Module`], [`Launch`] |
 //! | queue and order work | [`Stream`], [`Event`] |
 //! | capture or build a graph | [`Stream::capture`], [`Graph`], [`Work`] |
+//! | queue another library's work | [`Stream::with_native`], [`Channel`] |
 //! | port C code, handle for handle | [`raw`] |
 
 // Each folder is a layer, and imports only those that are listed before it.
@@ -61,7 +62,7 @@ mod capi;
 mod hipcc;
 
 pub use api::{
-    Device, DeviceBuffer, Event, EventFuture, Graph, GraphExec, Labelled, Launch, Node,
+    Channel, Device, DeviceBuffer, Event, EventFuture, Graph, GraphExec, Labelled, Launch, Node,
     PinnedBuffer, Runtime, Statistics, Stream, diagnose,
 };
 pub use backend::{Capability, DataType, DeviceProperties};
@@ -73,6 +74,8 @@ pub use bytemuck;
 pub use error::{Error, ErrorCode, Result};
 #[doc(hidden)]
 pub use fault::Witness;
+#[doc(hidden)]
+pub use library::collectives::Collectives;
 pub use memory::{Access, Memory, Span};
 pub use order::History;
 pub use raw::{

@@ -78,6 +78,16 @@ impl Device {
         self.runtime.raw().wait_idle_with_foreign(self.index)
     }
 
+    /// Runs `work` with this device current in the vendor's own runtime, which is where a library such as NCCL
+    /// looks for it.
+    pub fn with_current<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let (mut work, mut result) = (Some(work), None);
+        self.runtime.check_process()?;
+        let backend = &self.runtime.raw().backend;
+        backend.with_current(self.index, &mut || result = work.take().map(|work| work()))?;
+        Ok(result.expect("the back end runs the closure"))
+    }
+
     /// A new non-blocking stream.
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {

@@ -5,6 +5,7 @@ use crate::{
     base::{BackendKind, Config, MathLibrary},
     compile::{Cache, Target},
     error::Result,
+    library::collectives::Collectives,
 };
 
 /// Describes the kernel cache and each back end: its devices, compiler and libraries, or why one is
@@ -56,6 +57,7 @@ pub fn diagnose() -> String {
                 let found = backend.math_library(library).map(String::from);
                 report += &line(&format!("  {library}"), found);
             }
+            report += &line("  NCCL", Collectives::of(kind).map(ToString::to_string));
         }
     }
     report

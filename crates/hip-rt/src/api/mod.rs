@@ -3,6 +3,7 @@
 mod allocator;
 mod buffer;
 mod capture;
+mod channel;
 mod device;
 mod diagnose;
 mod event;
@@ -17,6 +18,7 @@ mod stream;
 mod work;
 
 pub use buffer::{DeviceBuffer, PinnedBuffer};
+pub use channel::Channel;
 pub use device::Device;
 pub use diagnose::diagnose;
 pub use event::Event;

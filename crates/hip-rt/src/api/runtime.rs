@@ -113,6 +113,11 @@ impl Runtime {
         Ok(())
     }
 
+    /// Whether [checking mode](Self::set_checking) is on.
+    pub fn is_checking(&self) -> Result<bool> {
+        Ok(self.0.lock()?.protection.checking)
+    }
+
     /// Stops ordering conflicts on live memory, or on freed memory, so that a test of a test can
     /// see it fail.
     ///

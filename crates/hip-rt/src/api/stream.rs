@@ -247,7 +247,7 @@ impl Stream {
         work: impl FnOnce(*mut c_void) -> T,
     ) -> Result<T> {
         // SAFETY: the caller's promise.
-        unsafe { self.core().run_foreign(self.handle(), accesses, label, work) }
+        unsafe { self.core().run_foreign(self.handle(), accesses, None, label, work) }
     }
 
     /// Allocates `len` elements, of any value, for work on this stream. No capture forbids this.

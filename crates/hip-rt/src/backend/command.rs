@@ -21,7 +21,7 @@ pub(crate) enum Command {
     Fill(FillCall),
     /// Only for a back end that has a BLAS.
     Gemm(GemmCall),
-    /// Only for the back end that planned it.
+    /// Only for the back end that planned it, unless it is a call of a [`Channel`](crate::Channel).
     Routine(RoutineCall),
     /// Runs on some other thread, and holds up the stream until it returns. It does not unwind.
     Host(Arc<dyn Fn() + Send + Sync>),

@@ -90,6 +90,12 @@ pub(crate) trait Backend: Any + Send + Sync {
         work: &mut dyn FnMut(*mut c_void),
     ) -> Result<Arc<dyn NativeRecording>>;
 
+    /// Runs `work` with the device current for the vendor's libraries.
+    fn with_current(&self, _device: usize, work: &mut dyn FnMut()) -> Result<()> {
+        work();
+        Ok(())
+    }
+
     /// Names the library that runs [`Command::Gemm`], or says why there is none.
     fn blas(&self) -> Result<&str> {
         Err(error!(NotSupported, "this back end has no BLAS"))

@@ -11,6 +11,8 @@ use std::{
 pub(crate) enum Origin {
     NvidiaDriver,
     Cuda,
+    /// It is looked for as CUDA's libraries are, and is no part of the toolkit.
+    Nccl,
     Rocm,
 }
 
@@ -36,7 +38,9 @@ impl Origin {
         loaders.extend(["/usr/lib64", "/usr/lib", "/usr/lib/wsl/lib"].map(PathBuf::from));
         let (variables, usual) = match self {
             Self::NvidiaDriver => return loaders,
-            Self::Cuda => (["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"][..]),
+            Self::Cuda | Self::Nccl => {
+                (["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"][..])
+            }
             Self::Rocm => (["ROCM_PATH", "HIP_PATH"], &["/opt/rocm"][..]),
         };
         let libraries = |root: PathBuf| [root.join("lib64"), root.join("lib")];
@@ -58,6 +62,10 @@ impl Origin {
             Self::Cuda => {
                 "install a CUDA toolkit that suits the GPU and the driver and set CUDA_HOME, or \
                  activate a Python environment that has PyTorch"
+            }
+            Self::Nccl => {
+                "install NCCL 2.14 or later and add its folder to LD_LIBRARY_PATH, or activate a \
+                 Python environment that has PyTorch"
             }
             Self::Rocm => "install ROCm 6 or 7 and set ROCM_PATH",
         }

@@ -1,5 +1,6 @@
 //! Finds the vendors' shared libraries at run time, and chooses among those that it finds.
 
+pub(crate) mod collectives;
 pub(crate) mod cuda;
 mod folders;
 

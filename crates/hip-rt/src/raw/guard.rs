@@ -95,7 +95,7 @@ pub(super) fn admit(guard: &mut Guard, capture: Id, work: &Work) -> Result<()> {
             ));
         }
     }
-    for access in work.held.iter().filter(|access| access.writes) {
+    for access in work.held.iter().filter(|access| access.writes && !access.memory.usage().exempt) {
         guard.set(access.range.clone(), work.label);
     }
     Ok(())

@@ -56,7 +56,7 @@ impl Core {
                 ensure!(!is_captured, NotSupported, "a routine that waits cannot be captured");
                 // It must not hold the core's lock meanwhile.
                 return self
-                    .run_foreign(stream, accesses, label, |on| call.plan.queue(on, &call))?;
+                    .run_foreign(stream, accesses, None, label, |on| call.plan.queue(on, &call))?;
             }
             if is_captured {
                 // At instantiation a refusal would be too late for the caller to take another way.

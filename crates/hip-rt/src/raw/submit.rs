@@ -245,6 +245,7 @@ impl Core {
         &self,
         stream: StreamHandle,
         accesses: &[Access<'_>],
+        witness: Option<&Arc<dyn Witness>>,
         label: Label,
         work: impl FnOnce(*mut c_void) -> T,
     ) -> Result<T> {
@@ -273,7 +274,7 @@ impl Core {
                 "{}: the capture ended meanwhile",
                 label.name()
             );
-            state.capture_work(id, work)?;
+            state.capture_work(id, work.with_witness(witness))?;
             return result.ok_or_else(|| error!(Unknown, "the back end did not run the closure"));
         }
         state.order(id, accesses, label)?;
@@ -285,7 +286,7 @@ impl Core {
         state.find_stream(self, StreamHandle(id), ErrorCode::ContextIsDestroyed)?;
         state.stream_mut(id).submitted += 1;
         state.record(id, accesses, label);
-        state.spread(id, accesses, None, label);
+        state.spread(id, accesses, witness, label);
         state.trace_end(id, start, label);
         drop(state);
         Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))

@@ -105,6 +105,10 @@ impl Backend for Holding {
         self.inner.record_foreign(device, work)
     }
 
+    fn with_current(&self, device: usize, work: &mut dyn FnMut()) -> Result<()> {
+        self.inner.with_current(device, work)
+    }
+
     fn blas(&self) -> Result<&str> {
         self.inner.blas()
     }

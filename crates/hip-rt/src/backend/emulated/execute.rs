@@ -19,6 +19,7 @@ pub(super) unsafe fn execute(machine: &Machine, command: &Command) -> Result<()>
             Command::Copy(call) => copy(call),
             Command::Fill(call) => fill(call),
             Command::Host(function) => function(),
+            Command::Routine(call) => return call.plan.queue(ptr::null_mut(), call),
             // The others are order and nothing more, which the stream has seen to.
             _ => {}
         }
