@@ -12,7 +12,7 @@ use super::sum::{self, Sum};
 use super::window;
 use crate::base::op::{Op, ensure};
 use crate::tensor::Mode;
-use crate::tensor::history::{Edge, Gradient, Gradients, Node, Pass, Rule};
+use crate::tensor::history::{Edge, Gradient, Gradients, Moment, Node, Pass, Rule};
 use crate::{Result, Tensor};
 
 pub(super) struct Engine {
@@ -157,7 +157,7 @@ impl Engine {
                 grads.push(None);
                 continue;
             };
-            for (op, hook) in node.hooks(output) {
+            for (op, hook) in node.hooks(Moment::Found(output)) {
                 grad = hook(&grad)?.unwrap_or(grad);
                 shape.check(op, "the hook's gradient", &grad)?;
             }
@@ -171,6 +171,9 @@ impl Engine {
                 (None, Some(keeper)) if keeper.requires_grad() => {
                     let grad = if node.inputs.is_empty() { grad.take() } else { grad.clone() };
                     self.op.composite(|| grad.map_or(Ok(()), |grad| sum::keep(&keeper, grad)))?;
+                    for (_, hook) in node.hooks(Moment::Kept) {
+                        hook(&keeper)?;
+                    }
                 }
                 (None, _) => {}
             }

@@ -34,8 +34,9 @@ use std::sync::{Arc, Weak};
 pub use self::function::{Context, Function};
 pub use self::gradcheck::{GradcheckOptions, gradcheck, gradcheck_with};
 use crate::base::op::{Op, bail, ensure};
+pub use crate::tensor::history::pack::{Unpack, saved_tensors_hooks};
 use crate::tensor::history::region::Region;
-use crate::tensor::history::{Hook, Node, Shape};
+use crate::tensor::history::{Hook, Moment, Node, Shape};
 use crate::{Result, Tensor, is_grad_enabled};
 
 /// The optional arguments of a backward pass. A `&Tensor` converts to it, as the gradient to start from.
@@ -122,7 +123,31 @@ impl Tensor {
     ) -> Result<HookHandle> {
         let (op, hook): (_, Hook) = (Op::new("register_hook"), Arc::new(hook));
         let edge = self.needed_edge(op, "the tensor")?;
-        edge.node.add_hook(edge.output, op, hook.clone());
+        edge.node.add_hook(Moment::Found(edge.output), op, hook.clone());
+        Ok(HookHandle { node: Arc::downgrade(&edge.node), hook })
+    }
+
+    /// Calls `hook` with this leaf in each backward pass, once the pass has added to its [`grad`](Self::grad).
+    /// The hook may change or take that gradient.
+    ///
+    /// ```
+    /// // A step of descent that never holds all the gradients at once.
+    /// let w = aten::ones([], aten::Device::CPU)?.with_requires_grad(true)?;
+    /// w.register_post_accumulate_grad_hook(|w| w.sub_(w.take_grad().unwrap()).map(drop))?;
+    /// (&w * 5)?.backward()?;
+    /// assert_eq!(w.item::<f32>()?, -4.0);
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn register_post_accumulate_grad_hook(
+        &self,
+        hook: impl Fn(&Tensor) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<HookHandle> {
+        let op = Op::new("register_post_accumulate_grad_hook");
+        ensure!(op, self.is_leaf(), Autograd, "the tensor has history, and is not a leaf");
+        let (edge, hook): (_, Hook) =
+            (self.needed_edge(op, "the tensor")?, Arc::new(move |leaf| hook(leaf).and(Ok(None))));
+        edge.node.add_hook(Moment::Kept, op, hook.clone());
         Ok(HookHandle { node: Arc::downgrade(&edge.node), hook })
     }
 }

@@ -67,6 +67,8 @@ pub enum ErrorKind {
     Format,
     /// A gradient cannot be computed, or an op would make one wrong.
     Autograd,
+    /// The processes of a job cannot reach each other, one of them has failed, or their calls differ.
+    Distributed,
 }
 
 impl Error {

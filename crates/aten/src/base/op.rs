@@ -43,6 +43,11 @@ impl Op {
         COMPOSITE.get().unwrap_or(Self { name, location })
     }
 
+    #[cfg(feature = "cuda")]
+    pub(crate) fn labelled(label: hip_rt::Label) -> Self {
+        Self { name: label.name(), location: label.location() }
+    }
+
     /// Runs other ops as a part of this one. Their errors and launches get its name and its line.
     #[inline]
     pub(crate) fn composite<T>(self, body: impl FnOnce() -> Result<T>) -> Result<T> {

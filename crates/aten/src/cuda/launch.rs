@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use crate::array::Array;
+use crate::base::op::During;
 use crate::gpu::{Launch, Launcher};
 use crate::{Result, Tensor};
 
@@ -63,6 +64,28 @@ impl Launcher {
         let reads = reads.iter().map(|tensor| tensor.array());
         // SAFETY: the caller's promise.
         unsafe { self.on_native_stream(writes, reads, enqueue) }
+    }
+
+    /// Queues a call of a [`Channel`](hip_rt::Channel), whose operands are `writes` and then `reads`. Unlike
+    /// work on a [native stream](Self::with_native_stream), it lets a compiled graph move its tensors and run
+    /// other nodes beside it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Channel::submit`](hip_rt::Channel::submit).
+    #[track_caller]
+    pub unsafe fn call_through(
+        &self,
+        channel: &hip_rt::Channel,
+        writes: &[&Tensor],
+        reads: &[&Tensor],
+        call: impl Fn(*mut c_void, &[*mut c_void]) -> hip_rt::Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let writes = writes.iter().filter_map(|&tensor| self.written(Some(tensor)));
+        let operands = self.accesses(writes, reads.iter().map(|tensor| tensor.array()))?;
+        let (op, stream) = (self.op(), self.stream().as_hip());
+        // SAFETY: the caller's promise.
+        unsafe { channel.submit(stream, op.label(), &operands, call) }.during(op)
     }
 
     /// The array of a tensor that the user's own work writes to, which counts as a new version.

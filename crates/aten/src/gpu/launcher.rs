@@ -60,6 +60,12 @@ impl Launcher {
         Ok(Self { is_built_in: false, ..Op::new(name).launcher(device)? })
     }
 
+    /// [`new`](Self::new), for work that was asked for at another line, such as a backward pass's.
+    #[track_caller]
+    pub fn labelled(label: hip_rt::Label, device: Device) -> Result<Self> {
+        Ok(Self { is_built_in: false, ..Op::labelled(label).launcher(device)? })
+    }
+
     /// The stream that the work goes to.
     #[inline]
     pub fn stream(&self) -> &Stream {

@@ -69,7 +69,7 @@ impl Launcher {
         self.stream.as_hip().submit(&work.with_tag(Note::Loops(loops.into()))).during(self.op)
     }
 
-    pub(super) fn accesses<'s, 'a: 's>(
+    pub(crate) fn accesses<'s, 'a: 's>(
         &'s self,
         writes: impl IntoIterator<Item = &'a Array>,
         reads: impl IntoIterator<Item = &'a Array>,

@@ -9,6 +9,7 @@ mod lend;
 mod mode;
 mod operand;
 
+use std::any::Any;
 use std::ffi::c_void;
 use std::{fmt, ptr};
 
@@ -203,6 +204,31 @@ impl Tensor {
     #[inline]
     pub fn id(&self) -> usize {
         ptr::from_ref::<Inner>(&self.0).addr()
+    }
+
+    /// Attaches a value of your own to this handle and its clones, in place of any of the same type. It is what
+    /// setting an attribute on a parameter does in Python. No view or result of the tensor has it.
+    ///
+    /// ```
+    /// #[derive(Clone)]
+    /// struct NoDecay;
+    ///
+    /// let bias = aten::zeros([4], aten::Device::CPU)?;
+    /// bias.set_tag(NoDecay);
+    /// assert!(bias.clone().tag::<NoDecay>().is_some() && bias.detach().tag::<NoDecay>().is_none());
+    /// # Ok::<(), aten::Error>(())
+    /// ```
+    pub fn set_tag<T: Any + Clone + Send + Sync>(&self, tag: T) {
+        let mut tags = self.0.tracking.state().tags.lock();
+        let _replaced = tags.iter().position(|old| old.is::<T>()).map(|at| tags.swap_remove(at));
+        tags.push(Box::new(tag));
+        drop(tags);
+    }
+
+    /// A clone of the [attached](Self::set_tag) value of this type, if there is one.
+    pub fn tag<T: Any + Clone>(&self) -> Option<T> {
+        let tracking = Some(&self.0.tracking).filter(|tracking| tracking.has_state())?;
+        tracking.state().tags.lock().iter().find_map(|tag| tag.downcast_ref().cloned())
     }
 
     /// A number that grows with each write to the storage, through any view and by any op, user's

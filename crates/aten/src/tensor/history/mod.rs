@@ -14,10 +14,12 @@
 mod derive;
 mod gradient;
 mod node;
+pub(crate) mod pack;
 mod record;
 pub(crate) mod region;
 mod saved;
 
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{OnceLock, Weak};
 
@@ -25,7 +27,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::derive::{Derivatives, Keep, RESULT, Slot, Slots};
 pub(crate) use self::gradient::{Gradient, Place, Shape, Window};
-pub(crate) use self::node::{Edge, Gradients, Hook, Node, Pass, Rule};
+pub(crate) use self::node::{Edge, Gradients, Hook, Moment, Node, Pass, Rule};
 pub(super) use self::record::Recording;
 pub(crate) use self::saved::{Origin, Saved};
 use super::{Handle, Inner, Tensor, is_grad_enabled};
@@ -60,6 +62,8 @@ impl Tracking {
 pub(super) struct State {
     history: Mutex<History>,
     grad: Mutex<Option<Tensor>>,
+    /// The user's, each of another type.
+    pub(super) tags: Mutex<Vec<Box<dyn Any + Send + Sync>>>,
 }
 
 #[derive(Default)]

@@ -70,10 +70,19 @@ pub(crate) struct Pass<'a> {
 /// A user's function that sees a gradient, and may replace it.
 pub(crate) type Hook = Arc<dyn Fn(&Tensor) -> Result<Option<Tensor>> + Send + Sync>;
 
+/// When a hook is called.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Moment {
+    /// With the gradient of the result of this number, once that is complete.
+    Found(usize),
+    /// With a leaf, once its `grad` has the gradient.
+    Kept,
+}
+
 /// Who sees the gradient of each result, by its number.
 #[derive(Default)]
 struct Watchers {
-    hooks: Vec<(usize, Op, Hook)>,
+    hooks: Vec<(Moment, Op, Hook)>,
     keepers: Vec<(usize, Keeper)>,
 }
 
@@ -126,20 +135,20 @@ impl Node {
         Ok(tensors)
     }
 
-    pub(crate) fn add_hook(&self, output: usize, op: Op, hook: Hook) {
-        self.watchers.lock().hooks.push((output, op, hook));
+    pub(crate) fn add_hook(&self, moment: Moment, op: Op, hook: Hook) {
+        self.watchers.lock().hooks.push((moment, op, hook));
     }
 
     pub(crate) fn remove_hook(&self, hook: &Hook) {
         self.watchers.lock().hooks.retain(|(.., other)| !Arc::ptr_eq(hook, other));
     }
 
-    /// The hooks of a result, each with the call that added it.
-    pub(crate) fn hooks(&self, output: usize) -> Vec<(Op, Hook)> {
+    /// The hooks of a moment, each with the call that added it.
+    pub(crate) fn hooks(&self, moment: Moment) -> Vec<(Op, Hook)> {
         let hooks = &self.watchers.lock().hooks;
         hooks
             .iter()
-            .filter(|hook| hook.0 == output)
+            .filter(|hook| hook.0 == moment)
             .map(|(_, op, hook)| (*op, hook.clone()))
             .collect()
     }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::pack::{self, Unpack};
 use super::region::{self, Region};
-use super::{Edge, Node};
+use super::{Edge, Node, Shape};
 use crate::array::Array;
 use crate::base::dispatch::is_continuous;
 use crate::base::op::{Op, bail};
 use crate::tensor::is_grad_enabled;
-use crate::{Result, Tensor};
+use crate::{Result, Tensor, no_grad};
 
 /// A tensor's elements and history as they were when an op ran.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ enum Elements {
     Here(Versioned),
     /// The one of this number that a checkpoint saves when it runs again.
     Later(Arc<Region>, usize),
+    /// A user's function gives a tensor of this shape.
+    Packed(Arc<(Unpack, Shape)>),
 }
 
 /// An array, with the version that its storage had.
@@ -41,7 +44,10 @@ impl Saved {
         let now = Versioned(array.clone(), array.storage().version());
         let elements = match region::take_over(&now) {
             Some((region, index)) => Elements::Later(region, index),
-            None => Elements::Here(now),
+            None => pack::offer(array).map_or(Elements::Here(now), |unpack| {
+                let shape = Shape::of(&Tensor::from_outside(array.clone()));
+                Elements::Packed(Arc::new((unpack, shape)))
+            }),
         };
         Self { elements, origin }
     }
@@ -52,6 +58,11 @@ impl Saved {
         let Versioned(array, version) = match &self.elements {
             Elements::Here(elements) => elements.clone(),
             Elements::Later(region, index) => region.saved(pass, *index)?,
+            Elements::Packed(packed) => {
+                let tensor = no_grad(&packed.0)?;
+                packed.1.check(node.op, "the unpacked tensor", &tensor)?;
+                Versioned(tensor.array().clone(), tensor.version())
+            }
         };
         if let Some(writer) = array.storage().writer_since(version) {
             bail!(
