@@ -2,6 +2,7 @@
 
 pub mod conform;
 pub mod numbers;
+mod ranks;
 pub mod scaling;
 pub mod stress;
 
@@ -9,6 +10,8 @@ use std::{env, process::Command, thread};
 
 use aten::Device;
 use hip_rt::{Config, Runtime};
+
+pub use self::ranks::Job;
 
 /// Makes the process use the GPU, or two emulated devices with this schedule where there is none.
 /// The environment has the last word, and so does an earlier call.

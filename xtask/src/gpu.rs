@@ -59,8 +59,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let mut command = Command::new(&line[0]);
         // The ignored tests are those that need a GPU's memory or speed.
         command.args(&line[1..]).args(["--include-ignored", "--quiet"]).args(&args.test_args);
-        // `test-amd` runs those that need ROCm with no AMD GPU.
-        command.args(["--skip", "rocm_"]);
+        // `test-amd` runs those that need ROCm with no AMD GPU, and `.ci/run` those that need MPI.
+        command.args(["--skip", "rocm_", "--skip", "over_mpi"]);
         if runtime.backend() != BackendKind::Nvidia {
             command.args(["--skip", "nvrtc_", "--skip", "nvidia_libraries"]);
         }

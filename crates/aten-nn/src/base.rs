@@ -1,7 +1,7 @@
-//! What the rest of the crate shares: errors, structs of settings, and reading saved values.
+//! What the rest of the crate shares: errors, structs of settings, reading saved values, and sorting tensors.
 
 use aten::pt::Value;
-use aten::{Error, ErrorKind, Result};
+use aten::{Error, ErrorKind, Result, Tensor};
 
 /// Runs the body of the public function `name`, whose errors then show the line that called that.
 #[track_caller]
@@ -71,4 +71,17 @@ pub(crate) fn entry<'a, T>(
 ) -> Result<T> {
     let cause = || format!("`{key}` is missing, or is not of the expected type");
     dict.get(key).and_then(read).ok_or_else(|| Error::new(ErrorKind::Format, cause()))
+}
+
+/// The tensors' numbers, in lists that each have one device and one dtype.
+pub(crate) fn same_kind(tensors: &[Tensor]) -> Vec<Vec<usize>> {
+    let kind = |index: usize| (tensors[index].device(), tensors[index].dtype());
+    let mut lists = Vec::<Vec<usize>>::new();
+    for index in 0..tensors.len() {
+        match lists.iter_mut().find(|list| kind(list[0]) == kind(index)) {
+            Some(list) => list.push(index),
+            None => lists.push(vec![index]),
+        }
+    }
+    lists
 }

@@ -7,6 +7,7 @@
 //! | train it | [`loss`], [`optim`], [`schedule`] |
 //! | feed it | [`data`] |
 //! | stop and resume | [`Checkpoint`] |
+//! | use several GPUs or machines | `distributed`, with the feature of that name |
 //!
 //! This crate uses only aten's public API.
 
@@ -16,16 +17,21 @@ extern crate self as aten_nn;
 mod base;
 mod checkpoint;
 pub mod data;
+#[cfg(feature = "distributed")]
+pub mod distributed;
 pub mod init;
 mod layers;
 mod module;
 pub mod optim;
 pub mod schedule;
+mod shard;
 
 pub use aten;
 #[doc(no_inline)]
 pub use aten::loss;
 pub use aten_nn_derive::Module;
+#[cfg(feature = "distributed")]
+pub use c10d;
 
 pub use crate::checkpoint::{Checkpoint, State};
 pub use crate::layers::{

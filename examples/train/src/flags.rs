@@ -1,11 +1,13 @@
 //! The command line.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use aten::pt::Value;
 use aten::{Device, Error, ErrorKind};
 use aten_nn::State;
+use aten_nn::c10d::ProcessGroup;
 use clap::{Parser, value_parser};
 
 /// What it learns from unless it is given a text.
@@ -33,6 +35,9 @@ pub(crate) struct Flags {
     /// Like --graph, and fuse the step's ops
     #[arg(long)]
     pub(crate) compile: bool,
+    /// Split the parameters, the gradients and the optimiser's state over the ranks
+    #[arg(long)]
+    pub(crate) shard: bool,
     /// Say how long the graph took to make, how much memory is in use, and what was fused
     #[arg(long)]
     pub(crate) report: bool,
@@ -51,7 +56,7 @@ pub(crate) struct Flags {
     /// The number of steps
     #[arg(long, default_value_t = 200)]
     pub(crate) steps: u64,
-    /// The sequences in a batch
+    /// The sequences in a batch, which the ranks of a job share
     #[arg(long, default_value_t = 16, value_parser = size())]
     pub(crate) batch: i64,
     /// The bytes in a sequence
@@ -112,6 +117,13 @@ impl Flags {
             "the text has the byte {greatest}, and --vocabulary is {vocabulary}"
         );
         Ok(text)
+    }
+
+    /// The sequences of each batch that are this rank's.
+    pub(crate) fn share(&self, world: &ProcessGroup) -> Result<Range<i64>> {
+        let (batch, rank, ranks) = (self.batch, world.rank() as i64, world.size() as i64);
+        ensure!(batch >= ranks, "{ranks} ranks cannot share --batch {batch}");
+        Ok(batch * rank / ranks..batch * (rank + 1) / ranks)
     }
 
     /// The flags that decide the losses, but for the sizes that the model's own tensors have.

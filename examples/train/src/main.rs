@@ -1,18 +1,21 @@
 //! Trains a small GPT on the bytes of a text. `twin.py` is the same in PyTorch, and gives the same losses
-//! from the same flags.
+//! from the same flags. Under `torchrun --no-python`, `mpirun` or `srun`, the ranks share each batch.
 
 mod flags;
 mod model;
 mod progress;
+mod saves;
 
 use std::f64::consts::PI;
+use std::io;
 use std::process::ExitCode;
 use std::time::Instant;
-use std::{fs, io};
 
 use anyhow::{Context, Result};
 use aten::cuda::{self, Graph};
 use aten::{AutocastOptions, Device, Generator, ScalarType, Tensor};
+use aten_nn::c10d::{self, ProcessGroup, ReduceOp};
+use aten_nn::distributed::{DataParallel, gather};
 use aten_nn::optim::{AdamW, Optimizer, clip_grad_norm_};
 use aten_nn::schedule::{Schedule, Scheduler};
 use aten_nn::{Checkpoint, Module};
@@ -26,7 +29,9 @@ fn main() -> ExitCode {
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match run(&Flags::parse()) {
         Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
-            eprintln!("error: {error:#}");
+            // One write, so that the lines of several ranks do not mix.
+            let line = format!("error: {error:#}\n");
+            eprint!("{line}");
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
@@ -35,12 +40,29 @@ fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<()> {
     let bytes = flags.read_text()?;
-    let _gpu = flags.device.index().map(cuda::DeviceGuard::new).transpose()?;
+    let world = c10d::init(flags.device)?;
+    match run_on(&world, &bytes, flags) {
+        result if world.size() > 1 => result.with_context(|| format!("rank {}", world.rank())),
+        result => result,
+    }
+}
+
+fn run_on(world: &ProcessGroup, bytes: &[u8], flags: &Flags) -> Result<()> {
     aten::set_deterministic(flags.deterministic);
     aten::manual_seed(flags.seed)?;
-    let model = Gpt::new(flags)?.to(flags.device)?;
-    let progress = train(&model, &bytes, flags)?;
-    progress.finish(|| model.sample(&bytes[..bytes.len().min(8)], 300))
+    let model = Gpt::new(flags, world)?;
+    if world.rank() > 0 {
+        // Each rank drops other activations.
+        aten::manual_seed(flags.seed.wrapping_add(world.rank() as u64))?;
+    }
+    let progress = train(&model, world, bytes, flags)?;
+    if flags.losses {
+        return Ok(());
+    }
+    let sample = |model: &Gpt| model.sample(&bytes[..bytes.len().min(8)], 300);
+    let finish =
+        |whole: &Gpt| Ok(progress.map_or(Ok(()), |progress| progress.finish(|| sample(whole))));
+    aten::no_grad(|| gather(&model, finish))?
 }
 
 /// Makes a graph of one step.
@@ -59,8 +81,14 @@ fn record(flags: &Flags, learn: impl FnOnce() -> aten::Result<Tensor>) -> Result
     Ok((graph, loss))
 }
 
-fn train(model: &Gpt, bytes: &[u8], flags: &Flags) -> Result<Progress> {
-    let &Flags { steps, warmup, batch, context, device, .. } = flags;
+fn train(
+    model: &Gpt,
+    world: &ProcessGroup,
+    bytes: &[u8],
+    flags: &Flags,
+) -> Result<Option<Progress>> {
+    let (&Flags { steps, warmup, batch, context, .. }, share) = (flags, flags.share(world)?);
+    let parallel = DataParallel::new(model, world)?;
     let (matrices, others): (Vec<_>, Vec<_>) =
         model.parameters().into_iter().partition(|p| p.dim() > 1);
     let adam = AdamW::new(flags.lr).with_betas([0.9, 0.95]);
@@ -79,42 +107,44 @@ fn train(model: &Gpt, bytes: &[u8], flags: &Flags) -> Result<Progress> {
         .with("optimizer", &optimizer)
         .with("scheduler", &scheduler)
         .with("batches", &batches);
-    let file = flags.checkpoint.as_ref().map(|folder| folder.join("checkpoint.pt"));
     if let Some(folder) = &flags.checkpoint {
-        fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
-    }
-    if let Some(file) = file.as_ref().filter(|file| file.exists()) {
-        checkpoint.load(file)?;
+        saves::resume(&checkpoint, folder, world)?;
     }
 
-    let rows = aten::zeros([batch, context + 1], (ScalarType::Long, device))?;
+    let rows =
+        aten::zeros([share.end - share.start, context + 1], (ScalarType::Long, world.device()))?;
+    // Where the shares are uneven, a rank's loss counts by its rows.
+    let weight = (rows.size(0)? * world.size() as i64) as f64 / batch as f64;
     let precision = AutocastOptions::new(ScalarType::BFloat16).with_enabled(flags.autocast);
     let learn = || {
         optimizer.zero_grad();
         let loss = aten::autocast(precision, || model.loss(&rows))?;
-        loss.backward()?;
+        let loss = if weight == 1.0 { loss } else { (loss * weight)? };
+        parallel.backward(&loss)?;
         clip_grad_norm_(optimizer.parameters(), flags.clip)?;
-        optimizer.step().and(Ok(loss.detach()))
+        optimizer.step()?;
+        world.all_reduce(&loss.detach(), ReduceOp::Avg)
     };
     let graph = (flags.graph || flags.compile).then(|| record(flags, learn)).transpose()?;
 
     let (text, offsets) =
         (Tensor::from_slice(bytes, [bytes.len() as i64])?, aten::arange(context + 1, Device::CPU)?);
-    let mut progress = Progress::new(flags, scheduler.steps());
+    let mut progress =
+        (world.rank() == 0).then(|| Progress::new(flags, world.device(), scheduler.steps()));
     for step in scheduler.steps()..steps {
         let starts =
             aten::randint_with(..text.numel() - context, [batch, 1], Device::CPU, &batches)?;
-        rows.copy_(&text.index((starts + &offsets)?)?)?;
+        rows.copy_(&text.index((starts.slice(0, share.clone())? + &offsets)?)?)?;
         let loss = match &graph {
             Some((graph, loss)) => graph.replay().and(Ok(loss.clone()))?,
             None => learn()?,
         };
         scheduler.step()?;
-        progress.report(step, loss.item()?)?;
-        if let Some(file) =
-            file.as_ref().filter(|_| (step + 1) % flags.save_every == 0 || step + 1 == steps)
-        {
-            checkpoint.save(file)?;
+        let loss = loss.item()?;
+        progress.as_mut().map_or(Ok(()), |progress| progress.report(step, loss))?;
+        let is_due = (step + 1) % flags.save_every == 0 || step + 1 == steps;
+        if let Some(folder) = flags.checkpoint.as_ref().filter(|_| is_due) {
+            saves::save(&checkpoint, folder, world)?;
         }
     }
     Ok(progress)

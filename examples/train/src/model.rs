@@ -1,11 +1,13 @@
 //! A GPT whose tokens are bytes.
 
-use aten::{AttentionOptions, Causal, GeluApproximation, Result, Tensor};
+use aten::{AttentionOptions, Causal, GeluApproximation, Result, ScalarType, Tensor};
+use aten_nn::c10d::ProcessGroup;
+use aten_nn::distributed::{ShardOptions, gather, shard, shard_with};
 use aten_nn::{Dropout, Embedding, LayerNorm, Linear, Module, init, loss};
 
 use crate::flags::Flags;
 
-#[derive(Module)]
+#[derive(Clone, Module)]
 struct Block {
     heads: i64,
     attention_norm: LayerNorm,
@@ -44,7 +46,7 @@ impl Block {
     }
 }
 
-#[derive(Module)]
+#[derive(Clone, Module)]
 pub(crate) struct Gpt {
     tokens: Embedding,
     positions: Embedding,
@@ -53,23 +55,32 @@ pub(crate) struct Gpt {
 }
 
 impl Gpt {
-    pub(crate) fn new(flags: &Flags) -> Result<Self> {
+    /// The model on the rank's device. Each block is sharded as it is made, so no rank ever holds them all.
+    pub(crate) fn new(flags: &Flags, world: &ProcessGroup) -> Result<Self> {
+        let options =
+            ShardOptions::new().with_dtype(flags.autocast.then_some(ScalarType::BFloat16));
+        let place = |block| if flags.shard { shard_with(block, world, options) } else { Ok(block) };
         let model = Self {
             tokens: Embedding::new(flags.vocabulary, flags.width)?,
             positions: Embedding::new(flags.context, flags.width)?,
-            blocks: (0..flags.layers).map(|_| Block::new(flags)).collect::<Result<_>>()?,
+            blocks: (0..flags.layers).map(|_| place(Block::new(flags)?)).collect::<Result<_>>()?,
             norm: LayerNorm::new([flags.width])?,
         };
         init::normal_(&model.tokens.weight, 0.0, 0.02)?;
         init::normal_(&model.positions.weight, 0.0, 0.02)?;
-        Ok(model)
+        if flags.shard { shard(model, world) } else { model.to(world.device()) }
     }
 
-    /// The scores of the token after each of `ids`.
+    /// The scores of the token after each of `ids`. Where nothing is sharded, `gather` only calls its closure.
     fn logits(&self, ids: &Tensor) -> Result<Tensor> {
-        let x = (self.tokens.forward(ids)? + self.positions.weight.slice(0, ..ids.size(1)?))?;
-        let x = self.blocks.iter().try_fold(x, |x, block| block.forward(&x));
-        self.norm.forward(x)?.linear(&self.tokens.weight)
+        gather(&self.tokens, |tokens| {
+            let x = gather(&self.positions, |all| {
+                tokens.forward(ids)? + all.weight.slice(0, ..ids.size(1)?)
+            })?;
+            let x =
+                self.blocks.iter().try_fold(x, |x, block| gather(block, |block| block.forward(&x)));
+            gather(&self.norm, |norm| norm.forward(x))?.linear(&tokens.weight)
+        })
     }
 
     /// The loss of predicting each token of `rows` from those before it.
@@ -84,7 +95,7 @@ impl Gpt {
         let (mut bytes, [context, _]) = (start.to_vec(), self.positions.weight.shape()?);
         for _ in 0..count {
             let ids = Tensor::from_slice(&bytes, [1, bytes.len() as i64])?.slice(1, -context..)?;
-            let ids = ids.to((aten::ScalarType::Long, self.tokens.weight.device()))?;
+            let ids = ids.to((ScalarType::Long, self.tokens.weight.device()))?;
             let scores = aten::no_grad(|| self.logits(&ids))?.index((0, -1, ..256))?;
             bytes.push((scores / 0.8)?.softmax(0)?.multinomial(1)?.item()?);
         }

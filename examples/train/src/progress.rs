@@ -1,4 +1,4 @@
-//! What the program shows: each step's loss, or else a progress bar and a sample.
+//! What the program shows: each step's loss, or else a progress bar and a sample. Only rank 0 has one.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -20,13 +20,13 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(flags: &Flags, done: u64) -> Self {
+    pub(crate) fn new(flags: &Flags, device: Device, done: u64) -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}")
             .expect("it is a valid template");
         let bar = (!flags.losses)
             .then(|| ProgressBar::new(flags.steps).with_style(style).with_position(done));
         let (tokens, summary) = ((flags.batch * flags.context) as f64, "no steps were left".into());
-        Self { bar, device: flags.device, tokens, clock: None, summary }
+        Self { bar, device, tokens, clock: None, summary }
     }
 
     pub(crate) fn report(&mut self, step: u64, loss: f64) -> Result<()> {

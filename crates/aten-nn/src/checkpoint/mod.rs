@@ -1,107 +1,24 @@
 //! Saving all that a training run has, and going on from there.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+#[cfg(feature = "distributed")]
+mod pieces;
+#[cfg(feature = "distributed")]
+mod sharded;
+mod state;
+mod tree;
+
 use std::fmt;
 use std::path::Path;
 
 use aten::pt::{self, Value};
-use aten::{Device, DeviceIndex, Error, ErrorKind, Generator, Result, Tensor};
+use aten::{Device, DeviceIndex, Error, ErrorKind, Result};
 
+pub use self::state::State;
 use crate::base::{call, ensure, entry};
-use crate::module::Loading;
-use crate::{LoadOptions, Module};
+use crate::shard::Shard;
 
 const FORMAT: &str = "aten-nn checkpoint";
 const VERSION: i64 = 1;
-
-/// A part of a training run that can be saved and restored: a module, an optimiser, a scheduler, a scaler, a
-/// data loader, a generator, a number in a `Cell`, or a type of your own.
-///
-/// The values of modules, optimisers and scalers are PyTorch's `state_dict`s, so [`aten::pt`] carries them to
-/// and from PyTorch.
-pub trait State {
-    /// The state as it is now. Its tensors may share their elements with the part.
-    #[track_caller]
-    #[doc(alias = "state_dict")]
-    fn to_value(&self) -> Result<Value>;
-
-    /// Fails if [`restore`](Self::restore) would refuse the value, and changes nothing.
-    #[track_caller]
-    fn check(&self, value: &Value) -> Result<()>;
-
-    /// Takes on a saved state. Tensors are written in place, so a captured graph goes on working.
-    #[track_caller]
-    #[doc(alias = "load_state_dict")]
-    fn restore(&self, value: &Value) -> Result<()>;
-}
-
-impl<M: Module> State for M {
-    fn to_value(&self) -> Result<Value> {
-        Ok(Value::dict(self.state_dict()))
-    }
-
-    fn check(&self, value: &Value) -> Result<()> {
-        call("load_state_dict", || {
-            Loading::of_tensors(self, &tensors(value)?, LoadOptions::new()).map(drop)
-        })
-    }
-
-    fn restore(&self, value: &Value) -> Result<()> {
-        call("load_state_dict", || self.load_state_dict(tensors(value)?))
-    }
-}
-
-fn tensors(dict: &Value) -> Result<BTreeMap<String, Tensor>> {
-    let named = |(name, value): &(Value, Value)| {
-        Some((name.as_str()?.to_owned(), value.as_tensor()?.clone()))
-    };
-    expected(
-        "a dict of tensors",
-        dict.entries().and_then(|entries| entries.iter().map(named).collect()),
-    )
-}
-
-#[track_caller]
-fn expected<T>(what: &str, found: Option<T>) -> Result<T> {
-    found.ok_or(Error::new(ErrorKind::Format, format!("the saved value is not {what}")))
-}
-
-/// The value is PyTorch's `get_state()`.
-impl State for Generator {
-    fn to_value(&self) -> Result<Value> {
-        let bytes = self.state()?;
-        Tensor::from_slice(&bytes, [bytes.len() as i64]).map(Value::from)
-    }
-
-    fn check(&self, value: &Value) -> Result<()> {
-        Generator::new(self.device()?).restore(value)
-    }
-
-    fn restore(&self, value: &Value) -> Result<()> {
-        Ok(self.set_state(&expected("a generator's state", value.as_tensor())?.to_vec()?)?)
-    }
-}
-
-macro_rules! numbers {
-    ($($type:ty => $read:ident),+) => {$(
-        impl State for Cell<$type> {
-            fn to_value(&self) -> Result<Value> {
-                Ok(self.get().into())
-            }
-
-            fn check(&self, value: &Value) -> Result<()> {
-                self.clone().restore(value)
-            }
-
-            fn restore(&self, value: &Value) -> Result<()> {
-                expected(concat!("of type ", stringify!($type)), value.$read()).map(|number| self.set(number))
-            }
-        }
-    )+};
-}
-
-numbers!(u64 => as_u64, i64 => as_i64, f64 => as_f64);
 
 /// The named parts of a training run, which are saved to one file together with the default generators. A
 /// run that loads it goes on as if it had never stopped.
@@ -131,8 +48,20 @@ numbers!(u64 => as_u64, i64 => as_i64, f64 => as_f64);
 /// which has each default generator's state under its device, and `parts`, which has each part under its name.
 #[derive(Default)]
 pub struct Checkpoint<'a> {
-    parts: Vec<(String, &'a dyn State)>,
+    parts: Vec<Part<'a>>,
 }
+
+#[derive(Clone)]
+struct Part<'a> {
+    name: String,
+    state: &'a dyn State,
+    /// Whether it differs from rank to rank.
+    #[cfg_attr(not(feature = "distributed"), expect(dead_code))]
+    is_own: bool,
+}
+
+/// Parts, each with a value that it will take.
+type Checked<'a> = Vec<(&'a dyn State, Value)>;
 
 impl<'a> Checkpoint<'a> {
     /// No parts yet.
@@ -143,15 +72,24 @@ impl<'a> Checkpoint<'a> {
     /// Adds a part.
     #[must_use]
     pub fn with(mut self, name: impl Into<String>, part: &'a dyn State) -> Self {
-        self.parts.push((name.into(), part));
+        self.parts.push(Part { name: name.into(), state: part, is_own: false });
+        self
+    }
+
+    /// Adds a part that differs from rank to rank, such as a generator with a seed for each. Only
+    /// [`save_sharded`](Self::save_sharded) tells it from any other.
+    #[cfg(feature = "distributed")]
+    #[must_use]
+    pub fn with_own(mut self, name: impl Into<String>, part: &'a dyn State) -> Self {
+        self.parts.push(Part { name: name.into(), state: part, is_own: true });
         self
     }
 
     /// Writes the file atomically: after a failure or a crash, it is as it was before.
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let save = |parts: &[(String, &dyn State)]| {
-            let entry = |(name, part): &(String, &dyn State)| Ok((name.into(), part.to_value()?));
+        let save = |parts: &[Part<'_>]| {
+            let entry = |part: &Part<'_>| Ok((Value::from(&part.name), part.whole_value()?));
             parts.iter().map(entry).collect::<Result<_>>().map(Value::Dict)
         };
         call("Checkpoint::save", || {
@@ -170,52 +108,82 @@ impl<'a> Checkpoint<'a> {
     /// changes nothing. The file may have further parts.
     #[track_caller]
     pub fn load(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (place, path) = (path.as_ref(), path.as_ref().display());
-        call("Checkpoint::load", || {
-            let file = pt::load_value(place, Device::CPU)?;
-            let is_ours = file.get("format").and_then(Value::as_str) == Some(FORMAT);
-            ensure!(
-                is_ours,
-                Format,
-                "{path} is not a training checkpoint; `aten::pt::load_value` reads it"
-            );
-            let version = entry(&file, "version", Value::as_i64)?;
-            ensure!(
-                version == VERSION,
-                Format,
-                "{path} has version {version}, and this release reads {VERSION}"
-            );
+        call("Checkpoint::load", || restore(self.read(path.as_ref())?))
+    }
 
-            let (generators, mut checked) = (generators(), Vec::new());
-            for (section, parts) in [("parts", &self.parts), ("generators", &generators)] {
-                for (name, part) in parts {
-                    let fault = |kind, cause: &dyn fmt::Display| {
-                        Error::new(kind, format!("`{name}` in {path}: {cause}"))
-                    };
-                    let value = entry(&file, section, Some)?.get(name);
-                    let value =
-                        value.ok_or_else(|| fault(ErrorKind::Format, &"there is no such part"))?;
-                    part.check(value).map_err(|error| fault(error.kind(), &error.message()))?;
-                    checked.push((part, value));
-                }
+    fn read(&self, path: &Path) -> Result<Checked<'a>> {
+        let (file, mut checked) = (open(path, FORMAT, VERSION)?, Vec::new());
+        for (section, parts) in [("parts", &self.parts), ("generators", &generators())] {
+            for part in parts {
+                checked
+                    .push(part.check(entry(&file, section, Some)?.get(&part.name).cloned(), path)?);
             }
-            checked.into_iter().try_for_each(|(part, value)| part.restore(value))
-        })
+        }
+        Ok(checked)
     }
 }
 
+impl<'a> Part<'a> {
+    fn whole_value(&self) -> Result<Value> {
+        tree::map(&self.state.to_value()?, &self.name, &mut |name, value| {
+            let check = |tensor| Shard::refuse(name, tensor, "use `save_sharded`");
+            value.as_tensor().map_or(Ok(()), check).and(Ok(None))
+        })
+    }
+
+    /// Checks what the file at `path` has for it.
+    fn check(&self, saved: Option<Value>, path: &Path) -> Result<(&'a dyn State, Value)> {
+        let fault = |kind, cause: &dyn fmt::Display| {
+            Error::new(kind, format!("`{}` in {}: {cause}", self.name, path.display()))
+        };
+        let value = saved.ok_or_else(|| fault(ErrorKind::Format, &"there is no such part"))?;
+        self.state.check(&value).map_err(|error| fault(error.kind(), &error.message()))?;
+        Ok((self.state, value))
+    }
+}
+
+/// Reads a file of one of our formats.
+fn open(place: &Path, format: &str, known: i64) -> Result<Value> {
+    let (file, path) = (pt::load_value(place, Device::CPU)?, place.display());
+    let found =
+        file.get("format").and_then(Value::as_str).filter(|found| found.starts_with("aten-nn "));
+    let Some(found) = found else {
+        let cause = format!("{path} is not a training checkpoint; `aten::pt::load_value` reads it");
+        return Err(Error::new(ErrorKind::Format, cause));
+    };
+    ensure!(
+        found == format,
+        Format,
+        "{path} is an {found}, and not an {format}: `load` takes a file, and `load_sharded` a folder"
+    );
+    let version = entry(&file, "version", Value::as_i64)?;
+    ensure!(
+        version == known,
+        Format,
+        "{path} has version {version}, and this release reads {known}"
+    );
+    Ok(file)
+}
+
+fn restore(checked: Checked<'_>) -> Result<()> {
+    checked.iter().try_for_each(|(state, value)| state.restore(value))
+}
+
 /// The default generators. Those of GPUs that are not there are only numbers.
-fn generators() -> Vec<(String, &'static dyn State)> {
+fn generators() -> Vec<Part<'static>> {
     let devices = [Device::CPU].into_iter().chain((0..=DeviceIndex::MAX).map(Device::cuda));
-    devices
-        .map(|device| (device.to_string(), aten::default_generator(device) as &dyn State))
-        .collect()
+    let part = |device: Device| Part {
+        name: device.to_string(),
+        state: aten::default_generator(device),
+        is_own: true,
+    };
+    devices.map(part).collect()
 }
 
 impl fmt::Debug for Checkpoint<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Checkpoint")
-            .field(&Vec::from_iter(self.parts.iter().map(|part| &part.0)))
+            .field(&Vec::from_iter(self.parts.iter().map(|part| &part.name)))
             .finish()
     }
 }

@@ -18,6 +18,7 @@
 
 mod dataset;
 mod epoch;
+mod sampler;
 mod upload;
 
 use std::fmt;
@@ -30,6 +31,7 @@ use parking_lot::Mutex;
 pub use self::dataset::{Collate, Dataset};
 use self::epoch::Job;
 pub use self::epoch::{Batch, Epoch};
+pub use self::sampler::DistributedSampler;
 use self::upload::Uploader;
 use crate::State;
 use crate::base::{call, config, ensure, entry};
@@ -46,6 +48,8 @@ config! {
         /// Draws from a generator of the loader's own with this seed, and not from the default one. It is
         /// PyTorch's `generator=torch.Generator().manual_seed(seed)`.
         with_seed => seed: Option<u64> = None,
+        /// Gives only one rank's share of each epoch. The sampler then decides the order.
+        with_sampler => sampler: Option<DistributedSampler> = None,
         /// Loads on this many threads. With none, a batch is loaded when it is asked for.
         #[doc(alias = "num_workers")]
         with_workers => workers: usize = 0,
@@ -80,6 +84,8 @@ struct Order {
 #[derive(Default)]
 struct Position {
     epochs: u64,
+    /// Those that have been begun, which a sampler counts by.
+    begun: u64,
     /// The epoch that has begun and not ended, and the batches that it has given.
     order: Option<Order>,
     batches: usize,
@@ -89,7 +95,7 @@ struct Position {
 
 impl Position {
     fn finish(&mut self) {
-        *self = Self { epochs: self.epochs + 1, ..Self::default() };
+        *self = Self { epochs: self.epochs + 1, begun: self.begun, ..Self::default() };
     }
 }
 
@@ -99,6 +105,14 @@ impl<D: Dataset> DataLoader<D> {
     pub fn new(dataset: D, config: LoaderConfig) -> Result<Self> {
         call("DataLoader::new", || {
             ensure!(config.batch_size > 0, InvalidArgument, "a batch needs at least one item");
+            if let Some(DistributedSampler { rank, ranks, .. }) = config.sampler {
+                ensure!(rank < ranks, InvalidArgument, "there is no rank {rank} among {ranks}");
+                ensure!(
+                    !config.shuffle,
+                    InvalidArgument,
+                    "the sampler shuffles by itself; leave out the loader's `with_shuffle`"
+                );
+            }
             Ok(Self {
                 items: dataset.len(),
                 dataset: Arc::new(dataset),
@@ -117,8 +131,9 @@ impl<D: Dataset> DataLoader<D> {
 
     /// The number of batches in an epoch.
     pub fn len(&self) -> usize {
-        let LoaderConfig { batch_size, drop_last, .. } = self.config;
-        if drop_last { self.items / batch_size } else { self.items.div_ceil(batch_size) }
+        let LoaderConfig { batch_size, drop_last, sampler, .. } = self.config;
+        let items = sampler.map_or(self.items, |sampler| sampler.len(self.items));
+        if drop_last { items / batch_size } else { items.div_ceil(batch_size) }
     }
 
     /// Whether an epoch has no batches.
@@ -137,12 +152,15 @@ impl<D: Dataset> DataLoader<D> {
     pub fn epoch(&self) -> Result<Epoch<'_, D>> {
         call("epoch", || {
             let mut position = self.position.lock();
-            let (order, batches) = match &position.order {
-                Some(order) if position.resumes => (order.clone(), position.batches),
-                _ => (self.draw()?, 0),
+            let (order, batches, begun) = match &position.order {
+                Some(order) if position.resumes => {
+                    (order.clone(), position.batches, position.begun)
+                }
+                _ => (self.draw(position.begun)?, 0, position.begun.wrapping_add(1)),
             };
             *position = Position {
                 epochs: position.epochs,
+                begun,
                 order: Some(order.clone()),
                 batches,
                 resumes: false,
@@ -157,11 +175,13 @@ impl<D: Dataset> DataLoader<D> {
     }
 
     /// Takes from the generator just what PyTorch's loader and its sampler take for an epoch.
-    fn draw(&self) -> Result<Order> {
-        let (count, random) = (self.items as i64, RandomOptions::from(self.generator.as_ref()));
-        let seed = || aten::empty([], ScalarType::Long)?.random_with_(.., random)?.item::<u64>();
+    fn draw(&self, epoch: u64) -> Result<Order> {
+        let (count, seed) = (self.items as i64, || draw_seed(self.generator.as_ref()));
         let (first, permutation) =
             (seed()?, |generator: &Generator| aten::randperm_with(count, Device::CPU, generator));
+        if let Some(sampler) = self.config.sampler {
+            return sampler.order(self.items, epoch);
+        }
         let indices = match &self.generator {
             _ if !self.config.shuffle => aten::arange(count, Device::CPU)?,
             None => permutation(&Generator::with_seed(Device::CPU, seed()?))?,
@@ -172,17 +192,39 @@ impl<D: Dataset> DataLoader<D> {
     }
 
     fn read(&self, value: &Value) -> Result<Position> {
-        for (name, own) in [("items", self.items), ("batch_size", self.config.batch_size)] {
+        let (has_sampler, had_sampler) =
+            (self.config.sampler.is_some(), value.get("ranks").is_some());
+        ensure!(
+            has_sampler == had_sampler,
+            Format,
+            "only one of it and the loader has a `DistributedSampler`"
+        );
+        let alike = [("items", self.items), ("batch_size", self.config.batch_size)];
+        for (name, own) in alike.into_iter().take(if has_sampler { 1 } else { 2 }) {
             let saved = entry(value, name, Value::as_u64)?;
             ensure!(saved == own as u64, Shape, "it has {name} {saved}, and the loader has {own}");
         }
         if let Some(generator) = &self.generator {
             generator.check(entry(value, "generator", Some)?)?;
         }
-        let (epochs, batches) = (
-            entry(value, "epochs", Value::as_u64)?,
-            entry(value, "batches", Value::as_u64)? as usize,
-        );
+        let number = |name| entry(value, name, Value::as_u64);
+        let (epochs, batches) = (number("epochs")?, number("batches")? as usize);
+        if let Some(sampler) = self.config.sampler {
+            let (begun, is_open) =
+                (number("begun")?, entry(value, "seed", Some)?.as_u64().is_some());
+            let order =
+                is_open.then(|| sampler.order(self.items, begun.wrapping_sub(1))).transpose()?;
+            // Where the job's batch has changed, a few items come again and none is left out.
+            let had = [number("batch_size")?, number("ranks")?]
+                .iter()
+                .fold(batches, |had, &by| had.saturating_mul(by as usize));
+            let batches = if had >= self.items {
+                self.len()
+            } else {
+                (had / sampler.ranks / self.config.batch_size).min(self.len())
+            };
+            return Ok(Position { epochs, begun, resumes: order.is_some(), order, batches });
+        }
         let Some(indices) =
             entry(value, "order", Some)?.as_tensor().map(Tensor::to_vec::<i64>).transpose()?
         else {
@@ -192,16 +234,25 @@ impl<D: Dataset> DataLoader<D> {
             && indices.iter().all(|&index| (index as usize) < self.items);
         ensure!(fits && batches <= self.len(), Format, "its place in the epoch is out of range");
         let order = Order { indices: indices.into(), seed: entry(value, "seed", Value::as_u64)? };
-        Ok(Position { epochs, order: Some(order), batches, resumes: true })
+        Ok(Position { epochs, begun: 0, order: Some(order), batches, resumes: true })
     }
+}
+
+fn draw_seed(generator: Option<&Generator>) -> Result<u64> {
+    aten::empty([], ScalarType::Long)?.random_with_(.., RandomOptions::from(generator))?.item()
 }
 
 impl<D: Dataset> State for DataLoader<D> {
     fn to_value(&self) -> Result<Value> {
-        let Position { epochs, ref order, batches, .. } = *self.position.lock();
-        let indices =
-            order.as_ref().map(|order| Tensor::from_slice(&order.indices, [self.items as i64]));
-        Ok(Value::dict([
+        let Position { epochs, begun, ref order, batches, .. } = *self.position.lock();
+        // A sampler's order follows from its epoch, so the value is the same on every rank.
+        let indices = order.as_ref().filter(|_| self.config.sampler.is_none());
+        let indices = indices.map(|order| Tensor::from_slice(&order.indices, [self.items as i64]));
+        let shared = self
+            .config
+            .sampler
+            .map(|sampler| [("ranks", sampler.ranks.into()), ("begun", begun.into())]);
+        let entries = [
             ("items", Value::from(self.items)),
             ("batch_size", self.config.batch_size.into()),
             ("generator", self.generator.as_ref().map(State::to_value).transpose()?.into()),
@@ -209,7 +260,8 @@ impl<D: Dataset> State for DataLoader<D> {
             ("batches", batches.into()),
             ("order", indices.transpose()?.into()),
             ("seed", order.as_ref().map(|order| order.seed).into()),
-        ]))
+        ];
+        Ok(Value::dict(entries.into_iter().chain(shared.into_iter().flatten())))
     }
 
     fn check(&self, value: &Value) -> Result<()> {

@@ -8,6 +8,7 @@ use aten::{Device, Result, Tensor};
 
 use super::walk::{Kind, Visit, Walk};
 use crate::base::{config, ensure};
+use crate::shard::Shard;
 
 config! {
     /// The optional arguments of [`Module::load_state_dict_with`](super::Module::load_state_dict_with).
@@ -43,9 +44,9 @@ impl Loading {
         for found in
             Walk::over(module).found.into_iter().filter(|found| found.kind != Kind::Transient)
         {
-            let (name, sizes) = (&found.name, found.tensor.sizes());
+            let (name, sizes) = (&found.name, Shard::whole_sizes(&found.tensor));
             match offered.remove(name.as_str()) {
-                Some(got) if got != sizes => {
+                Some(got) if !Shard::takes(&found.tensor, &got) => {
                     misfits.push(format!("{name} ({got:?}, not {sizes:?})"))
                 }
                 Some(_) => pairs.push((found.name, found.tensor)),
@@ -84,7 +85,7 @@ impl Loading {
 
     pub(crate) fn run(self, read: impl Fn(&str) -> Result<Tensor>) -> Result<Mismatch> {
         for (name, tensor) in &self.pairs {
-            tensor.detach().copy_(&read(name)?.detach())?;
+            Shard::load(tensor, &read(name)?)?;
         }
         Ok(self.mismatch)
     }

@@ -16,6 +16,7 @@ pub use self::load::{LoadOptions, Mismatch};
 use self::walk::Kind;
 pub use self::walk::{Mode, Visit, Walk, WalkMut};
 use crate::base::call;
+use crate::shard::Shard;
 
 /// A struct of parameters, buffers and other modules. `#[derive(Module)]` implements it.
 ///
@@ -82,7 +83,9 @@ pub trait Module: Visit {
     fn state_dict(&self) -> Vec<(String, Tensor)> {
         let saved =
             Walk::over(self).found.into_iter().filter(|found| found.kind != Kind::Transient);
-        saved.map(|found| (found.name, found.tensor.detach())).collect()
+        saved
+            .map(|found| (found.name, Shard::pass_on(&found.tensor, found.tensor.detach())))
+            .collect()
     }
 
     /// Copies named tensors, of any dtype and device, into the module's. The error lists all that are
@@ -142,7 +145,12 @@ pub trait Module: Visit {
         Self: Sized,
     {
         let options = SaveOptions::new().with_metadata("format", "pt");
-        safetensors::save_with(path, distinct(self, |kind| kind != Kind::Transient), options)
+        let tensors = distinct(self, |kind| kind != Kind::Transient);
+        let check = |(name, tensor): &(String, _)| {
+            Shard::refuse(name, tensor, "save the module inside `gather`")
+        };
+        call("save", || tensors.iter().try_for_each(check))?;
+        safetensors::save_with(path, tensors, options)
     }
 
     /// The module on another device, or with its floating-point tensors in another dtype. A tensor that
@@ -226,7 +234,7 @@ fn distinct(
 }
 
 /// Replaces each tensor and its gradient by `convert` of it, or none of them if that fails.
-fn replace(
+pub(crate) fn replace(
     module: &mut impl Visit,
     parts_modes: bool,
     convert: impl Fn(&Tensor) -> Result<Tensor>,
@@ -239,11 +247,16 @@ fn replace(
             converted.requires_grad_(tensor.requires_grad())?;
             converted
                 .set_grad(tensor.grad().map(|grad| no_grad(|| convert(&grad))).transpose()?)?;
-            new.insert(tensor.id(), converted);
+            new.insert(tensor.id(), Shard::pass_on(tensor, converted));
         }
     }
+    substitute(module, &new, parts_modes);
+    Ok(())
+}
+
+/// Puts each of `new` in the place of the tensor with that id.
+pub(crate) fn substitute(module: &mut impl Visit, new: &HashMap<usize, Tensor>, parts_modes: bool) {
     let mut tensor =
         |tensor: &mut Tensor| tensor.clone_from(new.get(&tensor.id()).unwrap_or(&tensor.clone()));
     module.visit_mut(&mut WalkMut { tensor: &mut tensor, parts_modes });
-    Ok(())
 }

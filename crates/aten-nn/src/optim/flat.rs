@@ -21,16 +21,3 @@ pub(super) fn flat_like(tensor: &Tensor, like: &Tensor) -> Result<Tensor> {
     };
     tensor.as_strided([tensor.numel()], [1], tensor.storage_offset())
 }
-
-/// The tensors' numbers, in lists that each have one device and one dtype.
-pub(super) fn same_kind(tensors: &[Tensor]) -> Vec<Vec<usize>> {
-    let kind = |index: usize| (tensors[index].device(), tensors[index].dtype());
-    let mut lists = Vec::<Vec<usize>>::new();
-    for index in 0..tensors.len() {
-        match lists.iter_mut().find(|list| kind(list[0]) == kind(index)) {
-            Some(list) => list.push(index),
-            None => lists.push(vec![index]),
-        }
-    }
-    lists
-}

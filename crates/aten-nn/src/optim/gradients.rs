@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use aten::{NormOptions, Result, ScalarType, Tensor};
 
-use super::flat::{flat, same_kind};
-use crate::base::{call, ensure};
+use super::flat::flat;
+use crate::base::{call, ensure, same_kind};
+use crate::shard::Shard;
 
 /// Gradients with no history and with elements, in lists that each have one device and one dtype.
 pub(super) struct Gradients(Vec<Vec<Tensor>>);
@@ -39,11 +40,7 @@ impl Gradients {
                 }
             }
         }
-        if let [only] = &norms[..] {
-            Ok(only.clone())
-        } else {
-            aten::stack(&norms, 0)?.vector_norm_with(options)
-        }
+        norm_of_norms(&norms, order)
     }
 
     /// Multiplies them by the float64 `factor`, and sets the float32 `unsound` to 1 if an element is not
@@ -77,13 +74,39 @@ impl Gradients {
     }
 }
 
+fn norm_of_norms(norms: &[Tensor], order: f64) -> Result<Tensor> {
+    let [first, _, ..] = norms else {
+        return norms.first().cloned().map_or_else(|| aten::zeros([], ScalarType::Double), Ok);
+    };
+    let norms = norms.iter().map(|norm| norm.to(first.device())).collect::<Result<Vec<_>>>()?;
+    aten::stack(&norms, 0)?.vector_norm_with(NormOptions::new().with_ord(order))
+}
+
+/// The norm of the parameters' gradients, with the other ranks' rows of those that are sharded.
+fn total_norm(parameters: &[Tensor], order: f64) -> Result<Tensor> {
+    let mut norms = Vec::new();
+    for (shard, parameters) in Shard::by_group(parameters) {
+        let gradients = Gradients::of(parameters);
+        match shard {
+            Some(shard) => {
+                let all = shard.numbers_of_all(&gradients.norm(order)?)?;
+                norms.push(all.vector_norm_with(NormOptions::new().with_ord(order))?);
+            }
+            None if gradients.0.is_empty() => {}
+            None => norms.push(gradients.norm(order)?),
+        }
+    }
+    norm_of_norms(&norms, order)
+}
+
 /// The list as vectors, if one kernel can take them.
 fn fused(list: &[Tensor]) -> Option<Vec<Tensor>> {
     list.iter().map(|grad| flat(grad).filter(Tensor::is_cuda)).collect()
 }
 
 /// Scales the parameters' gradients down so that their Euclidean norm, as one vector, is at most `max_norm`.
-/// It returns the norm that they had, as a float32 tensor, or a float64 one if they are float64.
+/// It returns the norm that they had, as a float32 tensor, or a float64 one if they are float64. For sharded
+/// parameters it is the norm of the whole, and every rank must call it.
 #[track_caller]
 pub fn clip_grad_norm_(
     parameters: impl IntoIterator<Item = impl AsRef<Tensor>>,
@@ -101,8 +124,8 @@ pub fn clip_grad_norm_with_(
 ) -> Result<Tensor> {
     call("clip_grad_norm_", || {
         ensure!(max_norm >= 0.0, InvalidArgument, "the greatest norm cannot be {max_norm}");
-        let gradients = Gradients::of(parameters);
-        let norm = gradients.norm(order)?;
+        let parameters = Vec::from_iter(parameters.into_iter().map(|it| it.as_ref().clone()));
+        let (gradients, norm) = (Gradients::of(&parameters), total_norm(&parameters, order)?);
         let result = norm
             .to(gradients.0.first().map_or(ScalarType::Float, |list| list[0].dtype().op_math()))?;
         gradients.scale(&(max_norm / (norm + 1e-6)?)?.clamp_max(1.0)?, None).and(Ok(result))

@@ -6,9 +6,10 @@ use aten::{AddmmOptions, Device, Result, ScalarType, Tensor, TensorOptions};
 use parking_lot::Mutex;
 
 use super::algorithm::{Algorithm, Muon, MuonScale, check_lr};
-use super::flat::{flat, flat_like, same_kind};
+use super::flat::{flat, flat_like};
 use super::rule::{Rule, SLOTS, Update};
-use crate::base::{call, ensure};
+use crate::base::{call, ensure, same_kind};
+use crate::shard::Shard;
 
 /// Parameters of an [`Optimizer`](super::Optimizer) that share an algorithm and a learning rate.
 #[derive(Clone, Debug)]
@@ -59,6 +60,13 @@ impl Group {
                 Shape,
                 "Muon takes only matrices, and parameter {index} has sizes {sizes:?}"
             );
+            if let Algorithm::Muon(_) = algorithm {
+                Shard::refuse(
+                    &format!("parameter {index}"),
+                    parameter,
+                    "Muon needs whole matrices",
+                )?;
+            }
         }
         let bucket = |members: Vec<usize>| {
             let options = (ScalarType::Double, parameters[members[0]].device());
@@ -134,7 +142,10 @@ impl Group {
 pub(super) fn new_slots(rule: Rule, parameter: &Tensor) -> Result<[Option<Tensor>; SLOTS]> {
     let filled = |slot: usize, value| {
         rule.slots[slot]
-            .map(|_| aten::full_like(parameter, value, TensorOptions::new()))
+            .map(|_| {
+                aten::full_like(parameter, value, TensorOptions::new())
+                    .map(|slot| Shard::pass_on(parameter, slot))
+            })
             .transpose()
     };
     Ok([filled(0, rule.initial)?, filled(1, 0.0)?, filled(2, 0.0)?])

@@ -8,6 +8,7 @@ use super::Optimizer;
 use super::gradients::Gradients;
 use crate::State;
 use crate::base::{call, config, ensure, entry};
+use crate::shard::Shard;
 
 config! {
     /// The optional arguments of [`GradScaler::new_with`].
@@ -161,6 +162,10 @@ impl GradScaler {
             self.factor.to(ScalarType::Double)?.reciprocal()?,
         );
         Gradients::of(optimizer.parameters()).scale(&inverse, Some(&overflowed))?;
+        // The ranks that share a parameter take a step together, or leave it out together.
+        for shard in Shard::by_group(optimizer.parameters()).into_iter().filter_map(|set| set.0) {
+            overflowed.copy_(&shard.numbers_of_all(&overflowed)?.max()?)?;
+        }
         work(all.push_mut(Checked { owner, overflowed, has_stepped: false }))
     }
 }

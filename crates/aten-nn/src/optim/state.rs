@@ -9,6 +9,7 @@ use super::rule::{Kind, Rule, SLOTS};
 use super::{Group, Optimizer};
 use crate::State;
 use crate::base::{call, ensure, entry};
+use crate::shard::Shard;
 
 /// What a saved group has for one of ours, after it has been checked.
 struct Saved<'a> {
@@ -58,9 +59,9 @@ fn read_one<'a>(
     let [a, b, c] = rule.slots.map(|name| {
         let Some(name) = name else { return Ok(None) };
         let tensor = entry(state, name, Value::as_tensor)?;
-        let (wanted, got) = (parameter.sizes(), tensor.sizes());
+        let (wanted, got) = (Shard::whole_sizes(parameter), tensor.sizes());
         ensure!(
-            wanted == got,
+            Shard::takes(parameter, got),
             Shape,
             "it has an `{name}` of sizes {got:?} for a parameter of {wanted:?}"
         );
@@ -80,10 +81,9 @@ fn counts_steps(rule: Rule) -> bool {
     !matches!(rule.kind, Kind::Sgd | Kind::Muon)
 }
 
-/// Loading takes the saved learning rates and settings too, as in PyTorch. A step that has been captured
-/// sees the new state and rates, and keeps its other settings.
-impl State for Optimizer {
-    fn to_value(&self) -> Result<Value> {
+impl Optimizer {
+    /// PyTorch has no state for a parameter that has taken no step. With `all`, it is there too.
+    fn value(&self, all: bool) -> Result<Value> {
         let (mut states, mut groups, mut first) = (Vec::new(), Vec::new(), 0);
         for group in &self.groups {
             let (state, mut steps) = (group.state.lock(), vec![0.0; group.parameters().len()]);
@@ -100,7 +100,7 @@ impl State for Optimizer {
                     rule.slots.into_iter().zip(slots.clone()).chain([(Some("step"), count)]);
                 let entries = Vec::from_iter(tensors.filter_map(|(name, tensor)| name.zip(tensor)));
                 // PyTorch's Adagrad needs its state from the start.
-                if !entries.is_empty() && (steps > 0.0 || rule.kind == Kind::Adagrad) {
+                if !entries.is_empty() && (all || steps > 0.0 || rule.kind == Kind::Adagrad) {
                     states.push((key, Value::dict(entries)));
                 }
             }
@@ -109,6 +109,18 @@ impl State for Optimizer {
             first += steps.len();
         }
         Ok(Value::dict([("state", Value::dict(states)), ("param_groups", Value::List(groups))]))
+    }
+}
+
+/// Loading takes the saved learning rates and settings too, as in PyTorch. A step that has been captured
+/// sees the new state and rates, and keeps its other settings.
+impl State for Optimizer {
+    fn to_value(&self) -> Result<Value> {
+        self.value(false)
+    }
+
+    fn outline(&self) -> Result<Value> {
+        self.value(true)
     }
 
     fn check(&self, value: &Value) -> Result<()> {
@@ -138,7 +150,7 @@ fn restore(group: &Group, Saved { algorithm, parameters }: &Saved<'_>) -> Result
     for (slots, (_, saved)) in state.slots.iter().zip(parameters) {
         for ((slot, saved), initial) in slots.iter().zip(saved).zip([rule.initial, 0.0, 0.0]) {
             match (slot, saved) {
-                (Some(slot), Some(saved)) => _ = slot.copy_(&saved.detach())?,
+                (Some(slot), Some(saved)) => Shard::load(slot, saved)?,
                 (Some(slot), None) => _ = slot.fill_(initial)?,
                 (None, _) => {}
             }
