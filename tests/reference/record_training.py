@@ -4,6 +4,7 @@ Each line has the name of a scenario and its numbers or names. The tests build t
 """
 
 import argparse
+import itertools
 import json
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import Any
 import torch
 from torch import nn, optim
 from torch.optim import lr_scheduler as lr
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler
 
 Lines = Iterator[tuple[str, Any]]
 
@@ -161,12 +162,27 @@ def loaders() -> Lines:
         yield name, numbers(*loader, *loader, torch.rand(1))
 
 
+def shares() -> Lines:
+    """For each rank: its length, the first batch of one epoch, and all of the next."""
+    torch.manual_seed(0)
+    found: list[torch.Tensor] = []
+    for count, ranks in [(10, 4), (9, 3), (2, 5)]:
+        for rank, shuffle, drop in itertools.product(range(ranks), [False, True], [False, True]):
+            items: Any = torch.arange(count)
+            sampler: Any = DistributedSampler(items, ranks, rank, shuffle, 7, drop)
+            loader = DataLoader(items, 2, sampler=sampler)
+            found += [torch.tensor(len(loader)), *itertools.islice(loader, 1)]
+            sampler.set_epoch(1)
+            found += iter(loader)
+    yield "shares", numbers(*found, torch.rand(1))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="gets training-cpu.jsonl and training-adam.pt")
     folder = parser.parse_args().folder
     warnings.simplefilter("ignore")
-    lines = [*fills(), *layers(), *optimizers(folder), *schedules(), *loaders()]
+    lines = [*fills(), *layers(), *optimizers(folder), *schedules(), *loaders(), *shares()]
     text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
     (folder / "training-cpu.jsonl").write_text(text)
 

@@ -91,5 +91,5 @@ mod manual {
     pages!(aten: "crates/aten/README.md", philox: "crates/philox/README.md");
     pages!(core: "crates/c10-core/README.md", cuda: "crates/c10-cuda/README.md");
     pages!(export: "docs/export.md", compile: "docs/compile.md");
-    pages!(hip: "crates/hip-rt/README.md");
+    pages!(hip: "crates/hip-rt/README.md", c10d: "crates/c10d/README.md", ranks: "docs/distributed.md");
 }

@@ -23,12 +23,13 @@ pub(crate) struct Args {
 }
 
 /// Each package, and its folder under `crates`.
-const CRATES: [(&str, &str); 9] = [
+const CRATES: [(&str, &str); 10] = [
     ("c10-core", "c10-core"),
     ("aten-philox", "philox"),
     ("hip-rt", "hip-rt"),
     ("c10-cuda", "c10-cuda"),
     ("aten", "aten"),
+    ("c10d", "c10d"),
     ("aten-nn-derive", "aten-nn-derive"),
     ("aten-nn", "aten-nn"),
     ("aten-export", "aten-export"),

@@ -3,6 +3,7 @@
 mod bad_input;
 mod checkpoint;
 mod function;
+mod hooks;
 mod kernels;
 mod precision;
 mod programs;

@@ -5,6 +5,7 @@
 //! whose files a run with `ATEN_STORE_IN=FOLDER` writes, and the old files must still open.
 
 mod generators;
+mod sharded;
 mod tensors;
 mod training;
 
@@ -26,7 +27,8 @@ use files;
 fn unpack(files: Files) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
-        fs::write(folder.path().join(name), bytes).unwrap();
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, bytes)).unwrap();
     }
     folder
 }
@@ -39,8 +41,13 @@ fn assert_writes(files: Files, write: fn(&Path) -> anyhow::Result<()>) {
     }
     let folder = tempfile::tempdir().unwrap();
     write(folder.path()).unwrap();
+    assert_written(files, folder.path());
+}
+
+#[track_caller]
+fn assert_written(files: Files, folder: &Path) {
     for &(name, bytes) in files {
-        let written = fs::read(folder.path().join(name)).unwrap();
+        let written = fs::read(folder.join(name)).unwrap();
         assert!(written == bytes, "{name} is written differently, so its format has changed");
     }
 }

@@ -115,8 +115,9 @@ impl State {
             let Some(report) = witness.take() else { continue };
             for (&stream, own) in &self.streams {
                 for suspect in &own.suspects {
-                    let mut all = suspect.witnesses.iter();
-                    let Some((.., bits)) = all.find(|(w, ..)| Arc::ptr_eq(w, witness)) else {
+                    // The calls of a channel share one, so a graph may have it many times.
+                    let same = suspect.witnesses.iter().filter(|(w, ..)| Arc::ptr_eq(w, witness));
+                    let Some(bits) = same.map(|(.., bits)| *bits).reduce(|a, b| a | b) else {
                         continue;
                     };
                     let (device, name, line) = (own.device, label.name(), label.location());
@@ -132,7 +133,7 @@ impl State {
                         seen: AtomicBool::new(false),
                         acknowledged: AtomicBool::new(false),
                     });
-                    suspect.doubt.blame(*bits, &fault);
+                    suspect.doubt.blame(bits, &fault);
                     self.faults.add(fault);
                 }
             }

@@ -1,6 +1,7 @@
 //! The whole public API, on whichever back end is configured: a GPU, or else the emulated device.
 
 mod capture;
+mod channel;
 #[path = "../common/mod.rs"]
 mod common;
 mod devices;

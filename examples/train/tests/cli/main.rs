@@ -1,5 +1,7 @@
 //! The example as its users run it. A GPU run is on the emulated device unless there is a real one.
 
+mod ranks;
+
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
