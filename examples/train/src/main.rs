@@ -7,7 +7,7 @@ mod progress;
 mod saves;
 
 use std::f64::consts::PI;
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -55,14 +55,16 @@ fn run_on(world: &ProcessGroup, bytes: &[u8], flags: &Flags) -> Result<()> {
         // Each rank drops other activations.
         aten::manual_seed(flags.seed.wrapping_add(world.rank() as u64))?;
     }
-    let progress = train(&model, world, bytes, flags)?;
+    train(&model, world, bytes, flags)?.map_or(Ok(()), Progress::finish)?;
     if flags.losses {
         return Ok(());
     }
-    let sample = |model: &Gpt| model.sample(&bytes[..bytes.len().min(8)], 300);
-    let finish =
-        |whole: &Gpt| Ok(progress.map_or(Ok(()), |progress| progress.finish(|| sample(whole))));
-    aten::no_grad(|| gather(&model, finish))?
+    // Every rank takes part in gathering, and only the first draws from the model.
+    let start = &bytes[..bytes.len().min(8)];
+    let sample = |whole: &Gpt| (world.rank() == 0).then(|| whole.sample(start, 300)).transpose();
+    let Some(sample) = aten::no_grad(|| gather(&model, sample))? else { return Ok(()) };
+    let text = String::from_utf8_lossy(&sample).replace(|c: char| c.is_control() && c != '\n', " ");
+    Ok(writeln!(io::stdout(), "{text}")?)
 }
 
 /// Makes a graph of one step.

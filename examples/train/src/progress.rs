@@ -1,4 +1,4 @@
-//! What the program shows: each step's loss, or else a progress bar and a sample. Only rank 0 has one.
+//! What the program shows: each step's loss, or else a progress bar and a summary. Only rank 0 has one.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -49,7 +49,7 @@ impl Progress {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, sample: impl FnOnce() -> aten::Result<Vec<u8>>) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         let Some(bar) = self.bar else { return Ok(()) };
         bar.finish_and_clear();
         if self.device.is_cuda() {
@@ -59,8 +59,6 @@ impl Progress {
             self.summary += &format!(", a peak of {used} MiB in use and {reserved} MiB reserved");
         }
         eprintln!("{}", self.summary);
-        let text =
-            String::from_utf8_lossy(&sample()?).replace(|c: char| c.is_control() && c != '\n', " ");
-        Ok(writeln!(io::stdout(), "{text}")?)
+        Ok(())
     }
 }
