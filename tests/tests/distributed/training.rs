@@ -22,6 +22,7 @@ jobs! {
 jobs! { with_streams_on_the_gpu, aten_tests::gpu();
     2: a_whole_step_can_be_a_graph,
     2: buckets_go_while_the_backward_pass_runs,
+    2: a_compiled_step_computes_beside_its_collectives,
     4: four_ranks_each_hold_a_quarter,
 }
 
@@ -228,6 +229,51 @@ fn buckets_go_while_the_backward_pass_runs(world: &ProcessGroup) -> Result<()> {
     Ok(())
 }
 
+/// The graph's edges decide what can overlap.
+fn a_compiled_step_computes_beside_its_collectives(world: &ProcessGroup) -> Result<()> {
+    // The gradient of a gathering has its name.
+    for (shards, collective) in [(false, "all_reduce_"), (true, "all_gather")] {
+        let layers = (0..8).map(|_| Linear::new(64, 64)).collect::<Result<Vec<_>>>()?;
+        let layers = if shards { shard(layers, world) } else { layers.to(world.device()) }?;
+        let (parallel, x) = (small_buckets(&layers, world)?, aten::ones([32, 64], world.device())?);
+        let through = |x: Tensor, layer| gather(layer, |layer: &Linear| layer.forward(x)?.tanh());
+        let (graph, ()) =
+            Graph::compile(|| parallel.backward(&layers.iter().try_fold(x, through)?.sum()?))?;
+        let products = beside(&graph, collective, "linear");
+        // Nothing can run beside the first gathering or the last reduction.
+        let alone = products.iter().filter(|&&count| count == 0).count();
+        assert!(products.len() >= 8 && alone <= 2, "{products:?}");
+    }
+    Ok(())
+}
+
+/// For each node of one name, how many of another neither come before it nor after it.
+fn beside(graph: &Graph, name: &str, other: &str) -> Vec<usize> {
+    let dot = graph.to_dot().unwrap();
+    let lines = || dot.lines().map(|line| line.trim().trim_end_matches(';'));
+    let named = |name: &str| {
+        Vec::from_iter(
+            lines().filter_map(|line| Some(line.split_once(&format!(" [label=\"{name}\\n"))?.0)),
+        )
+    };
+    let edges = Vec::from_iter(lines().filter_map(|line| line.split_once(" -> ")));
+    let leads_to = |from, to| {
+        // The edges are listed in the order of their ends.
+        let mut reached = vec![from];
+        for &(earlier, later) in &edges {
+            reached.extend(reached.contains(&earlier).then_some(later));
+        }
+        reached.contains(&to)
+    };
+    let count = |node| {
+        named(other)
+            .into_iter()
+            .filter(|&other| !leads_to(node, other) && !leads_to(other, node))
+            .count()
+    };
+    named(name).into_iter().map(count).collect()
+}
+
 /// By the allocator's own count, at rest and at the peak of a step.
 fn four_ranks_each_hold_a_quarter(world: &ProcessGroup) -> Result<()> {
     let bytes = || {
@@ -257,7 +303,6 @@ fn four_ranks_each_hold_a_quarter(world: &ProcessGroup) -> Result<()> {
     };
     let (whole, sharded) =
         (measure(&|layer| layer.to(world.device()))?, measure(&|layer| shard(layer, world))?);
-    eprintln!("whole {whole:?}, sharded {sharded:?}");
     assert!(whole[0] >= f64::from(4 * 4 * 32 * 128 * 128));
     assert!(
         sharded[0] <= 0.26 * whole[0] && sharded[1] <= 0.35 * whole[0],

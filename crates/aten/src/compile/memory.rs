@@ -25,7 +25,19 @@ struct Life {
 
 /// Relocates the nodes' placeholders, and gives the number of bytes that they take.
 pub(super) fn place(nodes: &mut [Node<'_>], draft: &Draft<'_>) -> Result<usize> {
-    let (lives, numbers) = lives(nodes);
+    let (mut lives, numbers) = lives(nodes);
+    // Bytes that a collective shared with its neighbours would make it wait for them, and them for it. So its own
+    // are set aside from the call before it to the second after it.
+    let calls = Vec::from_iter((0..nodes.len()).filter(|&at| nodes[at].work.is_channel_call()));
+    for (place, &at) in calls.iter().enumerate() {
+        for number in
+            nodes[at].work.spans().filter_map(|(span, _)| numbers.get(&span.memory().address()))
+        {
+            let Life { first, last, .. } = &mut lives[*number];
+            *first = calls[place.saturating_sub(1)].min(*first);
+            *last = calls[(place + 2).min(calls.len() - 1)].max(*last);
+        }
+    }
     let (blocks, places, bytes): (Vec<Memory>, Vec<[usize; 2]>, usize) = if c10_cuda::is_caching() {
         let [tight, loose] = [0, REST].map(|rest| offsets(&lives, rest));
         let (offsets, bytes) =
@@ -53,7 +65,7 @@ pub(super) fn place(nodes: &mut [Node<'_>], draft: &Draft<'_>) -> Result<usize> 
     Ok(bytes)
 }
 
-/// The lives in the order of their beginnings, and the number of each placeholder's.
+/// The lives, and the number of each placeholder's.
 fn lives(nodes: &[Node<'_>]) -> (Vec<Life>, FxHashMap<u64, usize>) {
     let placeholders = |at: usize| {
         nodes[at]
@@ -89,19 +101,21 @@ fn lives(nodes: &[Node<'_>]) -> (Vec<Life>, FxHashMap<u64, usize>) {
     (lives, numbers)
 }
 
-/// Gives each life in turn the smallest gap that it fits, and then the size of the whole.
+/// Gives each life, as it begins, the smallest gap that it fits, and then the size of the whole.
 fn offsets(lives: &[Life], rest: usize) -> (Vec<usize>, usize) {
     let size = |life: &Life| life.len.max(1).next_multiple_of(GRAIN);
-    let mut ends = Vec::from_iter(0..lives.len());
+    let [mut starts, mut ends] = [(); 2].map(|()| Vec::from_iter(0..lives.len()));
+    starts.sort_by_key(|&number| lives[number].first);
     ends.sort_by_key(|&number| lives[number].last);
-    let (mut ends, mut gaps, mut offsets) = (VecDeque::from(ends), Gaps::default(), Vec::new());
-    for life in lives {
+    let (mut ends, mut gaps, mut offsets) =
+        (VecDeque::from(ends), Gaps::default(), vec![0; lives.len()]);
+    for (begun, life) in starts.into_iter().map(|number| (number, &lives[number])) {
         while let Some(ended) =
             ends.pop_front_if(|&mut number| lives[number].last + rest < life.first)
         {
             gaps.give(offsets[ended], size(&lives[ended]));
         }
-        offsets.push(gaps.take(size(life)));
+        offsets[begun] = gaps.take(size(life));
     }
     (offsets, gaps.end)
 }

@@ -101,6 +101,9 @@ fn named(op: Label) -> String {
 fn reasons(program: &Program, node: &Node<'_>) -> Vec<String> {
     let own = match node.step.role {
         Role::Loops | Role::Late => None,
+        Role::Closed(_) if node.work.is_channel_call() => {
+            Some("it is a call of a channel, such as a collective")
+        }
         Role::Closed(_) if node.work.is_library_call() => {
             Some("it is a call of the vendor's library")
         }

@@ -66,6 +66,11 @@ impl Work {
         matches!(self.command, Command::Gemm(_) | Command::Routine(_))
     }
 
+    /// Whether it is a call of a [`Channel`](crate::Channel), which may take long and leaves the device nearly idle.
+    pub fn is_channel_call(&self) -> bool {
+        matches!(self.command, Command::Routine(_)) && self.witness.is_some()
+    }
+
     /// Whether it has a place to report a fault.
     pub fn may_fault(&self) -> bool {
         self.witness.is_some()

@@ -1,10 +1,13 @@
 //! Makes one launch of loops that do not depend on each other: of small ones, and of products.
 //!
 //! Such a step waits until some other needs it. It then takes along those that are waiting too, and those a
-//! little further on that could already run.
+//! little further on that could already run. Steps that wait for different collectives stay apart, so that work
+//! which needs none can run beside them.
 
+use std::collections::BTreeMap;
 use std::mem;
 
+use hip_rt::Work;
 use rustc_hash::FxHashMap;
 
 use crate::compile::program::{Program, Role, Step};
@@ -26,6 +29,13 @@ enum State {
 pub(in crate::compile) fn small_steps(program: &mut Program) {
     let (after, count) = (dependencies(program), program.steps.len());
     let can_wait = Vec::from_iter(program.steps.iter().map(can_wait));
+    // For each step, the last call of a channel that it is or comes after.
+    let mut awaited = Vec::<Option<usize>>::new();
+    for (at, step) in program.steps.iter().enumerate() {
+        let own = step.work.as_ref().is_some_and(Work::is_channel_call).then_some(at);
+        awaited
+            .push(own.or_else(|| after[at].iter().filter_map(|&earlier| awaited[earlier]).max()));
+    }
     let mut steps = Vec::from_iter(mem::take(&mut program.steps).into_iter().map(Some));
     let (mut states, mut waiting) = (vec![State::Unseen; count], Vec::new());
     for at in 0..=count {
@@ -44,9 +54,14 @@ pub(in crate::compile) fn small_steps(program: &mut Program) {
             let room = MOST - waiting.len();
             waiting.extend((at + 1..count.min(at + AHEAD)).filter(is_ready).take(room));
             waiting.iter().for_each(|&own| states[own] = State::Done);
-            let all = waiting.drain(..).filter_map(|own| steps[own].take());
-            let (products, others) = all.partition(|step| step.loops.iter().any(Loop::is_product));
-            program.steps.extend([others, products].into_iter().filter_map(merged));
+            let mut bundles = BTreeMap::<_, Vec<Step>>::new();
+            for (own, step) in waiting.drain(..).filter_map(|own| Some((own, steps[own].take()?))) {
+                bundles
+                    .entry((awaited[own], step.loops.iter().any(Loop::is_product)))
+                    .or_default()
+                    .push(step);
+            }
+            program.steps.extend(bundles.into_values().filter_map(merged));
         }
         if at < count && can_wait[at] {
             states[at] = State::Waiting;
