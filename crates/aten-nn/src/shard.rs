@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use aten::{Result, ScalarType, Tensor};
+use aten::{Result, Tensor};
 #[cfg(feature = "distributed")]
 use c10d::ProcessGroup;
 
@@ -29,7 +29,7 @@ pub(crate) struct Shard {
     pub(crate) rows: Range<i64>,
     /// See [`ShardOptions`](crate::distributed::ShardOptions).
     pub(crate) regathers: bool,
-    pub(crate) dtype: Option<ScalarType>,
+    pub(crate) casts: bool,
 }
 
 /// The rows of a tensor with these sizes. One of no dimensions counts as one row.

@@ -276,6 +276,9 @@ impl Capture {
 
     /// A slot and what keeps it alive, if this is a draft. See Note [Memory in a draft].
     pub(crate) fn add_slot(&self, len: usize) -> Result<Option<(Arc<Slot>, Arc<()>)>> {
+        if !self.0.is_draft {
+            return Ok(None);
+        }
         self.0.open.lock().slots.as_mut().map(|slots| slots.add(len)).transpose()
     }
 

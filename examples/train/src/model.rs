@@ -57,8 +57,7 @@ pub(crate) struct Gpt {
 impl Gpt {
     /// The model on the rank's device. Each block is sharded as it is made, so no rank ever holds them all.
     pub(crate) fn new(flags: &Flags, world: &ProcessGroup) -> Result<Self> {
-        let options =
-            ShardOptions::new().with_dtype(flags.autocast.then_some(ScalarType::BFloat16));
+        let options = ShardOptions::new().with_autocast(true);
         let place = |block| if flags.shard { shard_with(block, world, options) } else { Ok(block) };
         let model = Self {
             tokens: Embedding::new(flags.vocabulary, flags.width)?,

@@ -17,6 +17,7 @@ jobs! {
     2: ranks_may_use_different_parameters,
     2: rank_0_gives_the_start_and_the_buffers,
     2: shards_skip_a_step_together,
+    2: shards_follow_autocast_only_inside_it,
     2: misuse_is_refused,
 }
 jobs! { with_streams_on_the_gpu, aten_tests::gpu();
@@ -138,9 +139,10 @@ fn rank_0_gives_the_start_and_the_buffers(world: &ProcessGroup) -> Result<()> {
         .iter()
         .zip(first.state_dict())
         .for_each(|((_, own), (_, first))| assert_close(own, &first, 0.0));
-    gather(&shard(model(world.rank())?.0, world)?, |whole| {
-        Ok(assert_close(&whole.weight, &first.0.weight, 0.0))
-    })
+    let gathered =
+        gather(&shard(model(world.rank())?.0, world)?, |whole| Ok(whole.weight.clone()))?;
+    assert_close(&gathered, &first.0.weight, 0.0);
+    Ok(())
 }
 
 /// Only rank 1's row overflows.
@@ -161,6 +163,39 @@ fn shards_skip_a_step_together(world: &ProcessGroup) -> Result<()> {
             (vec![wanted], 32768.0)
         );
     }
+    Ok(())
+}
+
+fn shards_follow_autocast_only_inside_it(world: &ProcessGroup) -> Result<()> {
+    let weight = random(0, &[3, 4], world.device())?.with_requires_grad(true)?;
+    let (whole, x) = (
+        Linear::from_parts(weight, None),
+        random(1, &[2, 4], world.device())?.with_requires_grad(true)?,
+    );
+    let layer = shard_with(whole.clone(), world, ShardOptions::new().with_autocast(true))?;
+    let input_gradient = |layer: &Linear, dtype| {
+        let forward = |layer: &Linear| {
+            assert_eq!(layer.weight.dtype(), dtype);
+            layer.forward(&x)
+        };
+        aten::autocast(ScalarType::BFloat16, || gather(layer, forward))?
+            .square()?
+            .sum()?
+            .backward()?;
+        Ok::<_, aten::Error>(x.take_grad().unwrap())
+    };
+    assert_close(
+        &input_gradient(&layer, ScalarType::BFloat16)?,
+        &input_gradient(&whole, ScalarType::Float)?,
+        0.0,
+    );
+    let own_rows = whole
+        .weight
+        .grad()
+        .unwrap()
+        .slice(0, 2 * world.rank() as i64..2 * world.rank() as i64 + 2)?;
+    assert_close(&layer.weight.grad().unwrap(), &own_rows, 0.0);
+    assert_close(&gather(&layer, |layer| Ok(layer.weight.clone()))?, &whole.weight, 0.0);
     Ok(())
 }
 

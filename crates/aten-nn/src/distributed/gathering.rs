@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use aten::autograd::{Unpack, saved_tensors_hooks};
-use aten::{Result, Tensor, is_grad_enabled};
+use aten::{Result, ScalarType, Tensor, is_grad_enabled};
 use parking_lot::Mutex;
 
 use super::sharding::rows_for_each;
@@ -79,6 +79,8 @@ pub fn gather<M: Module + Clone, T>(module: &M, work: impl FnOnce(&M) -> Result<
 /// Shards that travel in one call.
 struct Unit {
     shards: Vec<(Tensor, Arc<Shard>)>,
+    /// Of the whole parameters.
+    dtype: ScalarType,
 }
 
 impl Unit {
@@ -87,14 +89,21 @@ impl Unit {
         for own in module.parameters() {
             let Some(shard) = Shard::of(&own) else { continue };
             let kind = |own: &Tensor, it: &Shard| {
-                (it.group.clone(), it.regathers, it.dtype, own.dtype(), own.requires_grad())
+                (it.group.clone(), it.regathers, it.casts, own.dtype(), own.requires_grad())
             };
             match units
                 .iter_mut()
                 .find(|unit| kind(&unit.shards[0].0, &unit.shards[0].1) == kind(&own, &shard))
             {
                 Some(unit) => unit.shards.push((own, shard)),
-                None => units.push(Self { shards: vec![(own, shard)] }),
+                None => {
+                    let casts = shard.casts && own.dtype() == ScalarType::Float;
+                    let lower = aten::autocast_dtype(own.device()).filter(|_| casts);
+                    units.push(Self {
+                        dtype: lower.unwrap_or(own.dtype()),
+                        shards: vec![(own, shard)],
+                    });
+                }
             }
         }
         units
@@ -102,7 +111,7 @@ impl Unit {
 
     /// The whole parameters. Their gradients reach the shards as means over the ranks.
     fn wholes(&self) -> Result<Vec<Tensor>> {
-        let Shard { group, dtype, .. } = &*self.shards[0].1;
+        let group = &self.shards[0].1.group;
         let (size, mut vectors, mut lens) = (group.size() as i64, Vec::new(), Vec::new());
         for (own, shard) in &self.shards {
             let len = *lens.push_mut(
@@ -117,7 +126,7 @@ impl Unit {
         if own.requires_grad() {
             own.register_hook(move |sum| (sum / size as f64).map(Some))?;
         }
-        let all = group.all_gather(&own.to(dtype.unwrap_or(own.dtype()))?.unsqueeze(0)?, 0)?;
+        let all = group.all_gather(&own.to(self.dtype)?.unsqueeze(0)?, 0)?;
         let whole = |(columns, (_, shard)): (Tensor, &(_, Arc<Shard>))| {
             let (padded, len) = (columns.reshape([columns.numel()])?, shard.sizes.iter().product());
             if len < padded.numel() { padded.narrow(0, 0, len)? } else { padded }.view(&shard.sizes)

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use aten::{Result, ScalarType, Tensor};
+use aten::{Result, Tensor};
 use c10d::ProcessGroup;
 
 use super::parallel::check_alike;
@@ -19,10 +19,10 @@ config! {
         /// and the optimiser's state are split at the peak. That saves a third of the traffic.
         #[doc(alias = "reshard_after_forward", alias = "SHARD_GRAD_OP")]
         with_regather => regathers: bool = true,
-        /// Gathers floating-point parameters, and reduces their gradients, in this dtype. The shards keep theirs. Give it
-        /// autocast's dtype, or else each op keeps a cast of its whole weight for the backward pass.
-        #[doc(alias = "param_dtype")]
-        with_dtype => dtype: Option<ScalarType> = None,
+        /// Inside autocast, gathers float32 parameters and reduces their gradients in its dtype. That halves the traffic, and
+        /// rounds the weights of normalisations too. Without it, a product keeps a cast of its whole weight for the backward pass.
+        #[doc(alias = "param_dtype", alias = "MixedPrecisionPolicy")]
+        with_autocast => casts: bool = false,
     }
 }
 
@@ -53,9 +53,6 @@ pub fn shard_with<M: Module>(
     options: ShardOptions,
 ) -> Result<M> {
     call("shard", || {
-        if let Some(dtype) = options.dtype {
-            ensure!(dtype.is_floating_point(), Dtype, "parameters cannot be gathered as {dtype}");
-        }
         let mut whole = module.named_parameters();
         whole.retain(|(_, parameter)| group.size() > 1 && Shard::of(parameter).is_none());
         check_alike(&whole, group)?;
@@ -101,8 +98,7 @@ fn cut(parameter: &Tensor, group: &ProcessGroup, options: ShardOptions) -> Resul
         .narrow(0, 0, rows.end - rows.start)?
         .to(group.device())?
         .deep_clone()?;
-    let (regathers, dtype) =
-        (options.regathers, options.dtype.filter(|_| own.dtype().is_floating_point()));
-    own.set_tag(Arc::new(Shard { group: group.clone(), sizes, rows, regathers, dtype }));
+    let ShardOptions { regathers, casts } = options;
+    own.set_tag(Arc::new(Shard { group: group.clone(), sizes, rows, regathers, casts }));
     Ok(own)
 }

@@ -43,7 +43,7 @@ fn emulated_gpus_give_pytorchs_losses() {
 #[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "needs `--features mpi`")]
 fn only_rank_0_prints_a_sample() {
-    let command = train("--width 8 --context 4 --steps 2 --batch 2 --shard");
+    let command = train("--width 8 --context 4 --steps 2 --batch 2 --shard --autocast");
     let sample = printed(&mut job(2, &tempfile::tempdir().unwrap(), &command));
     assert!((100..400).contains(&sample.chars().count()), "{sample}");
 }

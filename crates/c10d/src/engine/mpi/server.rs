@@ -247,8 +247,8 @@ impl<H: Handle> State<H> {
         while let Some(request) = requests.last_mut() {
             let mut is_done = 0;
             // SAFETY: the request is live.
-            self.api
-                .check(unsafe { (self.api.test)(request, &raw mut is_done, H::STATUS_IGNORE) })?;
+            let status = unsafe { (self.api.test)(request, &raw mut is_done, H::STATUS_IGNORE) };
+            self.api.check(status)?;
             if is_done == 0 {
                 return Ok(false);
             }
