@@ -18,11 +18,15 @@ enum class Reason : unsigned {
   Shuffle,
   Ballot,
   ActiveMask,
-  // The thread never resumes from these.
+  // The thread never resumes from these four.
   Assert,
   Trap,
   BadAddress,
   DivisionByZero,
+  // In a tile of several warps, whose size is in `mask`. A union gives the bits that any thread set.
+  TileShuffle,
+  TileUnion,
+  GridBarrier,
 };
 
 // A line of the kernel's source. As a default argument, `Site::here()` is the caller's.
@@ -57,6 +61,8 @@ struct Block {
   // Lets the other threads run, and returns once they have answered.
   void (*stop)(Block*, Stop*);
   long long (*nanoseconds)();
+  // Whether all blocks of the grid run at once.
+  bool cooperative;
 };
 
 struct Kernel {

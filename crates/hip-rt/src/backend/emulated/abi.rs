@@ -20,6 +20,9 @@ pub(super) enum Reason {
     Trap,
     BadAddress,
     DivisionByZero,
+    TileShuffle,
+    TileUnion,
+    GridBarrier,
 }
 
 #[repr(C)]
@@ -55,6 +58,7 @@ pub(crate) struct Block {
     pub(super) dynamic_shared: *mut u8,
     pub(super) stop: unsafe extern "C" fn(*mut Block, *mut Stop),
     pub(super) nanoseconds: extern "C" fn() -> i64,
+    pub(super) cooperative: bool,
     // Kernels do not see the rest.
     pub(super) run: Run,
     pub(super) arguments: *const *mut c_void,

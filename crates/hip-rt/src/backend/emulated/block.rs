@@ -8,7 +8,7 @@
 //! does needs no analysis. Once all threads have started, each has either returned or stopped, so a
 //! meeting that cannot take place is known for certain, and is an error instead of a hang.
 
-use std::{ffi::CStr, ptr};
+use std::{ffi::CStr, ops::Range, ptr};
 
 use super::{
     abi::{Block, Reason, Stop},
@@ -92,7 +92,11 @@ impl Meetings<'_> {
         while lane < warp.len() {
             if let Some(stop) = warp[lane].stop() {
                 live |= 1 << lane;
-                waiting |= u64::from(!matches!(stop.reason, Reason::Barrier)) << lane;
+                let in_warp = matches!(
+                    stop.reason,
+                    Reason::WarpBarrier | Reason::Shuffle | Reason::Ballot | Reason::ActiveMask
+                );
+                waiting |= u64::from(in_warp) << lane;
             }
             lane += 1;
         }
@@ -120,16 +124,30 @@ impl Meetings<'_> {
         Ok(true)
     }
 
-    /// Holds the barrier at which all threads now wait, unless all have returned.
+    /// Holds a meeting of several warps, unless all threads have returned.
     fn of_block(&mut self, threads: &mut [Thread]) -> Result<bool> {
         let Some(first) = threads.iter().find_map(Thread::stop) else { return Ok(false) };
         let (mut index, mut votes) = (0, 0);
         while index < threads.len() {
             match threads[index].stop() {
-                Some(stop) if stop.line == first.line => votes += stop.value,
+                Some(Stop { reason: Reason::TileShuffle | Reason::TileUnion, .. }) => {
+                    return self.of_tile(threads).map(|()| true);
+                }
+                Some(stop)
+                    if stop.line == first.line && stop.reason as u32 == first.reason as u32 =>
+                {
+                    votes += stop.value;
+                }
                 other => return Err(divergence("__syncthreads", first, index, other)),
             }
             index += 1;
+        }
+        if matches!(first.reason, Reason::GridBarrier) {
+            let site = first.site();
+            return Err(error!(
+                LaunchFailure,
+                "the grid's barrier at {site} needs a cooperative launch"
+            ));
         }
         index = 0;
         while index < threads.len() {
@@ -137,6 +155,26 @@ impl Meetings<'_> {
             index += 1;
         }
         Ok(true)
+    }
+
+    /// Holds one meeting of a tile of several warps, for which some thread waits.
+    fn of_tile(&mut self, threads: &mut [Thread]) -> Result<()> {
+        let tile = ready_tile(threads)?;
+        let tile = &mut threads[tile];
+        let offers: Vec<_> = tile.iter().map(|thread| Some(thread.stop()?.value)).collect();
+        let union = offers.iter().flatten().fold(0, |union, offer| union | offer);
+        for thread in tile {
+            let answer = match thread.stop() {
+                None => continue,
+                Some(Stop { reason: Reason::TileUnion, .. }) => union,
+                // A thread that takes no part offers poison.
+                Some(stop) => {
+                    offers.get(stop.source as usize).copied().flatten().unwrap_or(u64::MAX)
+                }
+            };
+            self.answer(thread, answer)?;
+        }
+        Ok(())
     }
 
     /// Runs a stopped thread to its next stop or its end.
@@ -199,6 +237,25 @@ fn ready_group(warp: &[Thread], live: u64, waiting: u64) -> Result<u64> {
     }
 }
 
+/// A tile of several warps whose threads all wait for just each other.
+fn ready_tile(threads: &[Thread]) -> Result<Range<usize>> {
+    let mut stuck = None;
+    let stops = threads.iter().filter_map(Thread::stop);
+    for first in stops.filter(|stop| matches!(stop.reason, Reason::TileShuffle | Reason::TileUnion))
+    {
+        let size = first.mask as usize;
+        let start = first.thread as usize / size * size;
+        let tile = start..threads.len().min(start + size);
+        let mut stops = threads[tile.clone()].iter().filter_map(Thread::stop);
+        match stops.find(|stop| stop.reason != first.reason || stop.mask != first.mask) {
+            Some(other) => stuck = stuck.or(Some((first, other))),
+            None => return Ok(tile),
+        }
+    }
+    let (first, other) = stuck.expect("a thread waits for its tile");
+    Err(divergence("tile's operation", first, other.thread as usize, Some(other)))
+}
+
 impl Thread {
     #[inline(always)]
     fn stop(&self) -> Option<&Stop> {
@@ -230,7 +287,12 @@ impl Lanes {
 /// An error if the thread has stopped for good.
 #[inline(always)]
 fn check(stop: &Stop) -> Result<()> {
-    if (stop.reason as u32) < Reason::Assert as u32 { Ok(()) } else { Err(failure(stop)) }
+    match stop.reason {
+        Reason::Assert | Reason::Trap | Reason::BadAddress | Reason::DivisionByZero => {
+            Err(failure(stop))
+        }
+        _ => Ok(()),
+    }
 }
 
 #[cold]

@@ -82,6 +82,7 @@ impl Grid<'_> {
             dynamic_shared: shared,
             stop: fiber::stop,
             nanoseconds,
+            cooperative: false,
             run: self.kernel.run,
             arguments: arguments.as_ptr(),
             yielder: ptr::null(),
