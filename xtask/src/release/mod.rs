@@ -31,6 +31,8 @@ const RELEASES: &[Release] = &[Release {
         // These expect arithmetic on complex numbers to be refused.
         "bad_input::dtypes_and_values",
         "bad_input::reductions_check_their_arguments",
+        // It expects a thread that returns before a barrier to be refused.
+        "faults::a_mistake_names_the_kernel_and_the_line_and_the_device_goes_on",
         // These expect a message to end with its cause, where the caller's line follows.
         "allocator::at_the_limit_the_cache_is_released_and_any_block_will_do",
         "allocator::small_tensors_do_not_pin_a_huge_cached_block",

@@ -39,7 +39,6 @@ impl Bench {
 fn a_mistake_names_the_kernel_and_the_line_and_the_device_goes_on() -> Result<()> {
     let bench = Bench::new(64)?;
     for (name, code, what) in [
-        ("skipped_barrier", ErrorCode::LaunchFailure, "thread 5 has returned"),
         ("split_barrier", ErrorCode::LaunchFailure, "thread 5 waits at"),
         ("skipped_shuffle", ErrorCode::LaunchFailure, "only some threads reach a warp operation"),
         ("outside_mask", ErrorCode::LaunchFailure, "thread 8 is not in the mask 0xff"),
@@ -60,7 +59,7 @@ fn a_mistake_names_the_kernel_and_the_line_and_the_device_goes_on() -> Result<()
             &[&format!("kernel {name}"), &format!("faults.hip:{line}"), what],
         );
         assert_eq!(error.code(), code, "{error}");
-        bench.run("skipped_barrier", 64)?;
+        bench.run("split_barrier", 64)?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The kernel language gives the same answers on a GPU and on the emulated device.
 
 use half::{bf16, f16};
-use hip_rt::{Config, Device, ErrorCode, Launch, Module, Result, Stream, compile::Source};
+use hip_rt::{Config, Device, ErrorCode, Kernel, Launch, Module, Result, Stream, compile::Source};
 
 use crate::{emulation, open};
 
@@ -22,17 +22,27 @@ fn on_each_device(test: impl Fn(&Stream, &Module) -> Result<()>) -> Result<()> {
 
 /// Runs a kernel that checks itself.
 fn passes(name: &str, block: [u32; 3], argument: Option<i32>) -> Result<()> {
-    on_each_device(|stream, module| {
-        let (kernel, failed) = (module.kernel(name)?, stream.to_device(&[i32::MAX])?);
-        let mut launch = Launch::new(&kernel, 3, block);
-        launch.writes(&failed);
-        argument.map(|argument| launch.arg(argument));
-        // SAFETY: these kernels write only their first argument.
-        unsafe { stream.launch(&launch)? };
-        let line = stream.to_vec(&failed)?[0];
-        assert!(line == i32::MAX, "the check at language.hip:{line} failed");
-        Ok(())
+    on_each_device(|stream, module| check(stream, &module.kernel(name)?, block, argument))
+}
+
+/// The same, for a kernel that counts on what GPUs do but do not promise.
+fn passes_emulated(name: &str) -> Result<()> {
+    [32, 64].into_iter().try_for_each(|warp_size| {
+        let device = open(&emulation().with_emulated_warp_size(warp_size))?;
+        check(&device.stream()?, &device.compile(&source())?.kernel(name)?, [256, 1, 1], None)
     })
+}
+
+fn check(stream: &Stream, kernel: &Kernel, block: [u32; 3], argument: Option<i32>) -> Result<()> {
+    let failed = stream.to_device(&[i32::MAX])?;
+    let mut launch = Launch::new(kernel, 3, block);
+    launch.writes(&failed);
+    argument.map(|argument| launch.arg(argument));
+    // SAFETY: these kernels write only their first argument.
+    unsafe { stream.launch(&launch)? };
+    let line = stream.to_vec(&failed)?[0];
+    assert!(line == i32::MAX, "the check at language.hip:{line} failed");
+    Ok(())
 }
 
 #[test]
@@ -49,6 +59,16 @@ fn shuffles_read_the_right_lane() -> Result<()> {
 #[test]
 fn votes_cover_the_live_lanes() -> Result<()> {
     passes("votes", [128, 1, 1], None)
+}
+
+#[test]
+fn a_barrier_does_not_wait_for_threads_that_have_returned() -> Result<()> {
+    passes_emulated("early_returns")
+}
+
+#[test]
+fn a_vote_without_a_mask_takes_the_active_lanes() -> Result<()> {
+    passes_emulated("divergent_votes")
 }
 
 #[test]

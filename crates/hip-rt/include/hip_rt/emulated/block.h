@@ -27,6 +27,8 @@ enum class Reason : unsigned {
   TileShuffle,
   TileUnion,
   GridBarrier,
+  // A ballot of whichever lanes are active.
+  Vote,
 };
 
 // A line of the kernel's source. As a default argument, `Site::here()` is the caller's.

@@ -1,4 +1,5 @@
-// Shuffles and votes. The forms without a mask need every lane that has not returned.
+// Shuffles and votes. Without a mask, a shuffle needs every lane that has not returned, and a vote
+// takes the active lanes.
 #pragma once
 
 #include "hip_rt/emulated/block.h"
@@ -45,10 +46,10 @@ inline int __all_sync(unsigned long long mask, int predicate, HIP_RT_SITE) {
   return __ballot_sync(mask, !predicate, site) == 0;
 }
 inline unsigned long long __ballot(int predicate, HIP_RT_SITE) {
-  return __ballot_sync(~0ull, predicate, site);
+  return hip_emulated::stop(hip_emulated::Reason::Vote, site, predicate != 0, ~0ull);
 }
-inline int __any(int predicate, HIP_RT_SITE) { return __any_sync(~0ull, predicate, site); }
-inline int __all(int predicate, HIP_RT_SITE) { return __all_sync(~0ull, predicate, site); }
+inline int __any(int predicate, HIP_RT_SITE) { return __ballot(predicate, site) != 0; }
+inline int __all(int predicate, HIP_RT_SITE) { return __ballot(!predicate, site) == 0; }
 
 // The lanes whose value has the same bits as this one's.
 template <class T> unsigned long long __match_any_sync(unsigned long long mask, T value, HIP_RT_SITE) {

@@ -23,6 +23,7 @@ pub(super) enum Reason {
     TileShuffle,
     TileUnion,
     GridBarrier,
+    Vote,
 }
 
 #[repr(C)]

@@ -94,7 +94,11 @@ impl Meetings<'_> {
                 live |= 1 << lane;
                 let in_warp = matches!(
                     stop.reason,
-                    Reason::WarpBarrier | Reason::Shuffle | Reason::Ballot | Reason::ActiveMask
+                    Reason::WarpBarrier
+                        | Reason::Shuffle
+                        | Reason::Ballot
+                        | Reason::ActiveMask
+                        | Reason::Vote
                 );
                 waiting |= u64::from(in_warp) << lane;
             }
@@ -124,7 +128,8 @@ impl Meetings<'_> {
         Ok(true)
     }
 
-    /// Holds a meeting of several warps, unless all threads have returned.
+    /// Holds a meeting of several warps, unless all threads have returned. As on a GPU, none waits
+    /// for a thread that has.
     fn of_block(&mut self, threads: &mut [Thread]) -> Result<bool> {
         let Some(first) = threads.iter().find_map(Thread::stop) else { return Ok(false) };
         let (mut index, mut votes) = (0, 0);
@@ -138,7 +143,8 @@ impl Meetings<'_> {
                 {
                     votes += stop.value;
                 }
-                other => return Err(divergence("__syncthreads", first, index, other)),
+                Some(other) => return Err(divergence("__syncthreads", first, other)),
+                None => {}
             }
             index += 1;
         }
@@ -151,7 +157,9 @@ impl Meetings<'_> {
         }
         index = 0;
         while index < threads.len() {
-            self.answer(&mut threads[index], votes)?;
+            if threads[index].stop().is_some() {
+                self.answer(&mut threads[index], votes)?;
+            }
             index += 1;
         }
         Ok(true)
@@ -221,18 +229,20 @@ fn ready_group(warp: &[Thread], live: u64, waiting: u64) -> Result<u64> {
         }
         return Ok(group);
     }
-    // No others can come, so the lanes that ask which are active are those at the earliest line.
-    let asking = |lane: &usize| {
-        waiting >> lane & 1 == 1 && warp[*lane].waiting().reason == Reason::ActiveMask
-    };
-    let asking = (0..warp.len()).filter(asking).map(|lane| (warp[lane].waiting().line, 1 << lane));
+    // No others can come, so the active lanes are those at the earliest line. Votes come last, since
+    // the lanes that only ask which are active may yet join them.
+    let asking = warp.iter().enumerate().filter_map(|(lane, thread)| {
+        let stop = thread.stop()?;
+        let votes = stop.reason == Reason::Vote;
+        (votes || stop.reason == Reason::ActiveMask).then_some(((votes, stop.line), 1 << lane))
+    });
     match (asking.clone().min(), stuck) {
         (Some((earliest, _)), _) => {
-            Ok(asking.filter(|&(line, _)| line == earliest).map(|(_, lane)| lane).sum())
+            Ok(asking.filter(|&(place, _)| place == earliest).map(|(_, lane)| lane).sum())
         }
         (None, stuck) => {
             let (first, other) = stuck.expect("a waiting lane asks or is stuck");
-            Err(divergence("warp operation", first, other.thread as usize, Some(other)))
+            Err(divergence("warp operation", first, other))
         }
     }
 }
@@ -253,7 +263,7 @@ fn ready_tile(threads: &[Thread]) -> Result<Range<usize>> {
         }
     }
     let (first, other) = stuck.expect("a thread waits for its tile");
-    Err(divergence("tile's operation", first, other.thread as usize, Some(other)))
+    Err(divergence("tile's operation", first, other))
 }
 
 impl Thread {
@@ -321,12 +331,13 @@ fn failure(stop: &Stop) -> Error {
 }
 
 #[cold]
-fn divergence(what: &str, first: &Stop, absent: usize, other: Option<&Stop>) -> Error {
-    let instead = other.map_or("has returned".into(), |stop| format!("waits at {}", stop.site()));
+fn divergence(what: &str, first: &Stop, other: &Stop) -> Error {
     error!(
         LaunchFailure,
-        "only some threads reach a {what}: thread {} waits at {}, but thread {absent} {instead}",
+        "only some threads reach a {what}: thread {} waits at {}, but thread {} waits at {}",
         first.thread,
-        first.site()
+        first.site(),
+        other.thread,
+        other.site()
     )
 }

@@ -1,10 +1,6 @@
 // Each kernel is wrong in one way. The tests find a line by the word in its comment.
 #define KERNEL(name) extern "C" __global__ void name(int* data, int n)
 
-KERNEL(skipped_barrier) {
-  if (threadIdx.x < n) __syncthreads();  // skipped_barrier
-}
-
 KERNEL(split_barrier) {
   if (threadIdx.x < n) {
     __syncthreads();  // split_barrier

@@ -41,6 +41,18 @@ extern "C" __global__ void barriers(int* failed) {
   CHECK(__syncthreads_and(me >= 0) && !__syncthreads_and(me != 5));
 }
 
+// Thread 0, some lanes of each warp, and the whole of the last warps return early.
+extern "C" __global__ void early_returns(int* failed) {
+  __shared__ int values[128];
+  const int me = thread();
+  if (me % 4 == 0 || me >= 128) return;
+  values[me] = me;
+  __syncthreads();
+  CHECK(values[me ^ 64] == (me ^ 64));
+  if (me >= 64) return;
+  CHECK(__syncthreads_count(me % 2) == 32);
+}
+
 extern "C" __global__ void shuffles(int* failed) {
   const int me = thread(), lane = me % warpSize, first = me - lane;
   CHECK(__lane_id() == lane);
@@ -77,6 +89,24 @@ extern "C" __global__ void votes(int* failed) {
   // Lanes that have returned take no part.
   if (lane >= 10) return;
   CHECK(__ballot(1) == 0x3ff);
+}
+
+extern "C" __global__ void divergent_votes(int* failed) {
+  const int lane = thread() % warpSize;
+  const unsigned long long whole = ~0ull >> (64 - warpSize);
+  if (lane < 8) {
+    CHECK(__ballot(lane % 2) == 0xaa);
+    CHECK(__all(lane < 8));
+  } else {
+    CHECK(!__any(lane < 8));
+  }
+  CHECK(__ballot(1) == whole);
+  for (int round = 0; round < lane % 4; ++round) {
+    CHECK(__popcll(__ballot(1)) == warpSize / 4 * (3 - round));
+  }
+  CHECK(__ballot(1) == whole);
+  if (lane == 5) CHECK(__ballot(1) == 32);
+  __syncthreads();
 }
 
 struct Totals {
