@@ -55,11 +55,14 @@ hipError_t hipMallocPitch(void** pointer, size_t* pitch, size_t width, size_t he
 hipError_t hipMallocAsync(void** pointer, size_t bytes, hipStream_t stream);
 hipError_t hipHostMalloc(void** pointer, size_t bytes, unsigned flags);
 hipError_t hipHostAlloc(void** pointer, size_t bytes, unsigned flags);
+hipError_t hipMallocHost(void** pointer, size_t bytes);
+hipError_t hipMemAllocHost(void** pointer, size_t bytes);
 hipError_t hipFree(void* pointer);
 hipError_t hipFreeAsync(void* pointer, hipStream_t stream);
 hipError_t hipHostFree(void* pointer);
 hipError_t hipFreeHost(void* pointer);
 hipError_t hipHostGetDevicePointer(void** pointer, void* host, unsigned flags);
+hipError_t hipHostGetFlags(unsigned* flags, void* host);
 hipError_t hipMemGetInfo(size_t* free, size_t* total);
 hipError_t hipMemGetAddressRange(hipDeviceptr_t* base, size_t* size, hipDeviceptr_t pointer);
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer);
@@ -199,12 +202,16 @@ hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** a
 // A kernel may use all of a block's shared memory without this call.
 hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute, int value);
 
+#include <hip/detail/devices.h>
 #include <hip/detail/graphs.h>
+#include <hip/detail/managed.h>
+#include <hip/detail/occupancy.h>
 
 #undef HIP_RT_DEFAULT
 
 #ifdef __cplusplus
 }
 
+#include <hip/detail/occupancy_overloads.h>
 #include <hip/detail/overloads.h>
 #endif

@@ -1,8 +1,9 @@
 //! Versions, and finding, choosing and waiting for devices.
 
-use super::{Status, call, guard, pointer::Out};
+use super::{Status, call, guard, managed, pointer::Out, settings};
 use crate::{
     backend::DeviceProperties,
+    base::BackendKind,
     error::{Result, ensure, error},
     raw::Core,
 };
@@ -16,6 +17,16 @@ fn index(device: i32) -> Result<usize> {
 
 pub(super) fn find(hip: &Core, device: i32) -> Result<&DeviceProperties> {
     hip.device_properties(index(device)?)
+}
+
+/// Refuses a feature that the back ends for GPUs lack.
+pub(super) fn only_emulated(hip: &Core, feature: &str) -> Result<()> {
+    ensure!(
+        hip.kind == BackendKind::Emulated,
+        NotSupported,
+        "hip-rt has {feature} only on the emulated device: set HIP_RT_BACKEND=emulated"
+    );
+    Ok(())
 }
 
 #[unsafe(no_mangle)]
@@ -85,6 +96,22 @@ extern "C" fn hipDeviceSynchronize() -> Status {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipDeviceReset() -> Status {
-    // SAFETY: HIP forbids the caller to use the device's memory afterwards.
-    call(|hip| unsafe { hip.device_reset() })
+    call(|hip| {
+        let device = hip.device();
+        // SAFETY: HIP forbids the caller to use the device's memory afterwards.
+        unsafe { hip.device_reset() }?;
+        settings::reset(device);
+        // SAFETY: likewise.
+        unsafe { managed::reset(hip, device) }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipProfilerStart() -> Status {
+    guard(|| Err(error!(NotSupported, "hip-rt has no profiler to start or stop")))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipProfilerStop() -> Status {
+    hipProfilerStart()
 }

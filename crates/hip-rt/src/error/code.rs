@@ -55,6 +55,7 @@ codes! {
     InvalidImage = 200, "The compiled object cannot be loaded.";
     InvalidContext = 201, "The device's context is not valid.";
     NoBinaryForGpu = 209, "The object was compiled for another device.";
+    UnsupportedLimit = 215, "The device has no such limit.";
     InvalidSource = 300, "The kernel source does not compile.";
     FileNotFound = 301, "A file is missing.";
     SharedObjectSymbolNotFound = 302, "A library lacks a function.";
@@ -66,6 +67,8 @@ codes! {
     NotReady = 600, "The work has not finished.";
     IllegalAddress = 700, "A kernel touched memory that is not its own.";
     LaunchOutOfResources = 701, "The kernel needs more registers or shared memory than there is.";
+    PeerAccessAlreadyEnabled = 704, "Access to the peer is enabled already.";
+    PeerAccessNotEnabled = 705, "Access to the peer is not enabled.";
     ContextIsDestroyed = 709, "The stream or event has been destroyed.";
     Assert = 710, "An assertion failed in a kernel.";
     HostMemoryAlreadyRegistered = 712, "The host memory is registered already.";

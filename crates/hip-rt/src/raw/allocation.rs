@@ -1,6 +1,6 @@
 //! Allocating and freeing, and the table that says what an address is.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use super::{Core, State};
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
 pub(crate) struct Allocation {
     info: AllocationInfo,
     owner: Owner,
+    #[allow(dead_code, reason = "only the C library has tags")]
+    pub(super) tag: Option<Box<dyn Any + Send + Sync>>,
 }
 
 enum Owner {
@@ -57,7 +59,8 @@ impl State {
         keep: Arc<dyn Send + Sync>,
     ) {
         let info = AllocationInfo { address, len, place };
-        self.allocations.insert(address, Allocation { info, owner: Owner::Runtime(keep) });
+        let owner = Owner::Runtime(keep);
+        self.allocations.insert(address, Allocation { info, owner, tag: None });
     }
 
     fn give_to_user(
@@ -67,7 +70,8 @@ impl State {
         owner: fn(Arc<Block>) -> Owner,
     ) -> u64 {
         let info = AllocationInfo { address: block.address, len, place: block.place };
-        self.allocations.insert(block.address, Allocation { info, owner: owner(block.clone()) });
+        let owner = owner(block.clone());
+        self.allocations.insert(block.address, Allocation { info, owner, tag: None });
         block.address
     }
 

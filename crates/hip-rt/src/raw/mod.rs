@@ -39,6 +39,8 @@ mod routine;
 mod state;
 mod stream;
 mod submit;
+#[cfg(feature = "capi")]
+mod tagged;
 mod trace;
 mod transfer;
 mod wait;

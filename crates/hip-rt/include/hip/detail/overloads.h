@@ -21,6 +21,19 @@ template <class T> hipError_t hipHostAlloc(T** pointer, size_t bytes, unsigned f
   return hipHostAlloc((void**)pointer, bytes, flags);
 }
 
+template <class T> hipError_t hipMallocHost(T** pointer, size_t bytes) {
+  return hipMallocHost((void**)pointer, bytes);
+}
+
+template <class T>
+hipError_t hipMallocManaged(T** pointer, size_t bytes, unsigned flags = hipMemAttachGlobal) {
+  return hipMallocManaged((void**)pointer, bytes, flags);
+}
+
+template <class T> hipError_t hipHostGetDevicePointer(T** pointer, void* host, unsigned flags) {
+  return hipHostGetDevicePointer((void**)pointer, host, flags);
+}
+
 namespace hip_rt {
 
 // Makes a `__device__` or `__constant__` variable known to the library, by its address.
