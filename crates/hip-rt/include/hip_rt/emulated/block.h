@@ -78,12 +78,20 @@ struct Kernel {
 };
 
 inline thread_local Block* current;
+// Tells a kernel from the host functions that the same host thread runs.
+inline thread_local bool in_kernel;
+
+struct InKernel {
+  InKernel() { in_kernel = true; }
+  ~InKernel() { in_kernel = false; }
+};
 
 // Calls `body` as each thread that has not started. See Note [Fibers only on demand].
 template <class Body> __forceinline__ void run_threads(Block* block, Body body) {
   const dim3 size = block->size;
   const unsigned first = block->next, count = size.x * size.y * size.z;
   current = block;
+  const InKernel inside;
   gridDim = block->grid;
   blockDim = size;
   blockIdx = block->index;
@@ -111,7 +119,9 @@ inline __attribute__((noinline)) unsigned long long stop(
     unsigned source = 0) {
   const uint3 index = threadIdx;
   Stop record = {reason, thread_rank(), source, site.line, site.file, mask, value};
+  in_kernel = false;
   current->stop(current, &record);
+  in_kernel = true;
   threadIdx = index;
   return record.value;
 }

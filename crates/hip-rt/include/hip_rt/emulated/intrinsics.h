@@ -97,8 +97,7 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 
 template <class T> T __ldg(const T* address) { return *address; }
 
-// The clocks count nanoseconds. Kernels have `clock()` only outside a hosted program, where the C
-// library has that name.
+// The clocks count nanoseconds. `clock()` has the C library's name, and is in module.h or language.h.
 inline long long clock64() { return hip_emulated::current->nanoseconds(); }
 inline long long wall_clock64() { return clock64(); }
 inline void __nanosleep(unsigned nanoseconds) {
