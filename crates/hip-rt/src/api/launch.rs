@@ -40,6 +40,7 @@ impl<'a> Launch<'a> {
             shared_bytes: 0,
             args: Args::default(),
             early: false,
+            cooperative: false,
         };
         Self {
             kernel,

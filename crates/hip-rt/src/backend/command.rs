@@ -57,6 +57,8 @@ pub(crate) struct KernelCall {
     pub(crate) args: Args,
     /// See [`Launch::start_early`](crate::Launch::start_early).
     pub(crate) early: bool,
+    /// Whether all blocks run at once. Only the emulated device is given such a call.
+    pub(crate) cooperative: bool,
 }
 
 impl KernelCall {

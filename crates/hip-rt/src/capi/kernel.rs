@@ -2,10 +2,10 @@
 
 use std::{ptr, slice};
 
-use super::{Address, Status, call, hosted, pointer::Out, properties::int};
+use super::{Address, Status, call, device, hosted, occupancy, pointer::Out, properties::int};
 use crate::{
     api::Launch,
-    backend::Args,
+    backend::{Args, Command},
     base::{Dim3, FunctionHandle, StreamHandle},
     error::{Result, ensure, error},
     raw::{Core, loaded::Kernel},
@@ -104,6 +104,28 @@ impl KernelParams {
         }
     }
 
+    fn launch_cooperatively(self, hip: &Core, stream: StreamHandle) -> Result<()> {
+        let device = hip.stream_device(stream).unwrap_or_default();
+        device::only_emulated(hip, "cooperative launches")?;
+        let mut work = self.work(hip, device)?;
+        let Command::Kernel(call) = &mut work.command else { unreachable!("it is a launch") };
+        call.cooperative = true;
+        let blocks = self.grid.count();
+        let most = occupancy::resident_blocks(
+            hip,
+            self.function,
+            self.block.count() as u32,
+            call.shared_bytes,
+        )?;
+        ensure!(
+            blocks <= most.into(),
+            CooperativeLaunchTooLarge,
+            "{}: the grid has {blocks} blocks, and the device holds {most} at once",
+            call.kernel.info().name
+        );
+        hip.stream_submit(stream, &work)
+    }
+
     fn launch(self, hip: &Core, stream: StreamHandle) -> Result<()> {
         // A dead stream gets the code that submitting gives it.
         let device = hip.stream_device(stream).unwrap_or_default();
@@ -176,6 +198,40 @@ extern "C" fn hipModuleLaunchKernel(
     call(|hip| {
         let function = hip.function(function).map(|_| function.to_raw())?;
         KernelParams { block, extra, function, grid, arguments, shared_bytes }.launch(hip, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipLaunchCooperativeKernel(
+    function: Address,
+    grid: Dim3,
+    block: Dim3,
+    arguments: Address,
+    shared_bytes: u32,
+    stream: StreamHandle,
+) -> Status {
+    let params = KernelParams { block, extra: 0, function, grid, arguments, shared_bytes };
+    call(|hip| params.launch_cooperatively(hip, stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleLaunchCooperativeKernel(
+    function: FunctionHandle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: StreamHandle,
+    arguments: Address,
+) -> Status {
+    let (grid, block) = ([grid_x, grid_y, grid_z].into(), [block_x, block_y, block_z].into());
+    call(|hip| {
+        let function = hip.function(function).map(|_| function.to_raw())?;
+        let params = KernelParams { block, extra: 0, function, grid, arguments, shared_bytes };
+        params.launch_cooperatively(hip, stream)
     })
 }
 

@@ -83,6 +83,17 @@ impl<'a> Room<'a> {
     }
 }
 
+/// How many blocks of at least one thread the whole device holds at once.
+pub(super) fn resident_blocks(
+    hip: &Core,
+    function: Address,
+    threads: u32,
+    shared_bytes: usize,
+) -> Result<u32> {
+    let room = Room::new(hip, function, shared_bytes, 0)?;
+    Ok(room.blocks(threads) * room.device.multiprocessors())
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     blocks: Out<i32>,

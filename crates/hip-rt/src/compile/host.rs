@@ -11,7 +11,7 @@ use super::{
     compiler::{Compiler, refused},
     identity::identify,
     object::Output,
-    rewrite,
+    prelude, rewrite,
     source::is_plain_path,
 };
 use crate::error::{Result, error};
@@ -104,7 +104,7 @@ impl Host {
             // Only so that the compiler can quote lines in its log.
             let _ = write(&source.name, &source.text);
         }
-        for (path, text) in source.all_headers() {
+        for (path, text) in prelude::EMULATED_ONLY.iter().copied().chain(source.all_headers()) {
             write(path, text)?;
         }
         let lowered = source.instances.iter().enumerate();

@@ -67,7 +67,7 @@ impl Key {
 /// them, and between releases their text does.
 fn ours(target: &Target) -> &'static Hash {
     fn with(code: &[&str]) -> Hash {
-        let headers = prelude::HEADERS.iter().map(|(_, text)| text);
+        let headers = prelude::HEADERS.iter().chain(prelude::EMULATED_ONLY).map(|(_, text)| text);
         hash(headers.chain(code).chain([&env!("CARGO_PKG_VERSION")]))
     }
     static EMULATED: LazyLock<Hash> =

@@ -28,5 +28,14 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "hip_rt/emulated/warp.h",
 ];
 
+/// What a source may include on the emulated device alone. For a GPU they are the vendor's to give.
+pub(super) const EMULATED_ONLY: &[(&str, &str)] = headers![
+    "hip/hip_cooperative_groups.h",
+    "hip/detail/groups/algorithms.h",
+    "hip/detail/groups/group.h",
+    "hip/detail/groups/partition.h",
+    "hip/detail/groups/tile.h",
+];
+
 /// HIP's headers, which are empty here: the prelude has declared what kernels use of them.
 pub(super) const STAND_INS: &[&str] = &["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_bf16.h"];

@@ -74,6 +74,7 @@ codes! {
     HostMemoryAlreadyRegistered = 712, "The host memory is registered already.";
     HostMemoryNotRegistered = 713, "The host memory is not registered.";
     LaunchFailure = 719, "A kernel or host function failed.";
+    CooperativeLaunchTooLarge = 720, "The device cannot hold all blocks of a cooperative launch.";
     NotPermitted = 800, "A host function may not call the runtime.";
     NotSupported = 801, "The back end cannot do this.";
     StreamCaptureUnsupported = 900, "The call is not allowed while a stream captures.";

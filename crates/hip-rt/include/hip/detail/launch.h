@@ -8,6 +8,7 @@
 // convert as in a call. The second makes the call, and serves where only the arguments can decide.
 #pragma once
 
+#include <hip/detail/cooperative.h>
 #include <hip/detail/language.h>
 #include <hip/hip_runtime_api.h>
 
@@ -147,6 +148,14 @@ hipError_t hipLaunchKernel(void (*kernel)(P...), dim3 grid, dim3 block, void** a
   static_cast<void>(&hip_rt::hosted::at_startup<hip_rt::hosted::Announce>);
   const void* address = hip_rt::hosted::enrol(kernel, "given to hipLaunchKernel");
   return hipLaunchKernel(address, grid, block, arguments, shared_bytes, stream);
+}
+
+template <class... P>
+hipError_t hipLaunchCooperativeKernel(void (*kernel)(P...), dim3 grid, dim3 block, void** arguments,
+                                      unsigned shared_bytes = 0, hipStream_t stream = nullptr) {
+  static_cast<void>(&hip_rt::hosted::at_startup<hip_rt::hosted::Announce>);
+  const void* address = hip_rt::hosted::enrol(kernel, "given to hipLaunchCooperativeKernel");
+  return hipLaunchCooperativeKernel(address, grid, block, arguments, shared_bytes, stream);
 }
 
 template <class... P>

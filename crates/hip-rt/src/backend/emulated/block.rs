@@ -8,11 +8,13 @@
 //! does needs no analysis. Once all threads have started, each has either returned or stopped, so a
 //! meeting that cannot take place is known for certain, and is an error instead of a hang.
 
-use std::{ffi::CStr, ops::Range, ptr};
+use std::{ffi::CStr, io, ops::Range, ptr, rc::Rc};
 
 use super::{
     abi::{Block, Reason, Stop},
+    barrier::Barrier,
     fiber::Fiber,
+    stacks::{Slab, Stack},
 };
 use crate::error::{Error, Result, error};
 
@@ -21,9 +23,11 @@ use crate::error::{Error, Result, error};
 pub(super) struct Threads {
     fibers: Vec<Fiber>,
     threads: Vec<Thread>,
+    slab: Option<Rc<Slab>>,
 }
 
-// SAFETY: between blocks, no `Thread` points anywhere.
+// SAFETY: between blocks, no `Thread` points anywhere, and the fibers' stacks hold nothing but the
+// loop in `Fiber::new`, which knows of no thread. All owners of a stack's memory are in here.
 unsafe impl Send for Threads {}
 
 #[derive(Clone, Copy)]
@@ -34,17 +38,28 @@ struct Thread {
 }
 
 impl Threads {
+    /// `grid` is where the blocks of a cooperative launch meet.
+    ///
     /// # Safety
     ///
     /// `block` is valid, and its kernel is sound to run.
-    pub(super) unsafe fn run(&mut self, block: *mut Block, count: u32) -> Result<()> {
+    pub(super) unsafe fn run(
+        &mut self,
+        block: *mut Block,
+        count: u32,
+        grid: Option<&Barrier>,
+    ) -> Result<()> {
+        if grid.is_some() && self.slab.is_none() {
+            self.slab = Some(Rc::new(Slab::new(count as usize).map_err(no_stack)?));
+        }
         // SAFETY: the caller vouches for the block, and the kernel touches it only inside `resume`.
         unsafe {
             (*block).next = 0;
             let mut fiber = 0;
             while (*block).next < count {
                 if fiber == self.fibers.len() {
-                    self.fibers.push(Fiber::new(fiber)?);
+                    let stack = Stack::new(fiber, self.slab.as_ref()).map_err(no_stack)?;
+                    self.fibers.push(Fiber::new(stack));
                 }
                 let stop = self.fibers[fiber].resume(block);
                 if stop.is_null() {
@@ -62,7 +77,7 @@ impl Threads {
             if fiber == 0 {
                 return Ok(());
             }
-            let mut meetings = Meetings { block, fibers: &mut self.fibers };
+            let mut meetings = Meetings { block, fibers: &mut self.fibers, grid };
             loop {
                 for warp in self.threads.chunks_mut((*block).warp_size as usize) {
                     while meetings.of_warp(warp)? {}
@@ -82,6 +97,7 @@ impl Threads {
 struct Meetings<'a> {
     block: *mut Block,
     fibers: &'a mut [Fiber],
+    grid: Option<&'a Barrier>,
 }
 
 impl Meetings<'_> {
@@ -149,11 +165,7 @@ impl Meetings<'_> {
             index += 1;
         }
         if matches!(first.reason, Reason::GridBarrier) {
-            let site = first.site();
-            return Err(error!(
-                LaunchFailure,
-                "the grid's barrier at {site} needs a cooperative launch"
-            ));
+            self.of_grid(first)?;
         }
         index = 0;
         while index < threads.len() {
@@ -163,6 +175,16 @@ impl Meetings<'_> {
             index += 1;
         }
         Ok(true)
+    }
+
+    /// Waits for the other blocks, now that all this one's threads do.
+    fn of_grid(&self, stop: &Stop) -> Result<()> {
+        let why = match self.grid {
+            Some(grid) if grid.meet() => return Ok(()),
+            Some(_) => "waits for a block that has returned",
+            None => "needs a cooperative launch",
+        };
+        Err(error!(LaunchFailure, "the grid's barrier at {} {why}", stop.site()))
     }
 
     /// Holds one meeting of a tile of several warps, for which some thread waits.
@@ -328,6 +350,10 @@ fn failure(stop: &Stop) -> Error {
         }
         _ => error!(LaunchFailure, "thread {thread} trapped at {site}"),
     }
+}
+
+fn no_stack(why: io::Error) -> Error {
+    error!(LaunchOutOfResources, "cannot make a stack for a thread: {why}")
 }
 
 #[cold]

@@ -1,32 +1,20 @@
-//! Stacks on which a kernel's threads can stop and go on.
+//! Fibers, on which a kernel's threads can stop and go on.
 
 use std::{convert::Infallible, ptr};
 
-use corosensei::{
-    Coroutine, CoroutineResult, Yielder,
-    stack::{DefaultStack, Stack, StackPointer},
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use super::{
+    abi::{Block, Stop},
+    stacks::Stack,
 };
 
-use super::abi::{Block, Stop};
-use crate::error::{Result, error};
-
-/// A GPU thread has at most 512 KiB of local memory. Pages that are never touched cost nothing.
-const STACK_BYTES: usize = 576 << 10;
-
 /// Runs a block's threads until one stops or none is left, time and again.
-pub(super) struct Fiber(Coroutine<*mut Block, *mut Stop, Infallible, Staggered>);
-
-// SAFETY: fibers change threads only between kernels, when their stacks hold nothing but the loop
-// in `new`, which knows of no thread.
-unsafe impl Send for Fiber {}
+pub(super) struct Fiber(Coroutine<*mut Block, *mut Stop, Infallible, Stack>);
 
 impl Fiber {
-    pub(super) fn new(index: usize) -> Result<Self> {
-        let stack = DefaultStack::new(STACK_BYTES).map_err(|why| {
-            error!(LaunchOutOfResources, "cannot make a stack for a thread: {why}")
-        })?;
-        let stack = Staggered { stack, offset: index * 320 % 4096 };
-        Ok(Self(Coroutine::with_stack(stack, |yielder, mut block: *mut Block| {
+    pub(super) fn new(stack: Stack) -> Self {
+        Self(Coroutine::with_stack(stack, |yielder, mut block: *mut Block| {
             loop {
                 // SAFETY: the caller of `resume` vouches for the block.
                 unsafe {
@@ -35,7 +23,7 @@ impl Fiber {
                 }
                 block = yielder.suspend(ptr::null_mut());
             }
-        })))
+        }))
     }
 
     /// Goes on with the thread that has stopped here, or else starts the block's next threads.
@@ -70,25 +58,5 @@ pub(super) unsafe extern "C" fn stop(block: *mut Block, stop: *mut Stop) {
         let yielder = (*block).yielder;
         (*(yielder as *const Yielder<*mut Block, *mut Stop>)).suspend(stop);
         (*block).yielder = yielder;
-    }
-}
-
-/// A stack whose top is not at a page's edge. If all were, they would fight for a few cache sets.
-struct Staggered {
-    stack: DefaultStack,
-    offset: usize,
-}
-
-// SAFETY: this is the inner stack with its guard page, less an aligned piece under one page.
-unsafe impl Stack for Staggered {
-    #[inline(always)]
-    fn base(&self) -> StackPointer {
-        StackPointer::new(self.stack.base().get() - self.offset)
-            .expect("a stack is not at address 0")
-    }
-
-    #[inline(always)]
-    fn limit(&self) -> StackPointer {
-        self.stack.limit()
     }
 }

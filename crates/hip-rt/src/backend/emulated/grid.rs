@@ -13,7 +13,9 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{MAX_SHARED_BYTES, abi::Block, block::Threads, fiber, memory, module::Kernel};
+use super::{
+    MAX_SHARED_BYTES, abi::Block, barrier::Barrier, block::Threads, fiber, memory, module::Kernel,
+};
 use crate::{
     backend::KernelCall,
     base::Dim3,
@@ -36,25 +38,13 @@ static SPARE_HELPERS: LazyLock<AtomicUsize> = LazyLock::new(|| {
 ///
 /// The kernel is sound to run with the call's arguments.
 pub(super) unsafe fn run(kernel: &Kernel, call: &KernelCall, warp_size: u32) -> Result<()> {
-    let grid = &Grid { kernel, call, warp_size, next: AtomicU64::new(0), failure: OnceLock::new() };
-    grid.work(Some(Instant::now() + ALONE));
-    let left = call.grid.count().saturating_sub(grid.next.load(Relaxed));
-    if left > 0 {
-        let wanted = usize::try_from(left - 1).unwrap_or(usize::MAX);
-        let spare = SPARE_HELPERS.update(Relaxed, Relaxed, |spare| spare.saturating_sub(wanted));
-        let helpers = spare.min(wanted);
-        thread::scope(|scope| {
-            for _ in 0..helpers {
-                // The others do the share of a helper that cannot start.
-                let _ = thread::Builder::new()
-                    .name("hip-rt blocks".into())
-                    .spawn_scoped(scope, || grid.work(None));
-            }
-            grid.work(None);
-        });
-        SPARE_HELPERS.fetch_add(helpers, Relaxed);
+    let grid = Grid { kernel, call, warp_size, next: AtomicU64::new(0), failure: OnceLock::new() };
+    if call.cooperative {
+        grid.run_at_once()
+    } else {
+        grid.run_in_turn()
     }
-    grid.failure.get().cloned().map_or(Ok(()), Err)
+    grid.failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// A launch that `run` was given.
@@ -67,9 +57,61 @@ struct Grid<'a> {
     failure: OnceLock<Error>,
 }
 
+/// Which blocks a host thread runs.
+#[derive(Clone, Copy)]
+enum Share<'a> {
+    Until(Instant),
+    Rest,
+    /// One of a cooperative launch.
+    One(&'a Barrier),
+}
+
 impl Grid<'_> {
-    /// Runs blocks until none is left to start, or until the deadline.
-    fn work(&self, deadline: Option<Instant>) {
+    fn run_in_turn(&self) {
+        self.work(Share::Until(Instant::now() + ALONE));
+        let left = self.call.grid.count().saturating_sub(self.next.load(Relaxed));
+        if left == 0 {
+            return;
+        }
+        let wanted = usize::try_from(left - 1).unwrap_or(usize::MAX);
+        let spare = SPARE_HELPERS.update(Relaxed, Relaxed, |spare| spare.saturating_sub(wanted));
+        let helpers = spare.min(wanted);
+        thread::scope(|scope| {
+            for _ in 0..helpers {
+                // The others do the share of a helper that cannot start.
+                let _ = helper().spawn_scoped(scope, || self.work(Share::Rest));
+            }
+            self.work(Share::Rest);
+        });
+        SPARE_HELPERS.fetch_add(helpers, Relaxed);
+    }
+
+    /// Gives each block a host thread, since that is what owns its `__shared__` variables.
+    fn run_at_once(&self) {
+        let blocks = self.call.grid.count();
+        let barrier = &Barrier::new(blocks);
+        let block = || {
+            // None starts until all can, since it might spin on one that cannot.
+            if barrier.meet() {
+                self.work(Share::One(barrier));
+                barrier.close();
+            }
+        };
+        thread::scope(|scope| {
+            let start = |_| helper().spawn_scoped(scope, block).map(drop);
+            if let Err(why) = (0..blocks).try_for_each(start) {
+                self.fail(error!(
+                    LaunchOutOfResources,
+                    "cannot start {blocks} host threads: {why}"
+                ));
+                barrier.close();
+            }
+        });
+    }
+
+    /// Runs blocks until none is left to start, or until this host thread has done its share.
+    fn work(&self, share: Share<'_>) {
+        let barrier = if let Share::One(barrier) = share { Some(barrier) } else { None };
         let call = self.call;
         let shared = DYNAMIC_SHARED.with(|shared| shared.0);
         let arguments = call.args.pointers();
@@ -82,12 +124,13 @@ impl Grid<'_> {
             dynamic_shared: shared,
             stop: fiber::stop,
             nanoseconds,
-            cooperative: false,
+            cooperative: call.cooperative,
             run: self.kernel.run,
             arguments: arguments.as_ptr(),
             yielder: ptr::null(),
         };
-        let mut threads = SPARE_THREADS.lock().pop().unwrap_or_default();
+        let spare = if call.cooperative { None } else { SPARE_THREADS.lock().pop() };
+        let mut threads = spare.unwrap_or_default();
         let (blocks, size) = (call.grid.count(), call.block.count() as u32);
         // SAFETY: the core has checked that the launch's share of the buffer is within the maximum.
         let end = unsafe { shared.add(call.shared_bytes) };
@@ -104,21 +147,28 @@ impl Grid<'_> {
             // SAFETY: the buffer is this thread's, and the caller of `run` vouches for the kernel.
             let outcome = unsafe {
                 shared.write_bytes(memory::POISON, call.shared_bytes);
-                threads.run(&raw mut block, size)
+                threads.run(&raw mut block, size, barrier)
             };
             if let Err(why) = outcome {
                 return self
                     .fail(Error::new(why.code(), format!("in block {}, {why}", block.index)));
             }
-            // The clock is read after blocks 0, 1, 3, 7 and so on, and then every so often.
-            if let Some(deadline) = deadline
-                && (index & (index + 1) == 0 || index.is_multiple_of(64))
-                && Instant::now() > deadline
-            {
+            let done = match share {
+                // The clock is read after blocks 0, 1, 3, 7 and so on, and then every so often.
+                Share::Until(deadline) => {
+                    (index & (index + 1) == 0 || index.is_multiple_of(64))
+                        && Instant::now() > deadline
+                }
+                Share::Rest => false,
+                Share::One(_) => true,
+            };
+            if done {
                 break;
             }
         }
-        SPARE_THREADS.lock().push(threads);
+        if !call.cooperative {
+            SPARE_THREADS.lock().push(threads);
+        }
         // SAFETY: the red zone was armed above.
         if unsafe { memory::damage(end) }.is_some() {
             let bytes = call.shared_bytes;
@@ -134,6 +184,10 @@ impl Grid<'_> {
         self.failure.get_or_init(|| failure);
         self.next.fetch_max(self.call.grid.count(), Relaxed);
     }
+}
+
+fn helper() -> thread::Builder {
+    thread::Builder::new().name("hip-rt blocks".into())
 }
 
 extern "C" fn nanoseconds() -> i64 {

@@ -4,6 +4,7 @@
 //! [`grid`] spreads a kernel's blocks over the cores, and [`block`] runs a block's threads.
 
 mod abi;
+mod barrier;
 mod block;
 mod execute;
 mod fiber;
@@ -11,6 +12,7 @@ mod grid;
 mod memory;
 mod module;
 mod scheduler;
+mod stacks;
 mod stream;
 
 use std::{ffi::c_void, sync::Arc};
