@@ -5,6 +5,7 @@
 // or callback cannot call the runtime, and gets hipErrorNotPermitted if it tries.
 #pragma once
 
+#include <hip/detail/arrays.h>
 #include <hip/detail/errors.h>
 #include <hip/detail/properties.h>
 #include <hip/detail/types.h>
@@ -206,6 +207,9 @@ hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute,
 #include <hip/detail/graphs.h>
 #include <hip/detail/managed.h>
 #include <hip/detail/occupancy.h>
+#include <hip/detail/pools.h>
+#include <hip/detail/values.h>
+#include <hip/detail/volumes.h>
 
 #undef HIP_RT_DEFAULT
 

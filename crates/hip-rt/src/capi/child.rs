@@ -5,7 +5,7 @@
 
 use parking_lot::Mutex;
 
-use super::{Status, call, pointer::Out};
+use super::{Status, call, exec, pointer::Out};
 use crate::{
     base::{GraphExecHandle, GraphHandle, NodeHandle},
     error::{Result, ensure, error},
@@ -51,7 +51,7 @@ extern "C" fn hipGraphExecChildGraphNodeSetParams(
         if let (Some(Detail::Child(old)), Detail::Child(new)) = (old, &new.detail) {
             ensure!(old.shape().eq(new.shape()), InvalidValue, "the child's shape has changed");
         }
-        hip.exec_set_work(exec, node, &new)
+        exec::set_work(hip, exec, node, &new)
     })
 }
 

@@ -1,9 +1,11 @@
 //! Copies. Each of HIP's forms becomes the general one, which is also what a node reports.
 
-use super::{Address, Status, call, device, hosted};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Address, Status, call, device, hosted, volume::Volume};
 use crate::{
-    base::StreamHandle,
-    error::{Result, ensure, error},
+    base::{Place, StreamHandle},
+    error::{Result, ensure},
     raw::{CopyKind, Core, Pitched},
     work::Work,
 };
@@ -16,47 +18,71 @@ const ON_DEVICE: i32 = 3;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct CopyParams {
-    from: End,
-    to: End,
+    pub(super) from: End,
+    pub(super) to: End,
     /// Bytes in a row, rows in a slice, and slices.
-    extent: [usize; 3],
-    kind: i32,
+    pub(super) extent: [usize; 3],
+    pub(super) kind: i32,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct End {
-    array: Address,
-    position: [usize; 3],
-    address: Address,
-    pitch: usize,
-    width: usize,
-    height: usize,
+pub(super) struct End {
+    pub(super) array: Address,
+    pub(super) position: [usize; 3],
+    pub(super) volume: Volume,
 }
 
 impl End {
-    /// The first row of the copy, from which all others are a pitch apart.
-    fn rows(&self, [width, height, depth]: [usize; 3]) -> Result<Pitched> {
-        let [x, y, z] = self.position;
+    fn check(&self, hip: &Core, extent: [usize; 3]) -> Result<()> {
+        let ([x, y, z], [width, height, depth]) = (self.position, extent);
+        let Volume { address, pitch, .. } = self.volume;
         ensure!(self.array == 0, InvalidValue, "there are no arrays to copy from or to");
-        ensure!(self.address != 0, InvalidValue, "an end of the copy is null");
-        ensure!(
-            depth == 1 || height == self.height,
-            NotSupported,
-            "a copy of several slices must take all their rows"
-        );
-        ensure!(
-            x.saturating_add(width) <= self.pitch || [height, depth, y, z] == [1, 1, 0, 0],
-            InvalidPitchValue,
-            "rows of {width} bytes from byte {x} do not fit a pitch of {}",
-            self.pitch
-        );
-        let row = z.saturating_mul(self.height).saturating_add(y);
-        let offset = row.saturating_mul(self.pitch).saturating_add(x);
-        let address = self.address.checked_add(offset as u64);
-        let address = address.ok_or_else(|| error!(InvalidValue, "the position is too large"))?;
-        Ok(Pitched { address, pitch: self.pitch })
+        ensure!(address != 0, InvalidValue, "an end of the copy is null");
+        if [height, depth, y, z] != [1, 1, 0, 0] {
+            let fits = x.saturating_add(width) <= pitch;
+            ensure!(
+                width <= pitch,
+                InvalidPitchValue,
+                "rows of {width} bytes do not fit a pitch of {pitch}"
+            );
+            ensure!(
+                fits,
+                InvalidValue,
+                "{width} bytes from byte {x} do not fit a pitch of {pitch}"
+            );
+        }
+        // The core checks plain rows itself.
+        if [depth, x, y, z] == [1, 0, 0, 0] {
+            return Ok(());
+        }
+        self.volume.check_box(hip, self.position, extent)
     }
+
+    /// The first row of the copy.
+    fn rows(&self, hip: &Core, extent: [usize; 3]) -> Result<Pitched> {
+        self.check(hip, extent)?;
+        Ok(Pitched { address: self.volume.at(self.position)?, pitch: self.volume.pitch })
+    }
+
+    fn later(mut self, slices: usize) -> Self {
+        self.position[2] += slices;
+        self
+    }
+}
+
+/// The tag of a copy.
+pub(super) struct Copied {
+    pub(super) params: CopyParams,
+    /// The kind that was named, and whether the source and the destination are device memory.
+    direction: (CopyKind, [bool; 2]),
+}
+
+/// Whether both are copies, and go different ways. AMD compares the kinds, and NVIDIA the memory.
+pub(super) fn changes_direction(old: &Work, new: &Work) -> bool {
+    old.tag::<Copied>()
+        .zip(new.tag::<Copied>())
+        .is_some_and(|(old, new)| old.direction != new.direction)
 }
 
 impl CopyParams {
@@ -68,8 +94,11 @@ impl CopyParams {
         height: usize,
         kind: i32,
     ) -> Self {
-        let end =
-            |(address, pitch)| End { array: 0, position: [0; 3], address, pitch, width, height };
+        let end = |(address, pitch)| End {
+            array: 0,
+            position: [0; 3],
+            volume: Volume { address, pitch, width, height },
+        };
         Self { from: end(from), to: end(to), extent: [width, height, 1], kind }
     }
 
@@ -105,24 +134,56 @@ impl CopyParams {
         Ok(Self::linear(to, hosted::within(hip, symbol, offset, bytes)?, bytes, kind))
     }
 
-    pub(super) fn work(self, hip: &Core) -> Result<Work> {
-        let kind = CopyKind::try_from(self.kind)?;
+    /// One copy if the rows at both ends are evenly spaced, and else one for each slice.
+    fn pieces(self, hip: &Core) -> Result<SmallVec<[Work; 1]>> {
         if self.extent.contains(&0) {
-            return Ok(Work::empty());
+            return CopyKind::try_from(self.kind).map(|_| smallvec![Work::empty()]);
         }
         let [width, height, depth] = self.extent;
-        let (to, from) = (self.to.rows(self.extent)?, self.from.rows(self.extent)?);
+        let ends = [self.from, self.to];
+        if depth == 1 || ends.iter().all(|end| end.volume.height == height) {
+            return Ok(smallvec![self.even(hip)?]);
+        }
+        ends.iter().try_for_each(|end| end.check(hip, self.extent))?;
+        let slice = |z| Self {
+            from: self.from.later(z),
+            to: self.to.later(z),
+            extent: [width, height, 1],
+            ..self
+        };
+        (0..depth).map(|z| slice(z).even(hip)).collect()
+    }
+
+    /// A copy of some bytes, in rows that are evenly spaced.
+    fn even(self, hip: &Core) -> Result<Work> {
+        let (kind, [width, height, depth]) = (CopyKind::try_from(self.kind)?, self.extent);
+        let (to, from) = (self.to.rows(hip, self.extent)?, self.from.rows(hip, self.extent)?);
         // SAFETY: the addresses are a C caller's, whom HIP has keep them valid and free of races.
-        let work = unsafe { hip.copy_work(to, from, width, height.saturating_mul(depth), kind) };
-        Ok(work?.with_tag(self))
+        let work = unsafe { hip.copy_work(to, from, width, height.saturating_mul(depth), kind) }?;
+        let on_device = |end: Pitched| -> Result<bool> {
+            Ok(hip.allocation_info(end.address)?.is_some_and(|found| found.place != Place::Pinned))
+        };
+        let direction = (kind, [on_device(from)?, on_device(to)?]);
+        Ok(work.with_tag(Copied { params: self, direction }))
     }
 
-    fn now(self, hip: &Core) -> Result<()> {
-        hip.run_synchronously(&self.work(hip)?)
+    /// The work of one node.
+    pub(super) fn work(self, hip: &Core) -> Result<Work> {
+        let mut pieces = self.pieces(hip)?;
+        ensure!(
+            pieces.len() == 1,
+            NotSupported,
+            "a node that copies several slices must take all their rows"
+        );
+        Ok(pieces.remove(0))
     }
 
-    fn on(self, hip: &Core, stream: StreamHandle) -> Result<()> {
-        hip.stream_submit(stream, &self.work(hip)?)
+    pub(super) fn now(self, hip: &Core) -> Result<()> {
+        self.pieces(hip)?.iter().try_for_each(|piece| hip.run_synchronously(piece))
+    }
+
+    pub(super) fn on(self, hip: &Core, stream: StreamHandle) -> Result<()> {
+        self.pieces(hip)?.iter().try_for_each(|piece| hip.stream_submit(stream, piece))
     }
 }
 

@@ -1,10 +1,11 @@
 //! Instantiated graphs.
 
-use super::{Status, call, child, pointer::Out};
+use super::{Status, call, child, copy, pointer::Out};
 use crate::{
     base::{GraphExecHandle, GraphHandle, NodeHandle, StreamHandle},
     error::{ErrorCode, Result, ensure},
     raw::Core,
+    work::{Detail, Work},
 };
 
 fn instantiate(hip: &Core, graph: GraphHandle) -> Result<GraphExecHandle> {
@@ -55,6 +56,49 @@ extern "C" fn hipGraphExecDestroy(exec: GraphExecHandle) -> Status {
     call(|hip| hip.exec_destroy(exec))
 }
 
+/// Whether `new` would change the direction of a copy, in a child graph too. The core would allow
+/// that, but the vendors do not.
+fn turns_a_copy(old: &Work, new: &Work) -> bool {
+    let (Detail::Child(old), Detail::Child(new)) = (&old.detail, &new.detail) else {
+        return copy::changes_direction(old, new);
+    };
+    old.nodes.values().zip(new.nodes.values()).any(|(old, new)| turns_a_copy(&old.work, &new.work))
+}
+
+pub(super) fn set_work(
+    hip: &Core,
+    exec: GraphExecHandle,
+    node: NodeHandle,
+    new: &Work,
+) -> Result<()> {
+    let turns =
+        hip.exec_graph(exec)?.nodes.get(&node.0).is_some_and(|old| turns_a_copy(&old.work, new));
+    ensure!(!turns, InvalidValue, "an instantiated copy cannot change its direction");
+    hip.exec_set_work(exec, node, new)
+}
+
+/// The first node of a graph of the same shape that would turn a copy of `exec`.
+fn turned_copy(
+    hip: &Core,
+    exec: GraphExecHandle,
+    graph: GraphHandle,
+) -> Result<Option<NodeHandle>> {
+    let old = hip.exec_graph(exec)?;
+    let state = hip.lock()?;
+    let new = state.graphs.get(&graph.0).filter(|new| old.shape().eq(new.shape()));
+    let mut pairs = old.nodes.values().zip(new.iter().flat_map(|new| &new.nodes));
+    Ok(pairs
+        .find(|(old, (_, new))| turns_a_copy(&old.work, &new.work))
+        .map(|(_, (&id, _))| NodeHandle(id)))
+}
+
+fn update(hip: &Core, exec: GraphExecHandle, graph: GraphHandle) -> Result<()> {
+    child::settle(hip)?;
+    let turned = turned_copy(hip, exec, graph)?;
+    ensure!(turned.is_none(), GraphExecUpdateFailure, "a copy has changed its direction");
+    hip.exec_update(exec, graph)
+}
+
 /// `hipGraphExecUpdateResult`.
 #[repr(i32)]
 enum Update {
@@ -62,6 +106,7 @@ enum Update {
     Error,
     TopologyChanged,
     NodeTypeChanged,
+    ParametersChanged = 5,
 }
 
 /// Why `graph` cannot update `exec`, and the first of its nodes that is to blame, if any is.
@@ -70,6 +115,9 @@ fn mismatch(
     exec: GraphExecHandle,
     graph: GraphHandle,
 ) -> Result<(Update, Option<NodeHandle>)> {
+    if let Some(node) = turned_copy(hip, exec, graph)? {
+        return Ok((Update::ParametersChanged, Some(node)));
+    }
     let old = hip.exec_graph(exec)?;
     let state = hip.lock()?;
     let new = state.graphs.get(&graph.0).filter(|new| new.nodes.len() == old.nodes.len());
@@ -90,7 +138,7 @@ extern "C" fn hipGraphExecUpdate(
 ) -> Status {
     call(|hip| {
         culprit.check().and(result.check())?;
-        let outcome = child::settle(hip).and_then(|()| hip.exec_update(exec, graph));
+        let outcome = update(hip, exec, graph);
         let (verdict, node) = match outcome.as_ref().map_err(|why| why.code()) {
             Ok(()) => (Update::Success, None),
             Err(ErrorCode::GraphExecUpdateFailure) => mismatch(hip, exec, graph)?,

@@ -21,7 +21,13 @@ pub(super) struct FillParams {
 }
 
 impl FillParams {
-    fn new<T: Into<u32>>(to: Address, pitch: usize, value: T, width: usize, height: usize) -> Self {
+    pub(super) fn new<T: Into<u32>>(
+        to: Address,
+        pitch: usize,
+        value: T,
+        width: usize,
+        height: usize,
+    ) -> Self {
         Self { to, element_size: size_of::<T>() as u32, height, pitch, value: value.into(), width }
     }
 

@@ -21,6 +21,10 @@ struct PointerAttributes {
     flags: u32,
 }
 
+pub(super) fn pitch_for(width: usize) -> usize {
+    width.checked_next_multiple_of(ROW_ALIGNMENT).unwrap_or(usize::MAX)
+}
+
 /// Stores a new allocation, or null if that fails.
 pub(super) fn allocate(
     pointer: &Out<Address>,
@@ -43,15 +47,10 @@ extern "C" fn hipMallocPitch(
     height: usize,
 ) -> Status {
     allocate(&pointer, |hip| {
-        let row = width.checked_next_multiple_of(ROW_ALIGNMENT).unwrap_or(usize::MAX);
+        let row = pitch_for(width);
         pitch.fill(|| Ok(row))?;
         hip.malloc(row.saturating_mul(height))
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMallocAsync(pointer: Out<Address>, bytes: usize, stream: StreamHandle) -> Status {
-    allocate(&pointer, |hip| hip.malloc_async(bytes, stream))
 }
 
 #[unsafe(no_mangle)]

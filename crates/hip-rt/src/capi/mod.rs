@@ -28,10 +28,13 @@ mod node;
 mod occupancy;
 mod peer;
 mod pointer;
+mod pool;
 mod properties;
 mod rtc;
 mod settings;
 mod stream;
+mod value;
+mod volume;
 
 use std::cell::Cell;
 

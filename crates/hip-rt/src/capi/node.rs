@@ -6,7 +6,8 @@
 
 use super::{
     Address, Status, call, child,
-    copy::CopyParams,
+    copy::{Copied, CopyParams},
+    exec,
     fill::FillParams,
     kernel::{KeptParams, KernelParams},
     pointer::{In, Out},
@@ -25,8 +26,8 @@ macro_rules! nodes {
     ($($add:ident $(, $set_exec:ident $(, $set:ident)?)?: $parameters:tt |$hip:ident| $work:expr;)+) => {$(
         nodes!(@add $add $parameters $hip $work);
         $(
-            nodes!(@set $set_exec exec_set_work(exec: GraphExecHandle) $parameters $hip $work);
-            $(nodes!(@set $set node_set_work() $parameters $hip $work);)?
+            nodes!(@set $set_exec (exec::set_work)(exec: GraphExecHandle) $parameters $hip $work);
+            $(nodes!(@set $set (Core::node_set_work)() $parameters $hip $work);)?
         )?
     )+};
     (@add $name:ident ($($argument:ident: $type:ty),*) $hip:ident $work:expr) => {
@@ -45,11 +46,11 @@ macro_rules! nodes {
             })
         }
     };
-    (@set $name:ident $set:ident($($exec:ident: $exec_type:ty)?)
+    (@set $name:ident ($set:path)($($exec:ident: $exec_type:ty)?)
         ($($argument:ident: $type:ty),*) $hip:ident $work:expr) => {
         #[unsafe(no_mangle)]
         extern "C" fn $name($($exec: $exec_type,)? node: NodeHandle, $($argument: $type),*) -> Status {
-            call(|$hip| $hip.$set($($exec,)? node, &$work))
+            call(|$hip| $set($hip, $($exec,)? node, &$work))
         }
     };
 }
@@ -119,7 +120,7 @@ extern "C" fn hipGraphKernelNodeGetParams(node: NodeHandle, params: Out<KernelPa
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphMemcpyNodeGetParams(node: NodeHandle, params: Out<CopyParams>) -> Status {
-    get(node, &params, |work| work.tag().copied())
+    get(node, &params, |work| work.tag().map(|copied: &Copied| copied.params))
 }
 
 #[unsafe(no_mangle)]

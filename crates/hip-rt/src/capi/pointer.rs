@@ -33,6 +33,11 @@ impl<T> Out<T> {
         }
     }
 
+    /// The same place, for a parameter whose type hangs on another.
+    pub(super) fn cast<U>(&self) -> Out<U> {
+        Out(self.0.cast())
+    }
+
     /// The same place as an input, for a parameter that is both.
     pub(super) fn input(&self) -> In<T> {
         In(self.0)

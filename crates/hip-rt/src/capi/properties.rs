@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::{Status, call, device, pointer::Out};
+use super::{Status, device, pointer::Out, query};
 use crate::{
     backend::DeviceProperties,
     base::{BackendKind, Dim3},
@@ -191,11 +191,13 @@ impl Properties {
             87 => self.warp_size,
             88 => self.memory_pools,
             90 => self.host_register,
+            // Waits on values, and fine-grained memory.
+            10_013 | 10_016 => emulated.into(),
             10_011 => self.host_reaches_memory,
             // `wall_clock64` is `clock64` there.
             10_017 if emulated => self.clock_rate,
             // Whether there are features that this library lacks, such as textures.
-            1 | 11 | 32..=54 | 65 | 66 | 70 | 79 | 81 | 82 | 89 | 91 | 10_013 | 10_014 => 0,
+            1 | 11 | 32..=54 | 65 | 66 | 70 | 79 | 81 | 82 | 89 | 91 | 10_014 => 0,
             // The default compute mode, in which any thread can use the device.
             6 => 0,
             _ => return Err(error!(InvalidValue, "the device has no attribute {attribute}")),
@@ -227,7 +229,7 @@ pub(super) fn int(value: impl TryInto<i32>) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDeviceProperties(properties: Out<Properties>, device: i32) -> Status {
-    call(|hip| properties.fill(|| Properties::of(hip, device)))
+    query(|hip| properties.fill(|| Properties::of(hip, device)))
 }
 
 /// The symbol that programs built with AMD's headers ask for.
@@ -238,5 +240,5 @@ extern "C" fn hipGetDevicePropertiesR0600(properties: Out<Properties>, device: i
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetAttribute(value: Out<i32>, attribute: i32, device: i32) -> Status {
-    call(|hip| value.fill(|| Properties::of(hip, device)?.attribute(attribute, hip.kind)))
+    query(|hip| value.fill(|| Properties::of(hip, device)?.attribute(attribute, hip.kind)))
 }

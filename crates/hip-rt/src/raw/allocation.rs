@@ -167,11 +167,22 @@ impl Core {
     #[doc(alias = "hipMallocAsync")]
     #[track_caller]
     pub fn malloc_async(&self, len: usize, stream: StreamHandle) -> Result<u64> {
+        self.malloc_async_on(None, len, stream)
+    }
+
+    /// [`malloc_async`](Self::malloc_async), on the stream's device unless another is given.
+    #[track_caller]
+    pub(crate) fn malloc_async_on(
+        &self,
+        device: Option<usize>,
+        len: usize,
+        stream: StreamHandle,
+    ) -> Result<u64> {
         let label = Label::new("allocate");
         let mut state = self.lock()?;
         let id = state.find_stream(self, stream, ErrorCode::ContextIsDestroyed)?;
         state.capture_of(id)?;
-        let place = Place::Device(state.streams[&id].device);
+        let place = Place::Device(device.unwrap_or(state.streams[&id].device));
         drop(state);
         if len == 0 {
             return Ok(0);

@@ -13,6 +13,15 @@ template <class T> hipError_t hipMallocAsync(T** pointer, size_t bytes, hipStrea
   return hipMallocAsync((void**)pointer, bytes, stream);
 }
 
+template <class T>
+hipError_t hipMallocFromPoolAsync(T** pointer, size_t bytes, hipMemPool_t pool, hipStream_t stream) {
+  return hipMallocFromPoolAsync((void**)pointer, bytes, pool, stream);
+}
+
+template <class T> hipError_t hipMallocAsync(T** pointer, size_t bytes, hipMemPool_t pool, hipStream_t stream) {
+  return hipMallocFromPoolAsync((void**)pointer, bytes, pool, stream);
+}
+
 template <class T> hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned flags = 0) {
   return hipHostMalloc((void**)pointer, bytes, flags);
 }

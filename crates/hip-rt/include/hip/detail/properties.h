@@ -46,6 +46,8 @@ typedef enum hipDeviceAttribute_t {
   hipDeviceAttributeHostNativeAtomicSupported = 15,
   hipDeviceAttributeManagedMemory = 24,
   hipDeviceAttributeHostRegisterSupported = 90,
+  hipDeviceAttributeCanUseStreamWaitValue = 10013,
+  hipDeviceAttributeFineGrainSupport = 10016,
 
   // Figures of the emulated device. On a GPU they give hipErrorNotSupported, and their fields are 0.
   hipDeviceAttributeEccEnabled = 0,
@@ -106,7 +108,6 @@ typedef enum hipDeviceAttribute_t {
   hipDeviceAttributeTexturePitchAlignment = 82,
   hipDeviceAttributeVirtualMemoryManagementSupported = 89,
   hipDeviceAttributeMemoryPoolSupportedHandleTypes = 91,
-  hipDeviceAttributeCanUseStreamWaitValue = 10013,
   hipDeviceAttributeImageSupport = 10014,
 } hipDeviceAttribute_t;
 

@@ -1,0 +1,105 @@
+// hip-rt has no arrays or textures. These are the names that headers mention even where a program
+// uses neither. A call of one of the functions is an error only if it ends up in the program.
+#pragma once
+
+#include <hip/detail/errors.h>
+#include <hip/detail/types.h>
+
+#define hipArrayDefault 0x0
+#define hipArrayLayered 0x1
+#define hipArraySurfaceLoadStore 0x2
+#define hipArrayCubemap 0x4
+#define hipArrayTextureGather 0x8
+
+typedef const struct hipArray* hipArray_const_t;
+typedef struct hipMipmappedArray* hipMipmappedArray_t;
+typedef const struct hipMipmappedArray* hipMipmappedArray_const_t;
+typedef struct ihipCtx_t* hipCtx_t;
+
+typedef enum hipChannelFormatKind {
+  hipChannelFormatKindSigned = 0,
+  hipChannelFormatKindUnsigned = 1,
+  hipChannelFormatKindFloat = 2,
+  hipChannelFormatKindNone = 3,
+} hipChannelFormatKind;
+
+typedef struct hipChannelFormatDesc {
+  int x, y, z, w;
+  hipChannelFormatKind f;
+} hipChannelFormatDesc;
+
+typedef enum hipArray_Format {
+  HIP_AD_FORMAT_UNSIGNED_INT8 = 0x01,
+  HIP_AD_FORMAT_UNSIGNED_INT16 = 0x02,
+  HIP_AD_FORMAT_UNSIGNED_INT32 = 0x03,
+  HIP_AD_FORMAT_SIGNED_INT8 = 0x08,
+  HIP_AD_FORMAT_SIGNED_INT16 = 0x09,
+  HIP_AD_FORMAT_SIGNED_INT32 = 0x0a,
+  HIP_AD_FORMAT_HALF = 0x10,
+  HIP_AD_FORMAT_FLOAT = 0x20,
+} hipArray_Format;
+
+typedef struct HIP_ARRAY_DESCRIPTOR {
+  size_t Width, Height;
+  hipArray_Format Format;
+  unsigned NumChannels;
+} HIP_ARRAY_DESCRIPTOR;
+
+typedef struct HIP_ARRAY3D_DESCRIPTOR {
+  size_t Width, Height, Depth;
+  hipArray_Format Format;
+  unsigned NumChannels, Flags;
+} HIP_ARRAY3D_DESCRIPTOR;
+
+static inline hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w,
+                                                        hipChannelFormatKind kind) {
+  hipChannelFormatDesc channels = {x, y, z, w, kind};
+  return channels;
+}
+
+#ifdef __cplusplus
+#define HIP_RT_ZERO = 0
+#else
+#define HIP_RT_ZERO
+#endif
+#define HIP_RT_ABSENT __attribute__((error("hip-rt has no arrays or textures"))) hipError_t
+
+HIP_RT_ABSENT hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* channels, size_t width,
+                             size_t height HIP_RT_ZERO, unsigned flags HIP_RT_ZERO);
+HIP_RT_ABSENT hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* channels, hipExtent extent,
+                               unsigned flags);
+HIP_RT_ABSENT hipFreeArray(hipArray_t array);
+HIP_RT_ABSENT hipArrayCreate(hipArray_t* array, const HIP_ARRAY_DESCRIPTOR* shape);
+HIP_RT_ABSENT hipArray3DCreate(hipArray_t* array, const HIP_ARRAY3D_DESCRIPTOR* shape);
+HIP_RT_ABSENT hipArrayDestroy(hipArray_t array);
+HIP_RT_ABSENT hipMallocMipmappedArray(hipMipmappedArray_t* levels, const hipChannelFormatDesc* channels,
+                                      hipExtent extent, unsigned count, unsigned flags HIP_RT_ZERO);
+HIP_RT_ABSENT hipGetMipmappedArrayLevel(hipArray_t* array, hipMipmappedArray_const_t levels, unsigned level);
+HIP_RT_ABSENT hipFreeMipmappedArray(hipMipmappedArray_t levels);
+HIP_RT_ABSENT hipMemcpy2DToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
+                                 size_t width, size_t height, hipMemcpyKind kind);
+HIP_RT_ABSENT hipMemcpy2DFromArray(void* to, size_t pitch, hipArray_const_t from, size_t x, size_t y,
+                                   size_t width, size_t height, hipMemcpyKind kind);
+
+#undef HIP_RT_ABSENT
+#undef HIP_RT_ZERO
+
+#ifdef __cplusplus
+namespace hip_rt {
+
+// The scalar in a vector type, or the type itself.
+template <class T> auto channel_of(int) -> decltype(T::x);
+template <class T> T channel_of(long);
+
+}  // namespace hip_rt
+
+// For a scalar, or a vector of up to four.
+template <class T> hipChannelFormatDesc hipCreateChannelDesc() {
+  typedef decltype(hip_rt::channel_of<T>(0)) Channel;
+  const int bits = 8 * sizeof(Channel), count = sizeof(T) / sizeof(Channel);
+  const hipChannelFormatKind kind = Channel(0.5) != Channel(0)    ? hipChannelFormatKindFloat
+                                    : Channel(-1) < Channel(1) ? hipChannelFormatKindSigned
+                                                               : hipChannelFormatKindUnsigned;
+  return hipCreateChannelDesc(bits, bits * (count > 1), bits * (count > 2), bits * (count > 3), kind);
+}
+#endif
