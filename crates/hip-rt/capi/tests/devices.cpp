@@ -37,6 +37,17 @@ static void properties_and_attributes_agree() {
   CHECK(!attribute(hipDeviceAttributeIntegrated) && !attribute(hipDeviceAttributeMaxTexture1DWidth));
 }
 
+static void a_device_is_found_by_its_address() {
+  char text[13];
+  int device, major, minor;
+  OK(hipDeviceGetPCIBusId(text, sizeof text, 1));
+  OK(hipDeviceGetByPCIBusId(&device, text));
+  OK(hipDeviceComputeCapability(&major, &minor, device));
+  CHECK(device == 1 && major == 9 && minor == 0);
+  INVALID(hipDeviceGetPCIBusId(text, 12, 1));
+  INVALID(hipDeviceGetByPCIBusId(&device, "0000:7f:00.0"));
+}
+
 static void settings_belong_to_a_device_until_it_is_reset() {
   unsigned flags;
   size_t limit;
@@ -111,6 +122,7 @@ static void occupancy_counts_threads_and_shared_memory() {
 int main() {
   setenv("HIP_RT_EMULATED_DEVICES", "2", 1);
   properties_and_attributes_agree();
+  a_device_is_found_by_its_address();
   settings_belong_to_a_device_until_it_is_reset();
   a_kernel_reaches_its_peer();
   occupancy_counts_threads_and_shared_memory();

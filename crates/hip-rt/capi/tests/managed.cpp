@@ -38,6 +38,34 @@ static void host_and_kernels_share_managed_memory() {
   INVALID(hipFree(values));
 }
 
+static int common(hipMemRangeAttribute id, const char* from, size_t bytes) {
+  int value;
+  OK(hipMemRangeGetAttribute(&value, sizeof value, id, from, bytes));
+  return value;
+}
+
+static void advice_holds_for_whole_pages() {
+  const size_t page = 4096;
+  char* text;
+  int devices[3];
+  OK(hipMallocManaged(&text, 3 * page));
+  OK(hipMemAdvise(text, 3 * page, hipMemAdviseSetReadMostly, 0));
+  OK(hipMemAdvise(text + page + 1, 1, hipMemAdviseUnsetReadMostly, 0));
+  CHECK(!common(hipMemRangeAttributeReadMostly, text, page + 1));
+  CHECK(common(hipMemRangeAttributeReadMostly, text + 2 * page, page));
+  OK(hipMemPrefetchAsync(text + page - 1, 2, hipCpuDeviceId));
+  CHECK(common(hipMemRangeAttributeLastPrefetchLocation, text, 2 * page) == hipCpuDeviceId);
+  CHECK(common(hipMemRangeAttributeLastPrefetchLocation, text, 3 * page) == hipInvalidDeviceId);
+  OK(hipMemAdvise(text, page, hipMemAdviseSetAccessedBy, 0));
+  OK(hipMemAdvise(text, page, hipMemAdviseSetAccessedBy, hipCpuDeviceId));
+  void* values[] = {devices};
+  size_t room = sizeof devices;
+  hipMemRangeAttribute id = hipMemRangeAttributeAccessedBy;
+  OK(hipMemRangeGetAttributes(values, &room, &id, 1, text, page));
+  CHECK(devices[0] == hipCpuDeviceId && devices[1] == 0 && devices[2] == hipInvalidDeviceId);
+  INVALID(hipMemRangeGetAttribute(devices, 8, hipMemRangeAttributeReadMostly, text, 1));
+}
+
 static void registered_memory_counts_as_pinned() {
   static int values[8] = {1, 2, 3, 4, 5};
   int* mapped;
@@ -81,6 +109,7 @@ static void a_reset_frees_managed_memory() {
 
 int main() {
   host_and_kernels_share_managed_memory();
+  advice_holds_for_whole_pages();
   registered_memory_counts_as_pinned();
   pinned_memory_keeps_its_flags();
   a_reset_frees_managed_memory();

@@ -5,7 +5,7 @@
 // or callback cannot call the runtime, and gets hipErrorNotPermitted if it tries.
 #pragma once
 
-#include <hip/detail/arrays.h>
+#include <hip/detail/builtins.h>
 #include <hip/detail/errors.h>
 #include <hip/detail/properties.h>
 #include <hip/detail/types.h>
@@ -42,6 +42,10 @@ hipError_t hipSetDevice(int device);
 hipError_t hipDeviceGet(hipDevice_t* device, int ordinal);
 hipError_t hipDeviceGetName(char* name, int room, hipDevice_t device);
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t device);
+hipError_t hipDeviceComputeCapability(int* major, int* minor, hipDevice_t device);
+// These two are only for the emulated device.
+hipError_t hipDeviceGetPCIBusId(char* text, int room, int device);
+hipError_t hipDeviceGetByPCIBusId(int* device, const char* text);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t* properties, int device);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
@@ -203,6 +207,7 @@ hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** a
 // A kernel may use all of a block's shared memory without this call.
 hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute, int value);
 
+#include <hip/detail/arrays.h>
 #include <hip/detail/devices.h>
 #include <hip/detail/graphs.h>
 #include <hip/detail/managed.h>

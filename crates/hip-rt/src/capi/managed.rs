@@ -1,7 +1,7 @@
 //! Managed memory. The emulated devices share the host's memory, so there it is pinned memory with
-//! a tag. It never has to move, and the calls that say where it should be only check.
+//! a tag.
 
-use super::{Address, Status, call, device, memory::allocate, pointer::Out};
+use super::{Address, Status, advice::Advice, call, device, memory::allocate, pointer::Out};
 use crate::{
     base::StreamHandle,
     error::{Result, ensure, error},
@@ -13,20 +13,22 @@ const ATTACH_GLOBAL: u32 = 1;
 const ATTACH_HOST: u32 = 2;
 const ATTACH_SINGLE: u32 = 4;
 
-/// `hipCpuDeviceId`.
-const HOST: i32 = -1;
-
 /// The tag of managed memory.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Managed {
     pub(super) device: usize,
     pub(super) flags: u32,
+    pub(super) advice: Advice,
 }
 
 /// The managed allocation that all of a range is in.
-fn containing(hip: &Core, address: Address, bytes: usize) -> Result<AllocationInfo> {
+pub(super) fn containing(
+    hip: &Core,
+    address: Address,
+    bytes: usize,
+) -> Result<(AllocationInfo, Managed)> {
     let found = hip.tagged::<Managed>(address)?;
-    let (found, _) =
+    let (found, managed) =
         found.ok_or_else(|| error!(InvalidValue, "{address:#x} is not managed memory"))?;
     let room = found.len - (address - found.address) as usize;
     ensure!(
@@ -34,11 +36,7 @@ fn containing(hip: &Core, address: Address, bytes: usize) -> Result<AllocationIn
         InvalidValue,
         "the range has {bytes} bytes, and must have from 1 to the {room} left in its allocation"
     );
-    Ok(found)
-}
-
-fn check_location(hip: &Core, device: i32) -> Result<()> {
-    if device == HOST { Ok(()) } else { device::find(hip, device).map(drop) }
+    Ok((found, managed))
 }
 
 /// Frees what was allocated while `device` was current.
@@ -65,37 +63,12 @@ extern "C" fn hipMallocManaged(pointer: Out<Address>, bytes: usize, flags: u32) 
         ensure!(bytes > 0, InvalidValue, "managed memory cannot be empty");
         device::only_emulated(hip, "managed memory")?;
         let address = hip.host_malloc(bytes)?;
-        hip.tag_allocation(address, Managed { device: hip.device(), flags }).map(|()| address)
+        let managed = Managed { device: hip.device(), flags, advice: Advice::default() };
+        hip.tag_allocation(address, managed).map(|()| address)
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hipMemPrefetchAsync(
-    address: Address,
-    bytes: usize,
-    device: i32,
-    stream: StreamHandle,
-) -> Status {
-    call(|hip| {
-        containing(hip, address, bytes)?;
-        check_location(hip, device)?;
-        hip.stream_submit(stream, &Work::empty())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMemAdvise(address: Address, bytes: usize, advice: i32, device: i32) -> Status {
-    call(|hip| {
-        containing(hip, address, bytes)?;
-        match advice {
-            // A preferred location, and who accesses it or no longer does.
-            3 | 5 | 6 => check_location(hip, device),
-            1 | 2 | 4 | 100 | 101 => Ok(()),
-            _ => Err(error!(InvalidValue, "{advice} is not a hipMemoryAdvise")),
-        }
-    })
-}
-
+/// Every stream can always reach the memory, so this only checks.
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamAttachMemAsync(
     stream: StreamHandle,
@@ -112,7 +85,7 @@ extern "C" fn hipStreamAttachMemAsync(
             InvalidValue,
             "memory cannot be attached to the null stream alone"
         );
-        let found = containing(hip, address, 1)?;
+        let (found, _) = containing(hip, address, 1)?;
         let whole = found.address == address && (bytes == 0 || bytes == found.len);
         ensure!(whole, InvalidValue, "only a whole allocation can be attached");
         Ok(())

@@ -90,7 +90,7 @@ extern "C" fn hipMemGetAddressRange(base: Out<Address>, len: Out<usize>, at: Add
 extern "C" fn hipPointerGetAttributes(attributes: Out<PointerAttributes>, at: Address) -> Status {
     const NO_DEVICE: i32 = -2;
     let describe = |hip: &Core| {
-        if let Some((_, Managed { device, flags })) = hip.tagged(at)? {
+        if let Some((_, Managed { device, flags, .. })) = hip.tagged(at)? {
             let (device, on_device, on_host) = (device as i32, at, at);
             return Ok(PointerAttributes {
                 kind: 3,

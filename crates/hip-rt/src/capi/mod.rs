@@ -8,6 +8,8 @@
 //! can make and which refuse null. Every function runs its body in [`call`] or [`guard`], so a
 //! failure becomes the thread's last error and a panic goes no further.
 
+mod advice;
+mod array;
 mod capture;
 mod child;
 mod copy;
@@ -19,6 +21,7 @@ mod fill;
 mod graph;
 mod host;
 mod hosted;
+mod identity;
 mod image;
 mod kernel;
 mod managed;

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char};
 use crate::error::{Result, ensure};
 
 /// Where a result goes. It may overlap an input, so it is never a reference.
+#[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Out<T>(*mut T);
 

@@ -108,7 +108,7 @@ impl Properties {
             registers_per_multiprocessor: 64 << 10,
             constant_memory: 64 << 10,
             max_blocks_per_multiprocessor: int(MAX_BLOCKS_PER_MULTIPROCESSOR),
-            pci: [index + 1, 0, 0],
+            pci: [pci_bus(index), 0, 0],
             copy_engines: 3,
             memory_clock_rate: 2_619_000,
             memory_bus_width: 5120,
@@ -221,6 +221,11 @@ impl Properties {
             _ => return None,
         })
     }
+}
+
+/// Of an emulated device, each of which has a bus to itself.
+pub(super) fn pci_bus(device: i32) -> i32 {
+    device + 1
 }
 
 pub(super) fn int(value: impl TryInto<i32>) -> i32 {

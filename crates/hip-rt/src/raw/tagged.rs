@@ -19,13 +19,13 @@ impl Core {
     }
 
     /// The allocation that `address` is in, and its value, if that has this type.
-    pub(crate) fn tagged<T: Any + Copy>(
+    pub(crate) fn tagged<T: Any + Clone>(
         &self,
         address: u64,
     ) -> Result<Option<(AllocationInfo, T)>> {
         let state = self.lock()?;
         Ok(state.allocation_at(address).and_then(|info| {
-            Some((info, *state.allocations[&info.address].tag.as_ref()?.downcast_ref()?))
+            Some((info, state.allocations[&info.address].tag.as_ref()?.downcast_ref().cloned()?))
         }))
     }
 

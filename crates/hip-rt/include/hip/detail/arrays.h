@@ -1,9 +1,8 @@
-// hip-rt has no arrays or textures. These are the names that headers mention even where a program
-// uses neither. A call of one of the functions is an error only if it ends up in the program.
+// Arrays: a part of hip_runtime_api.h.
+//
+// hip-rt has none. These names are here for programs that mention them, and that ask for
+// hipDeviceAttributeImageSupport before they use them.
 #pragma once
-
-#include <hip/detail/errors.h>
-#include <hip/detail/types.h>
 
 #define hipArrayDefault 0x0
 #define hipArrayLayered 0x1
@@ -14,7 +13,6 @@
 typedef const struct hipArray* hipArray_const_t;
 typedef struct hipMipmappedArray* hipMipmappedArray_t;
 typedef const struct hipMipmappedArray* hipMipmappedArray_const_t;
-typedef struct ihipCtx_t* hipCtx_t;
 
 typedef enum hipChannelFormatKind {
   hipChannelFormatKindSigned = 0,
@@ -57,34 +55,38 @@ static inline hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int
   return channels;
 }
 
+// All of these give hipErrorNotSupported.
+hipError_t hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* channels, size_t width,
+                          size_t height HIP_RT_DEFAULT(0), unsigned flags HIP_RT_DEFAULT(0));
+hipError_t hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* channels, hipExtent extent,
+                            unsigned flags);
+hipError_t hipFreeArray(hipArray_t array);
+hipError_t hipArrayCreate(hipArray_t* array, const HIP_ARRAY_DESCRIPTOR* shape);
+hipError_t hipArray3DCreate(hipArray_t* array, const HIP_ARRAY3D_DESCRIPTOR* shape);
+hipError_t hipArrayDestroy(hipArray_t array);
+hipError_t hipArrayGetInfo(hipChannelFormatDesc* channels, hipExtent* extent, unsigned* flags,
+                           hipArray_t array);
+hipError_t hipArrayGetDescriptor(HIP_ARRAY_DESCRIPTOR* shape, hipArray_t array);
+hipError_t hipArray3DGetDescriptor(HIP_ARRAY3D_DESCRIPTOR* shape, hipArray_t array);
+hipError_t hipMallocMipmappedArray(hipMipmappedArray_t* levels, const hipChannelFormatDesc* channels,
+                                   hipExtent extent, unsigned count, unsigned flags HIP_RT_DEFAULT(0));
+hipError_t hipGetMipmappedArrayLevel(hipArray_t* array, hipMipmappedArray_const_t levels, unsigned level);
+hipError_t hipFreeMipmappedArray(hipMipmappedArray_t levels);
+hipError_t hipMemcpy2DToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
+                              size_t width, size_t height, hipMemcpyKind kind);
+hipError_t hipMemcpy2DToArrayAsync(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
+                                   size_t width, size_t height, hipMemcpyKind kind,
+                                   hipStream_t stream HIP_RT_DEFAULT(0));
+hipError_t hipMemcpy2DFromArray(void* to, size_t pitch, hipArray_const_t from, size_t x, size_t y,
+                                size_t width, size_t height, hipMemcpyKind kind);
+hipError_t hipMemcpy2DFromArrayAsync(void* to, size_t pitch, hipArray_const_t from, size_t x, size_t y,
+                                     size_t width, size_t height, hipMemcpyKind kind,
+                                     hipStream_t stream HIP_RT_DEFAULT(0));
+hipError_t hipMemcpyHtoA(hipArray_t to, size_t offset, const void* from, size_t bytes);
+hipError_t hipMemcpyAtoH(void* to, hipArray_t from, size_t offset, size_t bytes);
+
 #ifdef __cplusplus
-#define HIP_RT_ZERO = 0
-#else
-#define HIP_RT_ZERO
-#endif
-#define HIP_RT_ABSENT __attribute__((error("hip-rt has no arrays or textures"))) hipError_t
-
-HIP_RT_ABSENT hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* channels, size_t width,
-                             size_t height HIP_RT_ZERO, unsigned flags HIP_RT_ZERO);
-HIP_RT_ABSENT hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* channels, hipExtent extent,
-                               unsigned flags);
-HIP_RT_ABSENT hipFreeArray(hipArray_t array);
-HIP_RT_ABSENT hipArrayCreate(hipArray_t* array, const HIP_ARRAY_DESCRIPTOR* shape);
-HIP_RT_ABSENT hipArray3DCreate(hipArray_t* array, const HIP_ARRAY3D_DESCRIPTOR* shape);
-HIP_RT_ABSENT hipArrayDestroy(hipArray_t array);
-HIP_RT_ABSENT hipMallocMipmappedArray(hipMipmappedArray_t* levels, const hipChannelFormatDesc* channels,
-                                      hipExtent extent, unsigned count, unsigned flags HIP_RT_ZERO);
-HIP_RT_ABSENT hipGetMipmappedArrayLevel(hipArray_t* array, hipMipmappedArray_const_t levels, unsigned level);
-HIP_RT_ABSENT hipFreeMipmappedArray(hipMipmappedArray_t levels);
-HIP_RT_ABSENT hipMemcpy2DToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
-                                 size_t width, size_t height, hipMemcpyKind kind);
-HIP_RT_ABSENT hipMemcpy2DFromArray(void* to, size_t pitch, hipArray_const_t from, size_t x, size_t y,
-                                   size_t width, size_t height, hipMemcpyKind kind);
-
-#undef HIP_RT_ABSENT
-#undef HIP_RT_ZERO
-
-#ifdef __cplusplus
+extern "C++" {
 namespace hip_rt {
 
 // The scalar in a vector type, or the type itself.
@@ -97,9 +99,10 @@ template <class T> T channel_of(long);
 template <class T> hipChannelFormatDesc hipCreateChannelDesc() {
   typedef decltype(hip_rt::channel_of<T>(0)) Channel;
   const int bits = 8 * sizeof(Channel), count = sizeof(T) / sizeof(Channel);
-  const hipChannelFormatKind kind = Channel(0.5) != Channel(0)    ? hipChannelFormatKindFloat
+  const hipChannelFormatKind kind = Channel(0.5) != Channel(0) ? hipChannelFormatKindFloat
                                     : Channel(-1) < Channel(1) ? hipChannelFormatKindSigned
                                                                : hipChannelFormatKindUnsigned;
   return hipCreateChannelDesc(bits, bits * (count > 1), bits * (count > 2), bits * (count > 3), kind);
+}
 }
 #endif

@@ -20,6 +20,8 @@ typedef struct hipGraphNode* hipGraphNode_t;
 typedef struct hipGraphExec* hipGraphExec_t;
 typedef struct ihipModule_t* hipModule_t;
 typedef struct ihipModuleSymbol_t* hipFunction_t;
+// There are no contexts, but some headers mention the type.
+typedef struct ihipCtx_t* hipCtx_t;
 typedef int hipDevice_t;
 typedef void* hipDeviceptr_t;
 
