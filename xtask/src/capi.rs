@@ -1,4 +1,4 @@
-//! `build-capi`: hip-rt as a C library, with its headers and its compiler wrapper.
+//! `build-capi`: hip-rt as a C library, with its headers and its compilers.
 
 pub(crate) mod test;
 
@@ -13,6 +13,13 @@ use serde_json::Value;
 
 use crate::cargo::{cargo, root};
 
+/// The names of the one wrapper. The last is hipcc's for CMake, which refuses the first.
+const COMPILERS: [&str; 3] = ["hipcc", "nvcc", "hip-rt-c++"];
+
+/// The libraries that CUDA programs link, each of which here is a script that names ours.
+const CUDA_LIBRARIES: [&str; 5] =
+    ["libcudart.so", "libcudart_static.a", "libcudadevrt.a", "libcublas.so", "libcublasLt.so"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder to put bin, include and lib in
@@ -25,11 +32,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     build(&args.out, args.debug)?;
-    println!("wrote lib/libhip_rt.so, include and bin/hipcc in {}", args.out.display());
+    println!("wrote lib/libhip_rt.so, include, bin/hipcc and bin/nvcc in {}", args.out.display());
     Ok(())
 }
 
-/// Installs the library, the headers and the wrapper under `out`.
+/// Installs the library, the headers, the compilers and the files for CMake under `out`.
 pub(crate) fn build(out: &Path, debug: bool) -> Result<()> {
     let (bin, lib) = (out.join("bin"), out.join("lib"));
     for folder in [&bin, &lib] {
@@ -37,9 +44,16 @@ pub(crate) fn build(out: &Path, debug: bool) -> Result<()> {
     }
     copy(&compile_library(debug)?, &lib.join("libhip_rt.so"))?;
     copy(&in_crate("include"), &out.join("include"))?;
-    let mut wrapper = Command::new("gcc");
-    wrapper.arg(in_crate("capi/hipcc.c")).arg("-o").arg(bin.join("hipcc"));
-    output(link(&mut wrapper, out)).map(drop)
+    copy(&in_crate("capi/cmake"), &lib.join("cmake"))?;
+    for name in CUDA_LIBRARIES {
+        fs::write(lib.join(name), "INPUT(libhip_rt.so)\n")?;
+    }
+    for name in COMPILERS {
+        let mut wrapper = Command::new("gcc");
+        wrapper.arg(in_crate("capi/hipcc.c")).arg("-o").arg(bin.join(name));
+        output(link(&mut wrapper, out))?;
+    }
+    Ok(())
 }
 
 /// Only this command makes a shared library, so that the crate's other users need not link one.

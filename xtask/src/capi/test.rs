@@ -16,6 +16,8 @@ use crate::cargo::root;
 /// The export that only the wrapper uses.
 const WRAPPER_MAIN: &str = "hipRtCompilerMain";
 
+const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder to build in
@@ -26,14 +28,28 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let prefix = path::absolute(args.out)?;
     build(&prefix, true)?;
-    let functions = declared(&prefix.join("include/hip"))?;
+    let functions = declared(&prefix.join("include"))?;
     let mut exports = exported(&prefix.join("lib/libhip_rt.so"))?;
     exports.remove(WRAPPER_MAIN);
     let strays: Vec<_> = functions.symmetric_difference(&exports).collect();
     ensure!(strays.is_empty(), "these are declared or exported, but not both: {strays:?}");
     println!("the headers and the library agree on {} functions", functions.len());
 
-    run_programs(&in_crate(""), &prefix, &functions)
+    run_programs(&in_crate(""), &prefix, &functions)?;
+    run_cmake_project(&prefix)
+}
+
+/// Builds and runs a project that uses both languages and both packages.
+fn run_cmake_project(prefix: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let mut configure = Command::new("cmake");
+    configure.arg("-S").arg(in_crate("capi/tests/cmake")).arg("-B").arg(folder.path());
+    output(configure.arg("--toolchain").arg(prefix.join("lib/cmake/hip-rt/toolchain.cmake")))?;
+    output(Command::new("cmake").arg("--build").arg(folder.path()))?;
+    let mut test = Command::new("ctest");
+    output(test.arg("--no-tests=error").current_dir(&folder))?;
+    println!("the CMake project passed");
+    Ok(())
 }
 
 /// Checks that the C programs of another version of the crate, built with that version's headers,
@@ -41,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 pub(crate) fn run_released(released: &Path) -> Result<()> {
     let prefix = root().join("target/capi");
     build(&prefix, true)?;
-    let functions = declared(&released.join("include/hip"))?;
+    let functions = declared(&released.join("include"))?;
     let exports = exported(&prefix.join("lib/libhip_rt.so"))?;
     let wanted = functions.iter().map(String::as_str).chain([WRAPPER_MAIN]);
     let gone: Vec<_> = wanted.filter(|&name| !exports.contains(name)).collect();
@@ -59,7 +75,7 @@ fn run_programs(crate_folder: &Path, prefix: &Path, functions: &BTreeSet<String>
     for source in sources.collect::<Result<BTreeSet<_>>>()? {
         let program = folder.join(source.file_stem().unwrap_or_default());
         let Some(mut compiler) = compiler(&source, &include, prefix) else { continue };
-        output(compiler.args(["-Wall", "-Wextra", "-Werror", "-o"]).arg(&program))?;
+        output(compiler.arg("-o").arg(&program))?;
         output(Command::new(&program).args(functions).current_dir(&folder))?;
         println!("{} passed", source.file_name().unwrap_or_default().display());
     }
@@ -72,10 +88,16 @@ fn compiler(source: &Path, include: &Path, prefix: &Path) -> Option<Command> {
         "c" => ("gcc".into(), "-std=gnu11"),
         "cpp" => ("g++".into(), "-std=c++17"),
         "hip" => (prefix.join("bin/hipcc"), "--offload-arch=gfx90a"),
+        "cu" => (prefix.join("bin/nvcc"), "-arch=sm_90"),
         _ => return None,
     };
     let mut command = Command::new(&program);
     command.arg(standard).arg(source);
+    if program.ends_with("nvcc") {
+        command.args(["-Xcompiler", &WARNINGS.join(","), "-lcublas", "-lcublasLt"]);
+    } else {
+        command.args(WARNINGS);
+    }
     if program.is_relative() {
         link(command.arg("-pthread").arg("-I").arg(include), prefix).arg("-ldl");
     }

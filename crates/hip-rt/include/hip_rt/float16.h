@@ -80,6 +80,11 @@ template <class Format> struct Float16 {
 
 template <class Format> struct alignas(4) Float16Pair {
   Float16<Format> x, y;
+
+#if defined(__HIP_EMULATED_HOSTED__) && defined(__CUDACC__)
+  Float16Pair() = default;
+  Float16Pair(Float16<Format> x, Float16<Format> y) : x(x), y(y) {}
+#endif
 };
 
 // Both operands have one format. Any other mixture converts to float.

@@ -1,6 +1,6 @@
 //! Versions, and finding, choosing and waiting for devices.
 
-use super::{Status, call, guard, managed, pointer::Out, settings};
+use super::{Status, call, guard, managed, pointer::Out, query, settings};
 use crate::{
     backend::DeviceProperties,
     base::BackendKind,
@@ -50,17 +50,17 @@ extern "C" fn hipRuntimeGetVersion(version: Out<i32>) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDeviceCount(count: Out<i32>) -> Status {
     count.offer(0);
-    call(|hip| count.fill(|| Ok(hip.device_count() as i32)))
+    query(|hip| count.fill(|| Ok(hip.device_count() as i32)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDevice(device: Out<i32>) -> Status {
-    call(|hip| device.fill(|| Ok(hip.device() as i32)))
+    query(|hip| device.fill(|| Ok(hip.device() as i32)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSetDevice(device: i32) -> Status {
-    call(|hip| hip.set_device(index(device)?))
+    query(|hip| hip.set_device(index(device)?))
 }
 
 #[unsafe(no_mangle)]
@@ -96,7 +96,7 @@ extern "C" fn hipDeviceSynchronize() -> Status {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipDeviceReset() -> Status {
-    call(|hip| {
+    query(|hip| {
         let device = hip.device();
         // SAFETY: HIP forbids the caller to use the device's memory afterwards.
         unsafe { hip.device_reset() }?;

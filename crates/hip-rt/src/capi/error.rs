@@ -25,19 +25,25 @@ thread_local! {
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> Status {
     let outcome = catch_unwind(AssertUnwindSafe(body))
         .unwrap_or_else(|_| Err(error!(Unknown, "hip-rt has a bug, and panicked")));
-    outcome.map_or_else(|failure| remember(&failure), |()| SUCCESS)
+    let Err(failure) = outcome else { return SUCCESS };
+    if is_fault(failure.code()) || failure.code() == ErrorCode::NoBinaryForGpu {
+        // As GPU drivers do, since the code does not say which kernel failed or could not start.
+        _ = writeln!(io::stderr(), "hip-rt: {failure}");
+    }
+    remember(&failure)
 }
 
+/// Whether a code means that a kernel failed as it ran.
+pub(super) fn is_fault(code: ErrorCode) -> bool {
+    matches!(code, ErrorCode::IllegalAddress | ErrorCode::Assert | ErrorCode::LaunchFailure)
+}
+
+/// Makes a failure the last error.
 #[cold]
-fn remember(failure: &Error) -> Status {
+pub(super) fn remember(failure: &Error) -> Status {
     let code = failure.code();
     if code == ErrorCode::NotReady {
         return code as Status;
-    }
-    use ErrorCode::{Assert, IllegalAddress, LaunchFailure, NoBinaryForGpu};
-    if matches!(code, IllegalAddress | Assert | LaunchFailure | NoBinaryForGpu) {
-        // As GPU drivers do, since the code does not say which kernel failed or could not start.
-        _ = writeln!(io::stderr(), "hip-rt: {failure}");
     }
     LAST.set(code as Status);
     // A thread that is ending keeps only the code.

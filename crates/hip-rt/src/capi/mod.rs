@@ -13,6 +13,7 @@ mod array;
 mod capture;
 mod child;
 mod copy;
+mod cuda;
 mod device;
 mod error;
 mod event;
@@ -57,6 +58,14 @@ const _: () = assert!(size_of::<usize>() == size_of::<Address>(), "HIP is for 64
 
 /// Runs a function's body with the process's runtime, which the first call starts.
 fn call(body: impl FnOnce(&Core) -> Result<()>) -> Status {
+    if cuda::in_force() {
+        return cuda::call(body);
+    }
+    query(body)
+}
+
+/// As [`call`], for a function that CUDA still answers after a kernel has failed.
+fn query(body: impl FnOnce(&Core) -> Result<()>) -> Status {
     guard(|| body(runtime()?))
 }
 
@@ -71,6 +80,9 @@ fn start() -> Result<&'static Runtime> {
     thread_local!(static STARTING: Cell<bool> = const { Cell::new(false) });
 
     let mut config = Config::from_env()?.with_emulated_fallback(true);
+    if cuda::in_force() {
+        config = config.with_emulated_warp_size(32);
+    }
     let named = setting("HIP_RT_CAPI_BACKEND")?.or(config.backend);
     config.backend = named.or(hosted::has_kernels().then_some(BackendKind::Emulated));
     ensure!(

@@ -1,10 +1,11 @@
-//! `hipcc`: g++, with HIP's syntax rewritten between preprocessing and compiling.
+//! `hipcc` and `nvcc`: g++, with the kernel syntax rewritten between preprocessing and compiling.
 //!
 //! g++ reads the command line and does the work, so every option of its own works as ever. It is
 //! told to preprocess in a stage of its own and to start each stage through this program, which
 //! thereby gets to change what the compiler reads.
 
 mod genco;
+mod nvcc;
 mod options;
 
 use std::{
@@ -33,17 +34,32 @@ fn run(command: &mut Command) -> io::Result<i32> {
     Ok(status.code().unwrap_or(1))
 }
 
-fn drive(arguments: Vec<OsString>) -> io::Result<i32> {
-    let this = env::current_exe()?;
+/// Which compiler this program was installed as.
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Hip,
+    Cuda,
+}
+
+fn drive(this: &Path, dialect: Dialect, arguments: Vec<OsString>) -> io::Result<i32> {
     let prefix = this.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let (library, mut wrapper) = (prefix.join("lib"), this.clone().into_os_string());
+    let (library, mut wrapper) = (prefix.join("lib"), this.as_os_str().to_owned());
     wrapper.push(format!(",{STAGE}"));
     // With a library to link, g++ would take a question such as `-v` for an order to build.
     let has_inputs =
         arguments.iter().any(|argument| !argument.as_encoded_bytes().starts_with(b"-"));
     let mut command = Command::new("g++");
     command.args(FLAGS).arg("-wrapper").arg(wrapper).arg("-isystem").arg(prefix.join("include"));
+    command.args(match dialect {
+        Dialect::Hip => ["-D__HIPCC__", "-D__HIP_PLATFORM_AMD__"].as_slice(),
+        Dialect::Cuda => &["-D__NVCC__"],
+    });
+    // The linker searches the archives of a group until it finds no more, so any order will do.
+    let groups = has_inputs
+        && !arguments.iter().any(|argument| argument.to_string_lossy().contains("--start-group"));
+    command.args(groups.then_some("-Wl,--start-group"));
     command.args(translate(arguments.into_iter()));
+    command.args(groups.then_some("-Wl,--end-group"));
     if has_inputs {
         command.arg("-L").arg(&library).arg("-lhip_rt");
         command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&library);
@@ -51,7 +67,10 @@ fn drive(arguments: Vec<OsString>) -> io::Result<i32> {
     run(&mut command)
 }
 
-fn stage(program: &OsString, arguments: &mut [OsString]) -> io::Result<i32> {
+fn stage(dialect: Dialect, program: &OsString, arguments: &mut [OsString]) -> io::Result<i32> {
+    if dialect == Dialect::Cuda && nvcc::preprocesses_cuda(arguments) {
+        return run(Command::new(program).args(nvcc::FOR_CUDA).args(arguments));
+    }
     let rewritten = tempfile::Builder::new().prefix("hipcc-").suffix(".ii").tempfile()?;
     let flag = arguments.iter().position(|argument| argument == "-fpreprocessed");
     if let Some(input) = flag.and_then(|at| arguments.get_mut(at + 1))
@@ -66,18 +85,38 @@ fn stage(program: &OsString, arguments: &mut [OsString]) -> io::Result<i32> {
     run(Command::new(program).args(arguments))
 }
 
-/// All of `hipcc`, which is here so that it need not be a second copy of the library.
+fn compiler(this: &Path, dialect: Dialect, mut arguments: Vec<OsString>) -> io::Result<i32> {
+    let has = |arguments: &[OsString], option| arguments.iter().any(|given| given == option);
+    match (&mut arguments[..], dialect) {
+        ([first, program, rest @ ..], _) if first == STAGE => stage(dialect, program, rest),
+        (all, Dialect::Hip) if has(all, "--genco") => compile_module(all),
+        (_, Dialect::Hip) => drive(this, dialect, arguments),
+        (all, Dialect::Cuda) if has(all, "--version") || has(all, "-V") => {
+            writeln!(io::stdout(), "{}", nvcc::VERSION).map(|()| 0)
+        }
+        (_, Dialect::Cuda) => match nvcc::translate(arguments)? {
+            nvcc::Job::Compile(arguments) => drive(this, dialect, arguments),
+            nvcc::Job::Archive { output, objects } => {
+                run(Command::new("ar").arg("rcs").arg(output).args(objects))
+            }
+        },
+    }
+}
+
+/// All of both compilers, which are here so that neither need be a second copy of the library.
 #[unsafe(no_mangle)]
 extern "C" fn hipRtCompilerMain() -> i32 {
     let main = || {
-        let mut arguments: Vec<_> = env::args_os().skip(1).collect();
-        let outcome = match &mut arguments[..] {
-            [first, program, rest @ ..] if first == STAGE => stage(program, rest),
-            all if all.iter().any(|argument| argument == "--genco") => compile_module(all),
-            _ => drive(arguments),
-        };
+        let mut name = "hipcc";
+        let outcome = env::current_exe().and_then(|this| {
+            let dialect = if this.ends_with("nvcc") { Dialect::Cuda } else { Dialect::Hip };
+            if dialect == Dialect::Cuda {
+                name = "nvcc";
+            }
+            compiler(&this, dialect, env::args_os().skip(1).collect())
+        });
         outcome.unwrap_or_else(|why| {
-            _ = writeln!(io::stderr(), "hipcc: {why}");
+            _ = writeln!(io::stderr(), "{name}: {why}");
             1
         })
     };

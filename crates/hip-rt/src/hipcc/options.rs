@@ -8,8 +8,6 @@ pub(super) const FLAGS: &[&str] = &[
     "-pthread",
     // As with AMD's hipcc, code is optimised unless a later option says otherwise.
     "-O2",
-    "-D__HIPCC__",
-    "-D__HIP_PLATFORM_AMD__",
     "-D__HIP_RT_HIPCC__",
     // GPU compilers bear with what these allow, and know `#pragma unroll`.
     "-fno-strict-aliasing",
@@ -29,6 +27,9 @@ const IGNORED: &[&str] = &[
     "-munsafe-fp-atomics",
     "-lamdhip64",
     "-lhiprtc",
+    "--rtlib=",
+    "-unwindlib=",
+    "--cuda-host-only",
 ];
 
 /// Options whose next argument looks like a source and is not one.

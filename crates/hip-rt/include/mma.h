@@ -1,0 +1,3 @@
+#pragma once
+
+#error "hip-rt has no tensor-core intrinsics"
