@@ -38,7 +38,8 @@ struct Thread {
 }
 
 impl Threads {
-    /// `grid` is where the blocks of a cooperative launch meet.
+    /// `grid` is where the blocks of a cooperative launch meet. Once it has run such a block, this
+    /// can run no larger one.
     ///
     /// # Safety
     ///

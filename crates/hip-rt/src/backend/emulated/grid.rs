@@ -2,9 +2,10 @@
 
 use std::{
     alloc::{self, Layout},
+    cell::Cell,
     ptr,
     sync::{
-        LazyLock, OnceLock,
+        Arc, LazyLock, OnceLock, Weak,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     thread,
@@ -63,7 +64,7 @@ enum Share<'a> {
     Until(Instant),
     Rest,
     /// One of a cooperative launch.
-    One(&'a Barrier),
+    One(&'a Barrier, &'a Mutex<Vec<Threads>>),
 }
 
 impl Grid<'_> {
@@ -90,10 +91,11 @@ impl Grid<'_> {
     fn run_at_once(&self) {
         let blocks = self.call.grid.count();
         let barrier = &Barrier::new(blocks);
+        let spare = &Resident::for_size(self.call.block.count());
         let block = || {
             // None starts until all can, since it might spin on one that cannot.
             if barrier.meet() {
-                self.work(Share::One(barrier));
+                self.work(Share::One(barrier, &spare.threads));
                 barrier.close();
             }
         };
@@ -111,7 +113,10 @@ impl Grid<'_> {
 
     /// Runs blocks until none is left to start, or until this host thread has done its share.
     fn work(&self, share: Share<'_>) {
-        let barrier = if let Share::One(barrier) = share { Some(barrier) } else { None };
+        let (barrier, spare) = match share {
+            Share::One(barrier, spare) => (Some(barrier), spare),
+            _ => (None, &SPARE_THREADS),
+        };
         let call = self.call;
         let shared = DYNAMIC_SHARED.with(|shared| shared.0);
         let arguments = call.args.pointers();
@@ -129,8 +134,7 @@ impl Grid<'_> {
             arguments: arguments.as_ptr(),
             yielder: ptr::null(),
         };
-        let spare = if call.cooperative { None } else { SPARE_THREADS.lock().pop() };
-        let mut threads = spare.unwrap_or_default();
+        let mut threads = spare.lock().pop().unwrap_or_default();
         let (blocks, size) = (call.grid.count(), call.block.count() as u32);
         // SAFETY: the core has checked that the launch's share of the buffer is within the maximum.
         let end = unsafe { shared.add(call.shared_bytes) };
@@ -160,15 +164,13 @@ impl Grid<'_> {
                         && Instant::now() > deadline
                 }
                 Share::Rest => false,
-                Share::One(_) => true,
+                Share::One(..) => true,
             };
             if done {
                 break;
             }
         }
-        if !call.cooperative {
-            SPARE_THREADS.lock().push(threads);
-        }
+        spare.lock().push(threads);
         // SAFETY: the red zone was armed above.
         if unsafe { memory::damage(end) }.is_some() {
             let bytes = call.shared_bytes;
@@ -183,6 +185,35 @@ impl Grid<'_> {
     fn fail(&self, failure: Error) {
         self.failure.get_or_init(|| failure);
         self.next.fetch_max(self.call.grid.count(), Relaxed);
+    }
+}
+
+/// The fibers that cooperative launches of one block size leave for the next. They can fill a
+/// gigabyte, so they go when the size changes, or the workers that used them run out of work.
+struct Resident {
+    block_size: u64,
+    threads: Mutex<Vec<Threads>>,
+}
+
+impl Resident {
+    fn for_size(block_size: u64) -> Arc<Self> {
+        static LATEST: Mutex<Weak<Resident>> = Mutex::new(Weak::new());
+        thread_local! {
+            static KEPT: Cell<Option<Arc<Resident>>> = const { Cell::new(None) };
+        }
+        let mut latest = LATEST.lock();
+        let resident = match latest.upgrade() {
+            Some(same) if same.block_size == block_size => same,
+            other => {
+                if let Some(other) = other {
+                    other.threads.lock().clear();
+                }
+                Arc::new(Self { block_size, threads: Mutex::default() })
+            }
+        };
+        *latest = Arc::downgrade(&resident);
+        KEPT.set(Some(resident.clone()));
+        resident
     }
 }
 

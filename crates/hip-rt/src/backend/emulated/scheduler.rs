@@ -205,7 +205,7 @@ impl Scheduler {
             let wake = match state.next_start(now) {
                 Some(start) if start <= now => {
                     self.run_next(&mut state, now);
-                    last_busy = now;
+                    last_busy = Instant::now();
                     continue;
                 }
                 Some(start) if state.alarm.is_none_or(|alarm| start < alarm) => {

@@ -62,10 +62,16 @@ inline thread_group tiled_partition(const thread_group& parent, unsigned size, H
 template <class Group, class Label>
 coalesced_group labeled_partition(const Group& parent, Label label, HIP_RT_SITE) {
   const details::Lanes all = details::lanes_to_split(parent, site);
-  const details::Lanes lanes = __match_any_sync(all, label, site);
-  const unsigned first = __builtin_ctzll(lanes);
-  const details::Lanes firsts = __ballot_sync(all, __lane_id() == first, site);
-  const unsigned index = __popcll(firsts & details::first_lanes(first)), count = __popcll(firsts);
+  details::Lanes lanes = 0;
+  unsigned index = 0, count = 0;
+  // Each round settles the lanes that have the label of the first one left.
+  for (details::Lanes left = __ballot_sync(all, 1, site); left; ++count) {
+    const Label other = hip_emulated::shuffle(all, label, __builtin_ctzll(left), site);
+    const bool equal = __builtin_memcmp(&other, &label, sizeof label) == 0;
+    const details::Lanes same = __ballot_sync(all, equal, site);
+    if (equal) lanes = same, index = count;
+    left &= ~(same | (left & -left));
+  }
   return details::Access::make<coalesced_group>(lanes, index, count);
 }
 
