@@ -196,6 +196,15 @@ fn shards_follow_autocast_only_inside_it(world: &ProcessGroup) -> Result<()> {
         .slice(0, 2 * world.rank() as i64..2 * world.rank() as i64 + 2)?;
     assert_close(&layer.weight.grad().unwrap(), &own_rows, 0.0);
     assert_close(&gather(&layer, |layer| Ok(layer.weight.clone()))?, &whole.weight, 0.0);
+
+    let norm = aten_nn::LayerNorm::new([4])?.to(world.device())?;
+    let sharded = shard_with(norm.clone(), world, ShardOptions::new().with_autocast(true))?;
+    let normed = |norm| {
+        aten::autocast(ScalarType::BFloat16, || {
+            gather(norm, |norm: &aten_nn::LayerNorm| norm.forward(&x))
+        })
+    };
+    assert_close(&normed(&sharded)?, &normed(&norm)?, 0.0);
     Ok(())
 }
 

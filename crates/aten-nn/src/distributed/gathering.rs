@@ -127,9 +127,12 @@ impl Unit {
             own.register_hook(move |sum| (sum / size as f64).map(Some))?;
         }
         let all = group.all_gather(&own.to(self.dtype)?.unsqueeze(0)?, 0)?;
-        let whole = |(columns, (_, shard)): (Tensor, &(_, Arc<Shard>))| {
+        let whole = |(columns, (own, shard)): (Tensor, &(Tensor, Arc<Shard>))| {
             let (padded, len) = (columns.reshape([columns.numel()])?, shard.sizes.iter().product());
-            if len < padded.numel() { padded.narrow(0, 0, len)? } else { padded }.view(&shard.sizes)
+            let whole = if len < padded.numel() { padded.narrow(0, 0, len)? } else { padded };
+            // Autocast leaves some normalisations alone, and they refuse a weight that is narrower than their input.
+            let dtype = if shard.sizes.len() < 2 { own.dtype() } else { self.dtype };
+            whole.view(&shard.sizes)?.to(dtype)
         };
         all.split_with_sizes(lens, 1)?.into_iter().zip(&self.shards).map(whole).collect()
     }
