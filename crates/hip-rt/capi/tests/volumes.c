@@ -45,7 +45,7 @@ static void a_box_leaves_the_rest_alone(void) {
 
 static void the_drivers_forms_copy_the_same(void) {
   hipPitchedPtr volume = new_dots();
-  HIP_MEMCPY3D slices = {.srcMemoryType = hipMemoryTypeHost, .srcHost = "abcd", .srcPitch = 2, .srcHeight = 1,
+  HIP_MEMCPY3D slices = {.srcMemoryType = hipMemoryTypeHost, .srcHost = "abcd", .srcPitch = 2,
                          .dstMemoryType = hipMemoryTypeDevice, .dstDevice = volume.ptr, .dstY = 2,
                          .dstPitch = volume.pitch, .dstHeight = 3, .WidthInBytes = 2, .Height = 1, .Depth = 2};
   hip_Memcpy2D rows = {.srcMemoryType = hipMemoryTypeHost, .srcHost = "yz", .srcPitch = 1,

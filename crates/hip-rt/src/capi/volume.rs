@@ -157,14 +157,18 @@ impl Located {
     }
 }
 
-fn between(from: (End, bool), to: (End, bool), extent: [usize; 3]) -> CopyParams {
+fn between(from: (End, bool), to: (End, bool), extent: [usize; 3]) -> Result<CopyParams> {
+    // These forms have another code for a short pitch than the rest.
+    let ([width, height, depth], pitch) = (extent, from.0.volume.pitch.min(to.0.volume.pitch));
+    let fits = width <= pitch || height.saturating_mul(depth) <= 1;
+    ensure!(fits, InvalidValue, "rows of {width} bytes do not fit a pitch of {pitch}");
     let kind = match (from.1, to.1) {
         (false, true) => 1,
         (true, false) => 2,
         (true, true) => 3,
         (false, false) => 4,
     };
-    CopyParams { from: from.0, to: to.0, extent, kind }
+    Ok(CopyParams { from: from.0, to: to.0, extent, kind })
 }
 
 /// `hip_Memcpy2D`.
@@ -183,7 +187,7 @@ impl DriverRows {
         let [width, height] = self.extent;
         let end = |end: Located, [x, y]: [usize; 2]| end.end([x, y, 0], height);
         let (from, to) = (end(self.from, self.from_position)?, end(self.to, self.to_position)?);
-        Ok(between(from, to, [width, height, 1]))
+        between(from, to, [width, height, 1])
     }
 }
 
@@ -207,14 +211,23 @@ struct DriverEnd {
 
 impl DriverSlices {
     fn params(self) -> Result<CopyParams> {
-        let end = |end: DriverEnd| end.located.end(end.position, end.height);
-        Ok(between(end(self.from)?, end(self.to)?, self.extent))
+        let height = self.extent[1];
+        let end = |end: DriverEnd| {
+            // With no height, a slice has just the rows that are copied.
+            end.located.end(end.position, if end.height == 0 { height } else { end.height })
+        };
+        between(end(self.from)?, end(self.to)?, self.extent)
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemcpyParam2D(rows: In<DriverRows>) -> Status {
     call(|hip| rows.read()?.params()?.now(hip))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvMemcpy2DUnaligned(rows: In<DriverRows>) -> Status {
+    hipMemcpyParam2D(rows)
 }
 
 #[unsafe(no_mangle)]

@@ -54,6 +54,6 @@ hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags);
 hipError_t hipDeviceDisablePeerAccess(int peer);
 hipError_t hipDeviceGetP2PAttribute(int* value, hipDeviceP2PAttr attribute, int device, int peer);
 
-// These give hipErrorNotSupported, as AMD's do. (CUDA's succeed when no profiler is attached.)
+// These give hipErrorNotSupported, as AMD's do.
 hipError_t hipProfilerStart(void);
 hipError_t hipProfilerStop(void);

@@ -44,8 +44,9 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, T kernel, i
 }
 
 template <class T>
-hipError_t hipOccupancyMaxPotentialBlockSizeWithFlags(int* grid, int* block, T kernel, size_t sharedBytes = 0,
-                                                      int limit = 0, unsigned flags = 0) {
+inline hipError_t hipOccupancyMaxPotentialBlockSizeWithFlags(int* grid, int* block, T kernel,
+                                                             size_t sharedBytes = 0, int limit = 0,
+                                                             unsigned flags = 0) {
   const hipFunction_t function = (hipFunction_t)hip_rt::hosted::address_of(kernel, 0);
   return hipModuleOccupancyMaxPotentialBlockSizeWithFlags(grid, block, function, sharedBytes, limit, flags);
 }

@@ -33,6 +33,7 @@ hipError_t hipMalloc3D(hipPitchedPtr* volume, hipExtent extent);
 hipError_t hipMemAllocPitch(hipDeviceptr_t* pointer, size_t* pitch, size_t width, size_t height,
                             unsigned elementSize);
 hipError_t hipMemcpyParam2D(const hip_Memcpy2D* copy);
+hipError_t hipDrvMemcpy2DUnaligned(const hip_Memcpy2D* copy);
 hipError_t hipMemcpyParam2DAsync(const hip_Memcpy2D* copy, hipStream_t stream HIP_RT_DEFAULT(0));
 
 // One that takes only some rows of each slice is captured as a node for each slice.
