@@ -19,6 +19,8 @@ struct Release {
     /// Its tests that expect a wrong result which has been corrected, or the wording of a message.
     /// They still have to build.
     outdated_tests: &'static [&'static str],
+    /// The assertions of its C programs, by file, that the library lacks what it has gained since.
+    outdated_assertions: &'static [(&'static str, &'static str)],
 }
 
 const RELEASES: &[Release] = &[Release {
@@ -41,6 +43,10 @@ const RELEASES: &[Release] = &[Release {
         "record_stream::cpu_tensor_cuda_stream",
         "special_values::an_empty_reduction_gives_its_identity_or_an_error",
     ],
+    outdated_assertions: &[(
+        "memory.c",
+        "CHECK(!device.managedMemory && !attribute(hipDeviceAttributeManagedMemory));",
+    )],
 }];
 
 #[derive(clap::Args)]
@@ -67,13 +73,21 @@ pub(crate) fn run(Args { checks }: Args) -> Result<()> {
             match check {
                 Check::Api => compare_apis(&tree),
                 Check::Programs => programs::run(&tree, release.outdated_tests),
-                Check::C => capi::test::run_released(&tree.join("crates/hip-rt")),
+                Check::C => run_c_programs(&tree.join("crates/hip-rt"), release),
             }
             .with_context(|| format!("checking against the release {}", release.commit))?;
         }
         println!("nothing that was checked has broken since {}", release.commit);
     }
     Ok(())
+}
+
+fn run_c_programs(crate_folder: &Path, release: &Release) -> Result<()> {
+    for (file, assertion) in release.outdated_assertions {
+        let path = crate_folder.join("capi/tests").join(file);
+        fs::write(&path, fs::read_to_string(&path)?.replace(assertion, ""))?;
+    }
+    capi::test::run_released(crate_folder)
 }
 
 /// Writes out the files of a commit. Their path and times are always the same, so cargo's builds of

@@ -42,7 +42,8 @@ static void properties_and_attributes_agree(void) {
   SAME(memoryPoolsSupported, MemoryPoolsSupported);
   SAME(maxSharedMemoryPerMultiProcessor, MaxSharedMemoryPerMultiprocessor);
   SAME(clockInstructionRate, ClockInstructionRate);
-  CHECK(!device.managedMemory && !attribute(hipDeviceAttributeManagedMemory));
+  CHECK((size_t)device.managedMemory == attribute(hipDeviceAttributeManagedMemory));
+  CHECK(device.managedMemory == !strcmp(device.gcnArchName, "emulated"));
   CHECK((size_t)device.isLargeBar == attribute(hipDeviceAttributeIsLargeBar));
   CHECK(device.arch.has3dGrid && !device.arch.hasSurfaceFuncs && device.gcnArchName[0]);
   OK(hipMemGetInfo(&free, &total));

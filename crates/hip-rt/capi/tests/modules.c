@@ -70,6 +70,8 @@ static void kernels_take_their_arguments_in_both_ways(hipModule_t module) {
   OK(hipModuleLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
   OK(hipFuncGetAttribute(&most, HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, mirror));
   OK(hipFuncSetAttribute(mirror, hipFuncAttributeMaxDynamicSharedMemorySize, most));
+  OK(hipFuncSetAttribute(mirror, hipFuncAttributePreferredSharedMemoryCarveout, 50));
+  INVALID(hipFuncSetAttribute(mirror, hipFuncAttributePreferredSharedMemoryCarveout, 101));
   OK(hipModuleLaunchKernel(mirror, 1, 1, 1, 4, 1, 1, most, NULL, arguments + 1, NULL));
   CHECK(fetch(packed.x + 3) == 1120 && fetch(packed.x + 2) == 110 && fetch(packed.x + 1) == 0);
 

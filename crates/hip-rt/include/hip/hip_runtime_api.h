@@ -6,6 +6,7 @@
 #pragma once
 
 #include <hip/detail/builtins.h>
+#include <hip/detail/cooperative.h>
 #include <hip/detail/errors.h>
 #include <hip/detail/properties.h>
 #include <hip/detail/types.h>

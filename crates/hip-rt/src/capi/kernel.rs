@@ -45,8 +45,11 @@ impl KeptParams {
     }
 }
 
+/// How much of a multiprocessor's cache a kernel would like as shared memory. It is only a hint.
+const PREFERRED_CARVEOUT: i32 = 9;
+
 /// The kernel that `function` names, and whether it is one of the program's.
-fn find(hip: &Core, function: Address, device: usize) -> Result<(Kernel, bool)> {
+pub(super) fn find(hip: &Core, function: Address, device: usize) -> Result<(Kernel, bool)> {
     if let Some(kernel) = hosted::kernel(hip, function, device)? {
         return Ok((kernel, true));
     }
@@ -259,6 +262,10 @@ extern "C" fn hipFuncGetAttribute(value: Out<i32>, id: i32, function: FunctionHa
 extern "C" fn hipFuncSetAttribute(function: Address, id: i32, value: i32) -> Status {
     call(|hip| {
         let (kernel, _) = find(hip, function, hip.device())?;
+        if id == PREFERRED_CARVEOUT {
+            ensure!((-1..=100).contains(&value), InvalidValue, "{value} is not -1 or a percentage");
+            return Ok(());
+        }
         ensure!(id == MAX_DYNAMIC_SHARED, InvalidValue, "attribute {id} cannot be set");
         let most = attribute(hip, &kernel, id)?;
         ensure!((0..=most).contains(&value), InvalidValue, "{value} is not from 0 to {most} bytes");

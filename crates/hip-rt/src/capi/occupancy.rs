@@ -1,15 +1,14 @@
 //! What a kernel needs of a multiprocessor, and how many of its blocks fit one.
 
 use super::{
-    Address, Status, call, device, hosted,
+    Address, Status, call, device, kernel,
     pointer::Out,
     properties::{MAX_BLOCKS_PER_MULTIPROCESSOR, int},
     settings,
 };
 use crate::{
     backend::DeviceProperties,
-    base::FunctionHandle,
-    error::{Result, ensure, error},
+    error::{Result, ensure},
     raw::{Core, loaded::Kernel},
 };
 
@@ -31,11 +30,7 @@ struct Attributes {
 
 /// A kernel of the program or of a module, and its device.
 fn find(hip: &Core, function: Address) -> Result<(Kernel, &DeviceProperties)> {
-    let unknown = |_| error!(InvalidDeviceFunction, "{function:#x} is not a kernel");
-    let kernel = match hosted::kernel(hip, function, hip.device())? {
-        Some(kernel) => kernel,
-        None => hip.function(FunctionHandle::from_raw(function)).map_err(unknown)?,
-    };
+    let (kernel, _) = kernel::find(hip, function, hip.device())?;
     let device = hip.device_properties(kernel.device())?;
     Ok((kernel, device))
 }

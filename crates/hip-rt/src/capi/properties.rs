@@ -98,6 +98,7 @@ impl Properties {
     fn emulated(self, index: i32) -> Self {
         Self {
             host_reaches_memory: 1,
+            managed_memory: 1,
             concurrent_managed_access: 1,
             direct_managed_access: 1,
             host_register: 1,

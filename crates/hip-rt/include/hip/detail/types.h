@@ -186,6 +186,7 @@ typedef enum hipFunction_attribute {
 
 typedef enum hipFuncAttribute {
   hipFuncAttributeMaxDynamicSharedMemorySize = 8,
+  hipFuncAttributePreferredSharedMemoryCarveout = 9,
 } hipFuncAttribute;
 
 // Graphs
