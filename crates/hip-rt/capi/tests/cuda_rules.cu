@@ -68,6 +68,21 @@ void graphs_take_cudas_parameters() {
   GIVES(61, *sum);
 }
 
+__constant__ int step;
+
+__global__ void add_step(int* to) { atomicAdd(to, step); }
+
+void calls_have_cudas_defaults() {
+  int *sum = managed<int>(1), given = 4, found = 0;
+  void* arguments[] = {&sum};
+  OK(cudaMemcpyToSymbolAsync(step, &given, sizeof given));
+  OK(cudaLaunchCooperativeKernel(add_step, 2, 3, arguments));
+  OK(cudaLaunchCooperativeKernel((void*)add_step, 1, 1, arguments));
+  OK(cudaMemcpyFromSymbolAsync(&found, step, sizeof found));
+  OK(cudaDeviceSynchronize());
+  CHECK(*sum == 28 && found == 4);
+}
+
 void errors_have_cudas_names_and_numbers() {
   void* pointer;
   unsigned flags;
@@ -109,6 +124,7 @@ void a_kernels_fault_sticks() {
 int main() {
   builtins_follow_cuda();
   graphs_take_cudas_parameters();
+  calls_have_cudas_defaults();
   errors_have_cudas_names_and_numbers();
   a_kernels_fault_sticks();
 }

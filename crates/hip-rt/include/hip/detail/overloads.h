@@ -70,8 +70,8 @@ hipError_t hipMemcpyToSymbol(const T& symbol, const void* from, size_t bytes, si
 }
 
 template <class T>
-hipError_t hipMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset,
-                                  hipMemcpyKind kind, hipStream_t stream = 0) {
+hipError_t hipMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
+                                  hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = 0) {
   return hipMemcpyToSymbolAsync((const void*)&HIP_SYMBOL(symbol), from, bytes, offset, kind, stream);
 }
 
@@ -82,7 +82,7 @@ hipError_t hipMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t o
 }
 
 template <class T>
-hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset,
-                                    hipMemcpyKind kind, hipStream_t stream = 0) {
+hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
+                                    hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = 0) {
   return hipMemcpyFromSymbolAsync(to, (const void*)&HIP_SYMBOL(symbol), bytes, offset, kind, stream);
 }

@@ -97,6 +97,13 @@ static inline hipError_t cudaStreamGetFlags(hipStream_t stream, unsigned* flags)
 
 static inline hipError_t cudaEventCreate(hipEvent_t* event) { return hipEventCreate(event); }
 
+static inline hipError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block,
+                                                     void** arguments, size_t shared_bytes,
+                                                     hipStream_t stream) {
+  const unsigned bytes = shared_bytes < ~0u ? (unsigned)shared_bytes : ~0u;
+  return hipLaunchCooperativeKernel(kernel, grid, block, arguments, bytes, stream);
+}
+
 static inline hipError_t cudaMallocHost(void** pointer, size_t bytes) {
   return hipHostMalloc(pointer, bytes, 0);
 }
@@ -119,6 +126,12 @@ inline hipError_t cudaGraphInstantiate(hipGraphExec_t* exec, hipGraph_t graph, h
 
 inline hipError_t cudaEventCreate(hipEvent_t* event, unsigned flags) {
   return hipEventCreateWithFlags(event, flags);
+}
+
+template <class T>
+hipError_t cudaLaunchCooperativeKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
+                                       size_t shared_bytes = 0, hipStream_t stream = 0) {
+  return cudaLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, shared_bytes, stream);
 }
 
 template <class T> hipError_t cudaMallocHost(T** pointer, size_t bytes, unsigned flags = 0) {
