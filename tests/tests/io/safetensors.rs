@@ -155,3 +155,15 @@ fn a_reader_outlives_the_replacement_of_its_file() -> Result<()> {
     assert_eq!(reader.read("int8", Device::CPU)?.to_vec::<i8>()?, [0, 1, 2, 3, 4, 5]);
     Ok(())
 }
+
+#[test]
+fn metadata_is_written_in_order_so_equal_saves_are_equal_files() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("empty.safetensors");
+    let add = |options: SaveOptions, key| options.with_metadata(key, "\"");
+    let options = ["d", "b", "e", "a", "c"].into_iter().fold(SaveOptions::new(), add);
+    save_with(&path, Vec::<(&str, aten::Tensor)>::new(), options)?;
+    let header = r#"{"__metadata__":{"a":"\"","b":"\"","c":"\"","d":"\"","e":"\""}} "#;
+    assert_eq!(fs::read(path).unwrap(), file_of(header, &[]));
+    Ok(())
+}

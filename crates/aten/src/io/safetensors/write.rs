@@ -117,10 +117,14 @@ fn header(job: FileOp<'_>, tensors: &[(String, Tensor)], options: &SaveOptions) 
         entries.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
     }
 
-    let metadata = Some(&options.metadata).filter(|metadata| !metadata.is_empty());
-    let header = Metadata::new(metadata.map(|m| m.clone().into_iter().collect()), entries)
-        .map_err(|cause| job.error(Shape, cause))?;
+    let comma = if entries.is_empty() { "" } else { "," };
+    let header = Metadata::new(None, entries).map_err(|cause| job.error(Shape, cause))?;
     let mut text = serde_json::to_vec(&header).map_err(|cause| job.io_error(cause.into()))?;
+    if !options.metadata.is_empty() {
+        // The crate would write these in a random order, and equal saves would differ.
+        let sorted = serde_json::json!(options.metadata);
+        text.splice(1..1, format!("\"__metadata__\":{sorted}{comma}").bytes());
+    }
     text.resize(text.len().next_multiple_of(PREFIX), b' ');
     if text.len() as u64 > MAX_HEADER {
         let cause = format_args!("a header of {} bytes is more than {MAX_HEADER}", text.len());
