@@ -129,8 +129,8 @@ inline hipError_t cudaEventCreate(hipEvent_t* event, unsigned flags) {
 }
 
 template <class T>
-hipError_t cudaLaunchCooperativeKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
-                                       size_t shared_bytes = 0, hipStream_t stream = 0) {
+inline hipError_t cudaLaunchCooperativeKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
+                                              size_t shared_bytes = 0, hipStream_t stream = 0) {
   return cudaLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, shared_bytes, stream);
 }
 
