@@ -5,6 +5,7 @@
 #define CUBLAS_API_H_
 
 #include <cuda_runtime.h>
+#include <hip_rt/cuda/factorise.h>
 #include <hip_rt/cuda/product.h>
 
 typedef enum {
@@ -75,9 +76,11 @@ template <class T> Matrix column(const T* data, long long count, long long step)
   return {step < 0 && count > 0 ? data - (count - 1) * step : data, type_of<T>, step, 0};
 }
 
-inline cublasStatus_t run(const Product& product, hipStream_t stream) {
-  return launch(product, stream) == hipSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+inline cublasStatus_t launched(hipError_t status) {
+  return status == hipSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
+
+inline cublasStatus_t run(const Product& product, hipStream_t stream) { return launched(launch(product, stream)); }
 
 inline cublasStatus_t copied(hipError_t status) {
   return status == hipSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_MAPPING_ERROR;
@@ -175,6 +178,21 @@ HIP_RT_GEMM(H, __half, CUBLAS_COMPUTE_16F)
 HIP_RT_GEMM(S, float, CUBLAS_COMPUTE_32F)
 HIP_RT_GEMM(D, double, CUBLAS_COMPUTE_64F)
 #undef HIP_RT_GEMM
+
+// LU factorisation
+
+#define HIP_RT_GETRF(Letter, T)                                                                      \
+  inline cublasStatus_t cublas##Letter##getrfBatched(cublasHandle_t handle, int n, T* const a[],     \
+                                                     int lda, int* pivots, int* info, int batches) { \
+    HIP_RT_REQUIRE(batches >= 0 && fits(CUBLAS_OP_N, n, n, lda));                                    \
+    if (n == 0 || batches == 0) return CUBLAS_STATUS_SUCCESS;                                        \
+    if (!a || !info) return CUBLAS_STATUS_INVALID_VALUE;                                             \
+    void* arguments[] = {&n, &a, &lda, &pivots, &info};                                              \
+    return launched(hipLaunchKernel(factorise<T>, dim3(batches), dim3(1), arguments, 0, handle->stream)); \
+  }
+HIP_RT_GETRF(S, float)
+HIP_RT_GETRF(D, double)
+#undef HIP_RT_GETRF
 
 // Vectors, each function as a product of thin matrices
 

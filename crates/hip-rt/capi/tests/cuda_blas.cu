@@ -8,8 +8,8 @@
 
 #include "cuda_check.h"
 
-// No multiples of a tile, and each matrix has room for any operation's shape.
-constexpr int m = 37, n = 70, k = 9, leading = 72, room = leading * leading;
+// Each is a little over a tile or a slab, and each matrix has room for any operation's shape.
+constexpr int m = 67, n = 70, k = 35, leading = 72, room = leading * leading;
 
 template <class T> T* numbers(int seed) {
   T* data = managed<T>(2 * room);
@@ -68,6 +68,25 @@ void vectors(cublasHandle_t handle) {
   GIVES(19 + 54 + 155, sum);
 }
 
+void lu_swaps_rows_and_finds_a_zero_pivot(cublasHandle_t handle) {
+  // Two matrices of 2 by 2, with a gap after each column. The second is singular.
+  const double given[] = {1, 4, 9, 3, 8, 9, 2, 1, 9, 4, 2, 9};
+  const double swapped[] = {4, 0.25, 9, 8, 1, 9, 2, 0.5, 9, 4, 0, 9}, in_order[] = {1, 4, 9, 3, -4, 9};
+  double *a = managed<double>(12), **each = managed<double*>(2);
+  int *pivots = managed<int>(4), *info = managed<int>(2);
+  each[0] = a, each[1] = a + 6;
+  OK(cublasSetVector(12, sizeof(double), given, 1, a, 1));
+  OK(cublasDgetrfBatched(handle, 2, each, 3, pivots, info, 2));
+  OK(cudaDeviceSynchronize());
+  for (int i = 0; i < 12; ++i) GIVES(swapped[i], a[i]);
+  CHECK(pivots[0] == 2 && pivots[1] == 2 && pivots[2] == 1 && pivots[3] == 2 && info[0] == 0 && info[1] == 2);
+  OK(cublasSetVector(6, sizeof(double), given, 1, a, 1));
+  OK(cublasDgetrfBatched(handle, 2, each, 3, nullptr, info, 1));
+  OK(cudaDeviceSynchronize());
+  for (int i = 0; i < 6; ++i) GIVES(in_order[i], a[i]);
+  GIVES(CUBLAS_STATUS_INVALID_VALUE, cublasDgetrfBatched(handle, -1, each, 3, pivots, info, 2));
+}
+
 void a_product_takes_a_bias_and_an_activation() {
   const float *a = numbers<float>(3), *b = numbers<float>(7), *bias = numbers<float>(11), alpha = 0.25, zero = 0;
   float* d = managed<float>(room);
@@ -101,6 +120,7 @@ int main() {
   batches<__nv_bfloat16, float, float>(handle, CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F);
   zero_does_not_read_and_bad_shapes_are_refused(handle);
   vectors(handle);
+  lu_swaps_rows_and_finds_a_zero_pivot(handle);
   OK(cublasDestroy(handle));
   a_product_takes_a_bias_and_an_activation();
 }

@@ -46,7 +46,50 @@ struct Product {
   Activation activation = Activation::None;
 };
 
-constexpr int tile = 32;
+// A tile of the result is `tile` by `tile`, and takes in `slab` terms of its sums at a time.
+constexpr int tile = 64, slab = 32;
+
+// Copies `count` rows from `top` on and `terms` columns from `first` on, a column after another.
+template <class Real>
+void gather(Real (*to)[tile], const Matrix& from, long long batch, long long top, long long first, int count, int terms) {
+  from.at(batch, top, first, [&](auto* corner) {
+    const long long down = from.row_step, across = from.column_step;
+    // Either way, the reads follow each other in memory.
+    if (across == 1) {
+      for (int i = 0; i < count; ++i) {
+        for (int k = 0; k < terms; ++k) to[k][i] = static_cast<Real>(corner[i * down + k]);
+      }
+    } else {
+      for (int k = 0; k < terms; ++k) {
+        for (int i = 0; i < count; ++i) to[k][i] = static_cast<Real>(corner[i * down + k * across]);
+      }
+    }
+  });
+}
+
+// Adds up a patch at a time, which is small enough to stay in any host's vector registers.
+template <class Real>
+void accumulate(Real (*sums)[tile], const Real (*a)[tile], const Real (*b)[tile], int rows, int columns, int terms) {
+  typedef Real Vector __attribute__((vector_size(16), aligned(sizeof(Real)), may_alias));
+  constexpr int lanes = sizeof(Vector) / sizeof(Real), down = 4, across = 2;
+  for (int left = 0; left < columns; left += across) {
+    for (int top = 0; top < rows; top += down * lanes) {
+      Vector patch[across][down] = {};
+      for (int k = 0; k < terms; ++k) {
+#pragma GCC unroll 8
+        for (int at = 0; at < across * down; ++at) {
+          const int i = at % down, j = at / down;
+          patch[j][i] += reinterpret_cast<const Vector*>(a[k] + top)[i] * b[k][left + j];
+        }
+      }
+#pragma GCC unroll 8
+      for (int at = 0; at < across * down; ++at) {
+        const int i = at % down, j = at / down;
+        reinterpret_cast<Vector*>(sums[left + j] + top)[i] += patch[j][i];
+      }
+    }
+  }
+}
 
 template <class Real> Real activate(Activation activation, Real x) {
   if (activation == Activation::Relu) return x < 0 ? 0 : x;
@@ -61,18 +104,23 @@ template <class Real> void multiply(Product p) {
   const long long top = blockIdx.x % down * tile, left = blockIdx.x / down % across * tile;
   const long long batch = blockIdx.x / down / across;
   const int rows = min(tile, p.rows - top), columns = min(tile, p.columns - left);
-  Real sums[tile][tile] = {}, slice[tile] = {};
+  const Matrix b_transposed = {p.b.data, p.b.type, p.b.column_step, p.b.row_step, p.b.batch_step};
   // As in BLAS, a factor of zero means that its matrices are not read.
-  for (long long k = 0; p.alpha != 0 && k < p.depth; ++k) {
-    for (int i = 0; i < rows; ++i) slice[i] = p.a.read<Real>(batch, top + i, k);
-    for (int j = 0; j < columns; ++j) {
-      const Real factor = p.b.read<Real>(batch, k, left + j);
-      for (int i = 0; i < tile; ++i) sums[j][i] += slice[i] * factor;
+  const bool has_terms = p.alpha != 0 && p.depth > 0;
+  Real sums[tile][tile];
+  if (has_terms) {
+    Real a[slab][tile] = {}, b[slab][tile] = {};
+    __builtin_memset(sums, 0, sizeof sums);
+    for (long long k = 0; k < p.depth; k += slab) {
+      const int terms = min(slab, p.depth - k);
+      gather(a, p.a, batch, top, k, rows, terms);
+      gather(b, b_transposed, batch, left, k, columns, terms);
+      accumulate(sums, a, b, rows, columns, terms);
     }
   }
   for (int j = 0; j < columns; ++j) {
     for (int i = 0; i < rows; ++i) {
-      Real value = Real(p.alpha) * sums[j][i];
+      Real value = has_terms ? Real(p.alpha) * sums[j][i] : 0;
       if (p.beta != 0) value += Real(p.beta) * p.c.read<Real>(batch, top + i, left + j);
       if (p.bias.data) value += p.bias.read<Real>(0, top + i, 0);
       p.d.at(batch, top + i, left + j, [&](auto* element) { *element = activate(p.activation, value); });
