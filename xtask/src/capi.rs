@@ -20,6 +20,9 @@ const COMPILERS: [&str; 3] = ["hipcc", "nvcc", "hip-rt-c++"];
 const CUDA_LIBRARIES: [&str; 5] =
     ["libcudart.so", "libcudart_static.a", "libcudadevrt.a", "libcublas.so", "libcublasLt.so"];
 
+/// The same for HIP programs that the host's compiler links.
+const HIP_LIBRARIES: [&str; 2] = ["libamdhip64.so", "libhiprtc.so"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder to put bin, include and lib in
@@ -45,7 +48,7 @@ pub(crate) fn build(out: &Path, debug: bool) -> Result<()> {
     copy(&compile_library(debug)?, &lib.join("libhip_rt.so"))?;
     copy(&in_crate("include"), &out.join("include"))?;
     copy(&in_crate("capi/cmake"), &lib.join("cmake"))?;
-    for name in CUDA_LIBRARIES {
+    for name in CUDA_LIBRARIES.iter().chain(&HIP_LIBRARIES) {
         fs::write(lib.join(name), "INPUT(libhip_rt.so)\n")?;
     }
     for name in COMPILERS {

@@ -4,6 +4,7 @@
 //! told to preprocess in a stage of its own and to start each stage through this program, which
 //! thereby gets to change what the compiler reads.
 
+mod archive;
 mod genco;
 mod nvcc;
 mod options;
@@ -90,6 +91,9 @@ fn compiler(this: &Path, dialect: Dialect, mut arguments: Vec<OsString>) -> io::
     match (&mut arguments[..], dialect) {
         ([first, program, rest @ ..], _) if first == STAGE => stage(dialect, program, rest),
         (all, Dialect::Hip) if has(all, "--genco") => compile_module(all),
+        (all, Dialect::Hip) if has(all, archive::OPTION) => {
+            archive::make_archive(arguments, |job| drive(this, dialect, job))
+        }
         (_, Dialect::Hip) => drive(this, dialect, arguments),
         (all, Dialect::Cuda) if has(all, "--version") || has(all, "-V") => {
             writeln!(io::stdout(), "{}", nvcc::VERSION).map(|()| 0)

@@ -33,7 +33,7 @@ const IGNORED: &[&str] = &[
 ];
 
 /// Options whose next argument looks like a source and is not one.
-const NAMING_FILES: &[&str] = &["-o", "-include", "-imacros", "-MF", "-MT", "-MQ"];
+pub(super) const NAMING_FILES: &[&str] = &["-o", "-include", "-imacros", "-MF", "-MT", "-MQ"];
 
 /// Turns hipcc's arguments into those of g++.
 pub(super) fn translate(mut arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {

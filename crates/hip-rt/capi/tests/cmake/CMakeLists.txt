@@ -19,6 +19,14 @@ add_executable(hip_language ../syntax.hip)
 add_executable(hip_package ../launch.cpp)
 target_link_libraries(hip_package hip::device)
 
-foreach(program cuda_from_c cuda_language hip_language hip_package)
+# As in a Makefile for ROCm: hipcc makes an archive, and the host's compiler links it by AMD's names.
+add_custom_command(OUTPUT libarchived.a DEPENDS archived.hip
+  COMMAND ${CUDAToolkit_BIN_DIR}/hipcc --emit-static-lib -fPIC -o libarchived.a ${PROJECT_SOURCE_DIR}/archived.hip)
+add_executable(hip_archive libarchived.a)
+set_target_properties(hip_archive PROPERTIES LINKER_LANGUAGE CXX)
+target_link_directories(hip_archive PRIVATE ${PROJECT_BINARY_DIR} ${CUDAToolkit_LIBRARY_DIR})
+target_link_libraries(hip_archive -larchived -lamdhip64 -lhiprtc)
+
+foreach(program cuda_from_c cuda_language hip_language hip_package hip_archive)
   add_test(${program} ${program})
 endforeach()

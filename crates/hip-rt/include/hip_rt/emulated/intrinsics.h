@@ -72,6 +72,12 @@ inline unsigned long long __brevll(unsigned long long x) {
   return reversed;
 }
 inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
+inline unsigned __bitextract_u32(unsigned x, unsigned first, unsigned count) {
+  return x >> (first & 31) & ((1u << (count & 31)) - 1);
+}
+inline unsigned long long __bitextract_u64(unsigned long long x, unsigned first, unsigned count) {
+  return x >> (first & 63) & ((1ull << (count & 63)) - 1);
+}
 inline int __mulhi(int x, int y) { return static_cast<long long>(x) * y >> 32; }
 inline unsigned __umulhi(unsigned x, unsigned y) { return static_cast<unsigned long long>(x) * y >> 32; }
 inline long long __mul64hi(long long x, long long y) { return static_cast<__int128_t>(x) * y >> 64; }
