@@ -1,5 +1,6 @@
 //! `build-capi`: hip-rt as a C library, with its headers and its compilers.
 
+mod planted;
 pub(crate) mod test;
 
 use std::{

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use super::{build, in_crate, link, output};
+use super::{build, in_crate, link, output, planted};
 use crate::cargo::root;
 
 /// The export that only the wrapper uses.
@@ -36,6 +36,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     println!("the headers and the library agree on {} functions", functions.len());
 
     run_programs(&in_crate(""), &prefix, &functions)?;
+    planted::run(&prefix)?;
     run_cmake_project(&prefix)
 }
 

@@ -210,7 +210,8 @@ impl Allocator {
 }
 
 static CACHING: LazyLock<AtomicBool> = LazyLock::new(|| {
-    AtomicBool::new(env::var_os("ATEN_NO_CACHING").is_none_or(|set| set.is_empty() || set == "0"))
+    let is_on = |name| env::var_os(name).filter(|set| !set.is_empty()).map(|set| set != "0");
+    AtomicBool::new(!is_on("ATEN_NO_CACHING").or(is_on("HIP_RT_SANITIZE")).unwrap_or(false))
 });
 
 /// Whether freed memory is kept for reuse. See [`set_caching`].
@@ -221,6 +222,7 @@ pub fn is_caching() -> bool {
 
 /// Turns caching on or off, as `ATEN_NO_CACHING=1` does. With it off, each later allocation is one
 /// of the driver's, of just its size in whole words, so that a memory checker sees an overrun.
+/// `HIP_RT_SANITIZE=1` turns it off too.
 #[doc(alias = "PYTORCH_NO_CUDA_MEMORY_CACHING")]
 pub fn set_caching(caching: bool) {
     CACHING.store(caching, Ordering::Relaxed);

@@ -166,6 +166,7 @@ impl Device {
     /// Compiles a source for this device, through the disk cache, and loads it.
     pub fn compile(&self, source: &Source) -> Result<Module> {
         self.runtime.check_process()?;
+        let source = self.runtime.raw().source_to_compile(source);
         self.load(&source.compile(self.properties().target())?)
     }
 
@@ -175,7 +176,7 @@ impl Device {
     #[doc(hidden)]
     pub fn start_compiling(&self, source: &Source, kernels: &[&str]) -> Result<Module> {
         self.runtime.check_process()?;
-        match source.look_up(self.properties().target())? {
+        match self.runtime.raw().source_to_compile(source).look_up(self.properties().target())? {
             Found::Object(object) => self.load(&object),
             Found::Job(job) => Module::start(self.runtime.raw(), self.index, job, kernels),
         }

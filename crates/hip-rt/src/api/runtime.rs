@@ -35,7 +35,7 @@ impl Runtime {
     /// Starts a runtime. With no GPU, and no emulation asked for, the error says what is missing.
     pub fn new(config: &Config) -> Result<Self> {
         let (kind, backend) = backend::choose(config)?;
-        let runtime = Self(Core::new(kind, backend, config.compile_threads()));
+        let runtime = Self(Core::new(kind, backend, config));
         runtime.set_checking(config.checking)?;
         Ok(runtime)
     }

@@ -12,7 +12,16 @@ use crate::{
 pub(crate) fn choose(config: &Config) -> Result<(BackendKind, Arc<dyn Backend>)> {
     /// The process that started a vendor's driver, which no child of it can start again.
     static DRIVER: OnceLock<Process> = OnceLock::new();
-    if config.backend != Some(BackendKind::Emulated) {
+    let named = config.backend.or(config.emulated.sanitized.then_some(BackendKind::Emulated));
+    if let Some(kind) =
+        named.filter(|&kind| kind != BackendKind::Emulated && config.emulated.sanitized)
+    {
+        return Err(error!(
+            InvalidValue,
+            "the sanitizer needs the emulated back end, and not {kind}"
+        ));
+    }
+    if named != Some(BackendKind::Emulated) {
         DRIVER.get().map_or(Ok(()), |process| process.check())?;
     }
     let open = |kind| {
@@ -22,7 +31,7 @@ pub(crate) fn choose(config: &Config) -> Result<(BackendKind, Arc<dyn Backend>)>
         }
         Ok((kind, backend))
     };
-    if let Some(kind) = config.backend {
+    if let Some(kind) = named {
         return open(kind);
     }
     let gpu = open(BackendKind::Nvidia)

@@ -33,6 +33,8 @@ pub(crate) enum Command {
     Graph(Arc<dyn NativeGraph>),
     /// Only as a step of a graph, on the back end that recorded it.
     Foreign(Arc<dyn NativeRecording>),
+    /// Only for the sanitizer: the buffer at this address counts as freed from here on.
+    Free(u64),
     /// Only as a step of a graph, where it joins its dependencies.
     Empty,
 }

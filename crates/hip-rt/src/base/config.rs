@@ -65,12 +65,14 @@ pub(crate) struct Emulation {
     /// Bytes on each device.
     pub(crate) memory: usize,
     pub(crate) seed: u64,
+    pub(crate) sanitized: bool,
 }
 
 impl Config {
     /// Whichever GPU is there, and no emulation. This ignores the environment.
     pub fn new() -> Self {
-        let emulated = Emulation { devices: 1, warp_size: 32, memory: 16 << 30, seed: 0 };
+        let emulated =
+            Emulation { devices: 1, warp_size: 32, memory: 16 << 30, seed: 0, sanitized: false };
         Self {
             backend: None,
             emulated,
@@ -93,6 +95,7 @@ impl Config {
         emulated.warp_size = setting("HIP_RT_EMULATED_WARP_SIZE")?.unwrap_or(emulated.warp_size);
         emulated.memory = setting("HIP_RT_EMULATED_MEMORY")?.unwrap_or(emulated.memory);
         emulated.seed = setting("HIP_RT_EMULATED_SEED")?.unwrap_or(emulated.seed);
+        emulated.sanitized = setting::<u8>("HIP_RT_SANITIZE")?.is_some_and(|value| value != 0);
         Ok(config)
     }
 
@@ -114,6 +117,16 @@ impl Config {
     #[must_use]
     pub fn with_checking(mut self, checking: bool) -> Self {
         self.checking = checking;
+        self
+    }
+
+    /// Runs on the emulated device, and checks every access of the kernels that it compiles
+    /// (`HIP_RT_SANITIZE=1`). A stray access, a read of memory that was never written, or a race is
+    /// printed with its kernel, block, thread and line, and **ends the process** with status 66.
+    /// It needs g++ 11 or later.
+    #[must_use]
+    pub fn with_sanitizer(mut self, sanitized: bool) -> Self {
+        self.emulated.sanitized = sanitized;
         self
     }
 

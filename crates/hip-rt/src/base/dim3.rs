@@ -21,6 +21,13 @@ impl Dim3 {
         (self.x as u64 * self.y as u64).saturating_mul(self.z as u64)
     }
 
+    /// The position of the element that has this rank.
+    pub(crate) fn index(self, rank: u64) -> Self {
+        let (row, x) = (rank / u64::from(self.x), rank % u64::from(self.x));
+        let (z, y) = (row / u64::from(self.y), row % u64::from(self.y));
+        Self { x: x as u32, y: y as u32, z: z as u32 }
+    }
+
     /// Whether each dimension is between 1 and that of `limit`.
     pub(crate) fn fits(self, limit: Self) -> bool {
         self.count() > 0 && self.x <= limit.x && self.y <= limit.y && self.z <= limit.z

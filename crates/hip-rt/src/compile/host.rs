@@ -6,6 +6,8 @@ use std::{
     process::Command,
 };
 
+use parking_lot::Mutex;
+
 use super::{
     Source, Target,
     compiler::{Compiler, refused},
@@ -39,6 +41,33 @@ const FLAGS: &[&str] = &[
     "-fno-sanitize-recover=all",
 ];
 
+/// Makes the headers add the sanitizer's functions.
+pub(crate) const SANITIZE: &str = "-D__HIP_SANITIZE__";
+
+/// What makes g++ call them.
+pub(crate) const SANITIZER_FLAGS: &[&str] = &[
+    "-fsanitize=thread",
+    "--param=tsan-distinguish-volatile=1",
+    "--param=tsan-instrument-func-entry-exit=0",
+    "-Wno-tsan",
+    // The accesses must be the source's own, with none added, moved, or shared between lines.
+    "-fno-aggressive-loop-optimizations",
+    "-fno-tree-loop-im",
+    "-fno-tree-pre",
+    "-fno-code-hoisting",
+    "-fno-hoist-adjacent-loads",
+    "-fno-tree-cselim",
+    "-fno-tree-sink",
+    "-fno-tree-tail-merge",
+    "-fno-crossjumping",
+    "-fno-ipa-icf",
+    "-fno-ipa-sra",
+    "-fno-optimize-sibling-calls",
+    "-fno-tree-loop-distribute-patterns",
+];
+
+const HOOKS: &str = "hip_rt/hooks.o";
+
 /// The C++ library is left out, since linking it takes longer than compiling most kernels.
 const LINK_FLAGS: &[&str] =
     &["-shared", "-nodefaultlibs", "-Wl,-Bsymbolic", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"];
@@ -48,6 +77,8 @@ pub(super) struct Host {
     command: Vec<String>,
     description: String,
     identity: [u8; 32],
+    /// The object file with the sanitizer's functions, once a source has needed it.
+    hooks: Mutex<Option<Vec<u8>>>,
 }
 
 impl Host {
@@ -55,7 +86,12 @@ impl Host {
         let named = env::var("CXX").ok().filter(|command| !command.trim().is_empty());
         let line = named.unwrap_or_else(|| "c++".into());
         let command = line.split_whitespace().map(String::from).collect();
-        let host = Self { command, description: String::new(), identity: [0; 32] };
+        let host = Self {
+            command,
+            description: String::new(),
+            identity: [0; 32],
+            hooks: Mutex::default(),
+        };
         let why = match host.command().arg("--version").output() {
             Ok(output) if output.status.success() => {
                 let version = String::from_utf8_lossy(&output.stdout);
@@ -93,6 +129,25 @@ impl Host {
         command
     }
 
+    /// Puts the sanitizer's functions in a folder that has the headers, or gives the compiler's log.
+    fn supply_hooks(&self, folder: &Path) -> io::Result<Result<(), String>> {
+        let mut hooks = self.hooks.lock();
+        if let Some(object) = &*hooks {
+            return fs::write(folder.join(HOOKS), object).map(Ok);
+        }
+        let mut command = self.command();
+        command.current_dir(folder).args(FLAGS).args(["-fno-sanitize=all", "-w", SANITIZE, "-I."]);
+        command.arg("-D__forceinline__=inline __attribute__((always_inline))");
+        let output = command
+            .args(["-c", "-xc++", "hip_rt/emulated/sanitizer/hooks.h", "-o", HOOKS])
+            .output()?;
+        if !output.status.success() {
+            return Ok(Err(String::from_utf8_lossy(&output.stderr).into()));
+        }
+        *hooks = Some(fs::read(folder.join(HOOKS))?);
+        Ok(Ok(()))
+    }
+
     /// Preprocesses, rewrites and compiles. The inner error is the compiler's log.
     fn build(&self, source: &Source, folder: &Path) -> io::Result<Result<Output, String>> {
         let write = |path: &str, text: &str| {
@@ -107,6 +162,14 @@ impl Host {
         for (path, text) in prelude::EMULATED_ONLY.iter().copied().chain(source.all_headers()) {
             write(path, text)?;
         }
+        let mut inputs = vec!["hip_rt/main.ii", "-o", "hip_rt/main.so"];
+        if source.is_sanitized() {
+            prelude::SANITIZER.iter().try_for_each(|(path, text)| write(path, text))?;
+            if let Err(log) = self.supply_hooks(folder)? {
+                return Ok(Err(log));
+            }
+            inputs.push(HOOKS);
+        }
         let lowered = source.instances.iter().enumerate();
         let lowered: Vec<_> =
             lowered.map(|(i, name)| (name.to_string(), format!("_Instance{i}"))).collect();
@@ -117,6 +180,10 @@ impl Host {
         let mut run = |before: &[&str], after: &[&str]| -> io::Result<bool> {
             let mut command = self.command();
             command.current_dir(folder).args(FLAGS).args(processor_flags()).args(before);
+            if source.is_sanitized() {
+                let lines = format!("-fdebug-prefix-map={}=.", folder.display());
+                command.env("PWD", folder).args(SANITIZER_FLAGS).args(["-g1", &lines]);
+            }
             let output =
                 command.args(source.flags.iter().map(|flag| &**flag)).args(after).output()?;
             log += &String::from_utf8_lossy(&output.stderr);
@@ -127,7 +194,7 @@ impl Host {
         }
         let preprocessed = fs::read(folder.join("hip_rt/main.ii"))?;
         write("hip_rt/main.ii", &rewrite::rewrite(&String::from_utf8_lossy(&preprocessed)))?;
-        if !run(&["hip_rt/main.ii", "-o", "hip_rt/main.so"], LINK_FLAGS)? {
+        if !run(&inputs, LINK_FLAGS)? {
             return Ok(Err(log));
         }
         Ok(Ok(Output { bytes: fs::read(folder.join("hip_rt/main.so"))?, log, lowered }))

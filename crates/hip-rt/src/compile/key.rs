@@ -20,7 +20,12 @@ pub(super) struct Key(Hash);
 impl Key {
     /// Leaves out the compiler, which a machine that only reads a shipped folder does not have.
     pub(super) fn new(source: &Source, target: &Target) -> Self {
-        Self::of(ours(target), source, target)
+        let key = Self::of(ours(target), source, target);
+        static SANITIZER: LazyLock<Hash> = LazyLock::new(|| {
+            let headers = prelude::SANITIZER.iter().map(|&(_, text)| text);
+            hash(headers.chain([include_str!("rewrite/sanitized.rs")]))
+        });
+        if source.is_sanitized() { Self(hash([key.0, *SANITIZER])) } else { key }
     }
 
     /// The keys of the objects that `target` can run, its own first.

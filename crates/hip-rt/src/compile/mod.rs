@@ -30,6 +30,8 @@ mod target;
 mod tokens;
 
 pub use cache::Cache;
+#[cfg(feature = "capi")]
+pub(crate) use host::{SANITIZE, SANITIZER_FLAGS};
 pub use object::Object;
 pub(crate) use rewrite::KERNEL_PREFIX;
 #[cfg(feature = "capi")]

@@ -37,5 +37,13 @@ pub(super) const EMULATED_ONLY: &[(&str, &str)] = headers![
     "hip/detail/groups/tile.h",
 ];
 
+/// What a sanitized source has too.
+pub(super) const SANITIZER: &[(&str, &str)] = headers![
+    "hip_rt/emulated/sanitizer/check.h",
+    "hip_rt/emulated/sanitizer/hooks.h",
+    "hip_rt/emulated/sanitizer/shadow.h",
+    "hip_rt/emulated/sanitizer/source.h",
+];
+
 /// HIP's headers, which are empty here: the prelude has declared what kernels use of them.
 pub(super) const STAND_INS: &[&str] = &["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_bf16.h"];

@@ -11,6 +11,7 @@
 
 #[cfg(any(feature = "capi", test))]
 pub(super) mod hosted;
+mod sanitized;
 
 use std::ops::Range;
 
@@ -45,13 +46,15 @@ struct Pass<'a> {
     edits: Vec<(Range<usize>, String)>,
     /// The kernels that have been declared `extern "C"`.
     c_kernels: Vec<&'a str>,
+    sanitized: bool,
 }
 
 impl<'a> Pass<'a> {
     fn new(text: &'a str) -> Self {
         let spans = tokens(text);
-        let words = spans.iter().map(|span| &text[span.clone()]).collect();
-        Self { words, spans, edits: Vec::new(), c_kernels: Vec::new() }
+        let words: Vec<_> = spans.iter().map(|span| &text[span.clone()]).collect();
+        let sanitized = words.contains(&sanitized::MARK);
+        Self { words, spans, edits: Vec::new(), c_kernels: Vec::new(), sanitized }
     }
 
     fn finish(mut self, text: &str) -> String {
@@ -121,6 +124,9 @@ impl<'a> Pass<'a> {
         self.replace(at, "thread_local");
         let end = self.next(at, &[";"]);
         let storage = self.find(statement..end, "extern");
+        if self.sanitized && storage.is_none() {
+            return self.separate_shared(at);
+        }
         let (Some(storage), Some(open)) = (storage, self.find(at..end, "[")) else { return };
         if self.words.get(open + 1) == Some(&"]") && end < self.words.len() {
             self.replace(storage, "static");
@@ -142,7 +148,8 @@ impl<'a> Pass<'a> {
             && !self.words[statement..end].iter().any(|word| unexported.contains(word))
             // A bracket before the keyword ends a lambda's captures.
             && !self.words[statement..at].contains(&"]");
-        self.replace(at, if variable { EXPORT } else { "" });
+        let place = self.separate_variables(statement, at);
+        self.replace(at, &format!("{}{place}", if variable { EXPORT } else { "" }));
     }
 
     fn replace(&mut self, at: usize, text: &str) {
@@ -223,7 +230,7 @@ mod tests {
         #[test]
         fn broken_sources_keep_their_lines(words in prop::collection::vec(prop::sample::select(&[
             "__global__", "__shared__", "__device__", "__launch_bounds__", "alignas", "extern", "\"C\"",
-            "f", "(", ")", "{", "}", "[", "]", ";",
+            "f", "(", ")", "{", "}", "[", "]", ";", ",", "<", sanitized::MARK,
         ][..]), 0..12)) {
             let text = words.join("\n") + "\n";
             prop_assert_eq!(rewrite(&text).lines().count(), text.lines().count());

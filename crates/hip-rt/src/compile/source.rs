@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
-use super::{Cache, Object, Target, compiler, key::Key, prelude};
+use super::{Cache, Object, Target, compiler, host, key::Key, prelude};
 use crate::error::{Error, Result, ensure};
 
 type Text = Cow<'static, str>;
@@ -84,6 +84,18 @@ impl Source {
     pub fn with_flag(mut self, flag: impl Into<Cow<'static, str>>) -> Self {
         self.flags.push(flag.into());
         self
+    }
+
+    /// Adds the checks of the [sanitizer](crate::Config::with_sanitizer), if the target is the emulated
+    /// device. Only a runtime with the sanitizer can load the result, and that adds them by itself
+    /// to what its devices compile.
+    #[must_use]
+    pub fn with_sanitizer(self) -> Self {
+        if self.is_sanitized() { self } else { self.with_flag(host::SANITIZE) }
+    }
+
+    pub(super) fn is_sanitized(&self) -> bool {
+        self.flags.iter().any(|flag| flag == host::SANITIZE)
     }
 
     /// Compiles a kernel that is not `extern "C"`, such as `scale<float>` or `blur::rows`.

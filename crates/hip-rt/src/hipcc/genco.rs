@@ -16,6 +16,7 @@ pub(super) fn compile_module(arguments: &[OsString]) -> io::Result<i32> {
     while let Some(argument) = arguments.next() {
         match &*argument {
             "--genco" => {}
+
             "-o" => output = arguments.next(),
             "-D" | "-I" => options.push(argument + &arguments.next().unwrap_or_default()),
             _ if argument.starts_with('-') => options.push(argument),

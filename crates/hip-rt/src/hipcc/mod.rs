@@ -23,7 +23,7 @@ use self::{
     genco::compile_module,
     options::{FLAGS, translate},
 };
-use crate::compile::rewrite_hosted;
+use crate::compile::{SANITIZE, SANITIZER_FLAGS, rewrite_hosted};
 
 /// The first argument when g++ starts a stage.
 const STAGE: &str = "--hip-rt-stage";
@@ -42,7 +42,13 @@ enum Dialect {
     Cuda,
 }
 
-fn drive(this: &Path, dialect: Dialect, arguments: Vec<OsString>) -> io::Result<i32> {
+impl Dialect {
+    fn of(program: &Path) -> Self {
+        if program.ends_with("nvcc") { Self::Cuda } else { Self::Hip }
+    }
+}
+
+fn drive(this: &Path, dialect: Dialect, mut arguments: Vec<OsString>) -> io::Result<i32> {
     let prefix = this.ancestors().nth(2).unwrap_or(Path::new("/"));
     let (library, mut wrapper) = (prefix.join("lib"), this.as_os_str().to_owned());
     wrapper.push(format!(",{STAGE}"));
@@ -55,6 +61,10 @@ fn drive(this: &Path, dialect: Dialect, arguments: Vec<OsString>) -> io::Result<
         Dialect::Hip => ["-D__HIPCC__", "-D__HIP_PLATFORM_AMD__"].as_slice(),
         Dialect::Cuda => &["-D__NVCC__"],
     });
+    if arguments.extract_if(.., |argument| argument == "--sanitize").count() > 0 {
+        // The headers replace the same functions that fortifying does.
+        command.args([SANITIZE, "-g1", "-U_FORTIFY_SOURCE"]);
+    }
     // The linker searches the archives of a group until it finds no more, so any order will do.
     let groups = has_inputs
         && !arguments.iter().any(|argument| argument.to_string_lossy().contains("--start-group"));
@@ -74,16 +84,21 @@ fn stage(dialect: Dialect, program: &OsString, arguments: &mut [OsString]) -> io
     }
     let rewritten = tempfile::Builder::new().prefix("hipcc-").suffix(".ii").tempfile()?;
     let flag = arguments.iter().position(|argument| argument == "-fpreprocessed");
+    let mut checks = Vec::new();
     if let Some(input) = flag.and_then(|at| arguments.get_mut(at + 1))
         && Path::new(program).ends_with("cc1plus")
     {
         // One character for each byte, so that a source in any encoding comes through unharmed.
         let text: String = fs::read(&*input)?.into_iter().map(char::from).collect();
-        let bytes: Vec<u8> = rewrite_hosted(&text).chars().map(|byte| byte as u8).collect();
-        fs::write(&rewritten, bytes)?;
+        let (text, is_sanitized) = rewrite_hosted(&text);
+        fs::write(&rewritten, text.chars().map(|byte| byte as u8).collect::<Vec<_>>())?;
         *input = rewritten.path().into();
+        // Only this stage gets them, so that g++ links no library of its own for them.
+        if is_sanitized {
+            checks = [&["-O2", "-fno-lto", "-fsanitize=alignment"], SANITIZER_FLAGS].concat();
+        }
     }
-    run(Command::new(program).args(arguments))
+    run(Command::new(program).args(arguments).args(checks))
 }
 
 fn compiler(this: &Path, dialect: Dialect, mut arguments: Vec<OsString>) -> io::Result<i32> {
@@ -111,15 +126,12 @@ fn compiler(this: &Path, dialect: Dialect, mut arguments: Vec<OsString>) -> io::
 #[unsafe(no_mangle)]
 extern "C" fn hipRtCompilerMain() -> i32 {
     let main = || {
-        let mut name = "hipcc";
-        let outcome = env::current_exe().and_then(|this| {
-            let dialect = if this.ends_with("nvcc") { Dialect::Cuda } else { Dialect::Hip };
-            if dialect == Dialect::Cuda {
-                name = "nvcc";
-            }
-            compiler(&this, dialect, env::args_os().skip(1).collect())
-        });
+        let this = env::current_exe();
+        let dialect = this.as_deref().map_or(Dialect::Hip, Dialect::of);
+        let outcome =
+            this.and_then(|this| compiler(&this, dialect, env::args_os().skip(1).collect()));
         outcome.unwrap_or_else(|why| {
+            let name = if dialect == Dialect::Cuda { "nvcc" } else { "hipcc" };
             _ = writeln!(io::stderr(), "{name}: {why}");
             1
         })

@@ -1,6 +1,7 @@
 //! Compiled code on a device.
 
 use std::{
+    borrow::Cow,
     collections::BTreeSet,
     fmt,
     sync::{Arc, Weak},
@@ -16,7 +17,7 @@ use crate::{
         backlog::{Compilation, Late},
     },
     base::{Id, Place, thread},
-    compile::{Job, Object},
+    compile::{Job, Object, Source},
     error::{Result, ensure, error},
     memory::Memory,
 };
@@ -50,6 +51,17 @@ struct Loaded {
     native: Arc<dyn NativeModule>,
     /// A variable has one history, however often it is asked for.
     globals: Mutex<FxHashMap<u64, Memory>>,
+}
+
+impl Core {
+    /// A source, with what this runtime adds to each.
+    pub(crate) fn source_to_compile<'a>(&self, source: &'a Source) -> Cow<'a, Source> {
+        if self.sanitized {
+            Cow::Owned(source.clone().with_sanitizer())
+        } else {
+            Cow::Borrowed(source)
+        }
+    }
 }
 
 impl Module {

@@ -9,6 +9,7 @@ mod compiling;
 mod faults;
 mod language;
 mod memory;
+mod sanitizer;
 mod schedule;
 
 use common::{assert_mentions, is_rerun, printed_by, rerun};

@@ -21,10 +21,11 @@ extern "C" hipError_t hipRtRegisterKernel(const void* address, const hip_emulate
 namespace hip_rt::hosted {
 
 template <class... P, size_t... I>
-void run_at(hip_emulated::Block* block, void* const* arguments, std::index_sequence<I...>) {
+HIP_RT_UNCHECKED void run_at(hip_emulated::Block* block, void* const* arguments, std::index_sequence<I...>) {
   const auto kernel = *static_cast<void (**)(P...)>(arguments[sizeof...(P)]);
-  hip_emulated::run_threads(
-      block, [=] { kernel(*static_cast<std::remove_reference_t<P>*>(arguments[I])...); });
+  hip_emulated::run_threads(block, [=]() __attribute__((always_inline)) {
+    kernel(*static_cast<std::remove_reference_t<P>*>(arguments[I])...);
+  });
 }
 
 // Runs any kernel of one signature, whose address follows its arguments.

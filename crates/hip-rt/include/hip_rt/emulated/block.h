@@ -3,11 +3,32 @@
 
 #include "hip_rt/emulated/vectors.h"
 
-inline thread_local uint3 threadIdx, blockIdx;
-inline thread_local dim3 blockDim, gridDim;
-inline thread_local int warpSize;
+// Kernels read the variables by their plain names, and this file sets them by those in `own`.
+#ifdef __HIP_SANITIZE__
+// The compiler adds no check to the read of a constant.
+#define HIP_RT_BUILT_IN(T, Plain, name)                                                                \
+  extern __thread const Plain name;                                                                    \
+  namespace hip_emulated::own { __attribute__((used)) inline thread_local T name __asm__(#name); }
+#else
+#define HIP_RT_BUILT_IN(T, Plain, name) \
+  inline thread_local T name;           \
+  namespace hip_emulated::own { using ::name; }
+#endif
+HIP_RT_BUILT_IN(uint3, uint3, threadIdx)
+HIP_RT_BUILT_IN(uint3, uint3, blockIdx)
+HIP_RT_BUILT_IN(dim3, uint3, blockDim)
+HIP_RT_BUILT_IN(dim3, uint3, gridDim)
+HIP_RT_BUILT_IN(int, int, warpSize)
+#undef HIP_RT_BUILT_IN
+
+// For a function whose own accesses the sanitizer leaves alone.
+#define HIP_RT_UNCHECKED __attribute__((no_sanitize("thread", "alignment", "null")))
 
 namespace hip_emulated {
+
+namespace sanitizer {
+struct Watch;
+}
 
 constexpr unsigned abi_version = 1;
 
@@ -65,6 +86,10 @@ struct Block {
   long long (*nanoseconds)();
   // Whether all blocks of the grid run at once.
   bool cooperative;
+  // The rank of the thread that is running, and the top of its stack.
+  unsigned thread;
+  sanitizer::Watch* watch;
+  const void* stack_top;
 };
 
 struct Kernel {
@@ -82,8 +107,8 @@ inline thread_local Block* current;
 inline thread_local bool in_kernel;
 
 struct InKernel {
-  InKernel() { in_kernel = true; }
-  ~InKernel() { in_kernel = false; }
+  __forceinline__ InKernel() { in_kernel = true; }
+  __forceinline__ ~InKernel() { in_kernel = false; }
 };
 
 // Calls `body` as each thread that has not started. See Note [Fibers only on demand].
@@ -92,13 +117,14 @@ template <class Body> __forceinline__ void run_threads(Block* block, Body body) 
   const unsigned first = block->next, count = size.x * size.y * size.z;
   current = block;
   const InKernel inside;
-  gridDim = block->grid;
-  blockDim = size;
-  blockIdx = block->index;
-  warpSize = block->warp_size;
+  own::gridDim = block->grid;
+  own::blockDim = size;
+  own::blockIdx = {block->index.x, block->index.y, block->index.z};
+  own::warpSize = block->warp_size;
   unsigned x = first % size.x, y = first / size.x % size.y, z = first / size.x / size.y;
   for (unsigned thread = first; thread < count; ++thread) {
-    threadIdx = {x, y, z};
+    own::threadIdx = {x, y, z};
+    block->thread = thread;
     body();
     // This thread stopped on its way, so other fibers have started the rest.
     if (block->next != first) return;
@@ -110,19 +136,18 @@ template <class Body> __forceinline__ void run_threads(Block* block, Body body) 
   block->next = count;
 }
 
-inline unsigned thread_rank() {
-  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-}
+HIP_RT_UNCHECKED inline unsigned thread_rank() { return current->thread; }
 
-inline __attribute__((noinline)) unsigned long long stop(
+HIP_RT_UNCHECKED inline __attribute__((noinline)) unsigned long long stop(
     Reason reason, Site site, unsigned long long value = 0, unsigned long long mask = 0,
     unsigned source = 0) {
-  const uint3 index = threadIdx;
+  const uint3 index = own::threadIdx;
   Stop record = {reason, thread_rank(), source, site.line, site.file, mask, value};
   in_kernel = false;
   current->stop(current, &record);
   in_kernel = true;
-  threadIdx = index;
+  own::threadIdx = index;
+  current->thread = record.thread;
   return record.value;
 }
 

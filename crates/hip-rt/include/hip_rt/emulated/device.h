@@ -13,8 +13,10 @@
 // Where hip-rt compiles a source, it replaces these words itself after preprocessing.
 #ifdef __HIP_EMULATED_HOSTED__
 #define __global__
+#ifndef __HIP_SANITIZE__
 #define __device__
 #define __constant__
+#endif
 #define __launch_bounds__(...)
 // A host thread runs one block at a time.
 #define __shared__ thread_local
@@ -29,8 +31,11 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #include "hip_rt/basics.h"
-#include "hip_rt/emulated/atomics.h"
 #include "hip_rt/emulated/block.h"
+#ifdef __HIP_SANITIZE__
+#include "hip_rt/emulated/sanitizer/source.h"
+#endif
+#include "hip_rt/emulated/atomics.h"
 #include "hip_rt/emulated/intrinsics.h"
 #include "hip_rt/emulated/math.h"
 #include "hip_rt/emulated/vectors.h"

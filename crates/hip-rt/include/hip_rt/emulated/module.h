@@ -13,7 +13,7 @@ HIP_RT_EXPORT const unsigned __hip_emulated_abi = hip_emulated::abi_version;
 
 namespace hip_emulated {
 
-template <class T> T read_argument(const void* bytes) {
+template <class T> HIP_RT_UNCHECKED T read_argument(const void* bytes) {
   union Storage {
     Storage() {}
     char none;
@@ -27,9 +27,17 @@ template <auto Function> struct Entry;
 template <class... Parameters, void (*Function)(Parameters...)> struct Entry<Function> {
   // A constructor, because braces evaluate its arguments in order.
   __forceinline__ Entry(Block* block, Parameters... arguments) {
-    run_threads(block, [&]() __attribute__((always_inline)) { Function(arguments...); });
+    run_threads(block, [&]() __attribute__((always_inline)) { call(arguments...); });
   }
-  static void run(Block* block, [[maybe_unused]] void* const* arguments) {
+#ifdef __HIP_SANITIZE__
+  // Only this is checked. g++ has no check for a struct that a call takes from memory, or returns to it.
+  __attribute__((noipa, flatten))
+#else
+  __forceinline__
+#endif
+  static void call(Parameters&... arguments) { Function(arguments...); }
+
+  HIP_RT_UNCHECKED static void run(Block* block, [[maybe_unused]] void* const* arguments) {
     Entry{block, read_argument<Parameters>(*arguments++)...};
   }
   static constexpr unsigned sizes[] = {sizeof(Parameters)..., alignof(Parameters)..., 0};

@@ -58,13 +58,16 @@ pub(crate) struct Block {
     pub(super) next: u32,
     pub(super) dynamic_shared: *mut u8,
     pub(super) stop: unsafe extern "C" fn(*mut Block, *mut Stop),
-    pub(super) nanoseconds: extern "C" fn() -> i64,
+    pub(super) nanoseconds: unsafe extern "C" fn() -> i64,
     pub(super) cooperative: bool,
+    pub(super) thread: u32,
+    /// A `Watch`, or null.
+    pub(super) watch: *mut c_void,
+    /// The `Yielder` of the fiber that is running, which is at the top of its stack.
+    pub(super) yielder: *const c_void,
     // Kernels do not see the rest.
     pub(super) run: Run,
     pub(super) arguments: *const *mut c_void,
-    /// The `Yielder` of the fiber that is running.
-    pub(super) yielder: *const c_void,
 }
 
 pub(super) type Run = unsafe extern "C" fn(*mut Block, *const *mut c_void);

@@ -14,6 +14,7 @@ use super::{
     abi::{Block, Reason, Stop},
     barrier::Barrier,
     fiber::Fiber,
+    sanitizer::{Party, Watch},
     stacks::{Slab, Stack},
 };
 use crate::error::{Error, Result, error};
@@ -102,6 +103,12 @@ struct Meetings<'a> {
 }
 
 impl Meetings<'_> {
+    #[inline(always)]
+    fn watch(&mut self) -> Option<&mut Watch<'_>> {
+        // SAFETY: the block's threads have all stopped, so nothing else is using its watch.
+        unsafe { (*self.block).watch.cast::<Watch<'_>>().as_mut() }
+    }
+
     /// Holds one shuffle, vote or warp barrier, if any lane waits for one.
     fn of_warp(&mut self, warp: &mut [Thread]) -> Result<bool> {
         let (mut live, mut waiting) = (0_u64, 0_u64);
@@ -125,6 +132,15 @@ impl Meetings<'_> {
             return Ok(false);
         }
         let group = ready_group(warp, live, waiting)?;
+        if let Some(watch) = self.watch() {
+            let lane = group.trailing_zeros() as usize;
+            let Stop { thread, reason, .. } = *warp[lane].waiting();
+            // Lanes that only happen to be active together have not waited for each other.
+            if !matches!(reason, Reason::ActiveMask | Reason::Vote) {
+                let first = thread as usize - lane;
+                watch.meet(&Party::Lanes { first, lanes: group, whole: group == live });
+            }
+        }
         // A lane that takes no part offers poison.
         let (mut offers, mut votes) = ([u64::MAX; 64], 0);
         let mut lanes = Lanes(group);
@@ -168,6 +184,9 @@ impl Meetings<'_> {
         if matches!(first.reason, Reason::GridBarrier) {
             self.of_grid(first)?;
         }
+        if let Some(watch) = self.watch() {
+            watch.meet(&Party::Block);
+        }
         index = 0;
         while index < threads.len() {
             if threads[index].stop().is_some() {
@@ -179,9 +198,16 @@ impl Meetings<'_> {
     }
 
     /// Waits for the other blocks, now that all this one's threads do.
-    fn of_grid(&self, stop: &Stop) -> Result<()> {
-        let why = match self.grid {
-            Some(grid) if grid.meet() => return Ok(()),
+    fn of_grid(&mut self, stop: &Stop) -> Result<()> {
+        let grid = self.grid;
+        let why = match grid {
+            Some(grid)
+                if self
+                    .watch()
+                    .map_or_else(|| grid.meet(), |watch| watch.meet_grid(|| grid.meet())) =>
+            {
+                return Ok(());
+            }
             Some(_) => "waits for a block that has returned",
             None => "needs a cooperative launch",
         };
@@ -191,6 +217,9 @@ impl Meetings<'_> {
     /// Holds one meeting of a tile of several warps, for which some thread waits.
     fn of_tile(&mut self, threads: &mut [Thread]) -> Result<()> {
         let tile = ready_tile(threads)?;
+        if let Some(watch) = self.watch() {
+            watch.meet(&Party::Tile(tile.clone()));
+        }
         let tile = &mut threads[tile];
         let offers: Vec<_> = tile.iter().map(|thread| Some(thread.stop()?.value)).collect();
         let union = offers.iter().flatten().fold(0, |union, offer| union | offer);

@@ -15,11 +15,16 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    MAX_SHARED_BYTES, abi::Block, barrier::Barrier, block::Threads, fiber, memory, module::Kernel,
+    MAX_SHARED_BYTES,
+    abi::Block,
+    barrier::Barrier,
+    block::Threads,
+    clock, fiber, memory,
+    module::Kernel,
+    sanitizer::{self, Launch, Watch},
 };
 use crate::{
     backend::KernelCall,
-    base::Dim3,
     error::{Error, Result, error},
 };
 
@@ -38,8 +43,22 @@ static SPARE_HELPERS: LazyLock<AtomicUsize> = LazyLock::new(|| {
 /// # Safety
 ///
 /// The kernel is sound to run with the call's arguments.
-pub(super) unsafe fn run(kernel: &Kernel, call: &KernelCall, warp_size: u32) -> Result<()> {
-    let grid = Grid { kernel, call, warp_size, next: AtomicU64::new(0), failure: OnceLock::new() };
+pub(super) unsafe fn run(
+    kernel: &Kernel,
+    call: &KernelCall,
+    warp_size: u32,
+    watched: Option<&Launch<'_>>,
+) -> Result<()> {
+    let launched = clock::now();
+    let grid = Grid {
+        kernel,
+        launched,
+        call,
+        warp_size,
+        watched,
+        next: AtomicU64::new(0),
+        failure: OnceLock::new(),
+    };
     if call.cooperative {
         grid.run_at_once()
     } else {
@@ -53,6 +72,8 @@ struct Grid<'a> {
     kernel: &'a Kernel,
     call: &'a KernelCall,
     warp_size: u32,
+    watched: Option<&'a Launch<'a>>,
+    launched: i64,
     /// Blocks start in order, so one may wait for an earlier one.
     next: AtomicU64,
     failure: OnceLock<Error>,
@@ -118,7 +139,10 @@ impl Grid<'_> {
             _ => (None, &SPARE_THREADS),
         };
         let call = self.call;
-        let shared = DYNAMIC_SHARED.with(|shared| shared.0);
+        let shared = match self.watched {
+            Some(_) => sanitizer::dynamic_shared(),
+            None => DYNAMIC_SHARED.with(|shared| shared.0),
+        };
         let arguments = call.args.pointers();
         let mut block = Block {
             grid: call.grid,
@@ -128,12 +152,18 @@ impl Grid<'_> {
             next: 0,
             dynamic_shared: shared,
             stop: fiber::stop,
-            nanoseconds,
+            nanoseconds: clock::nanoseconds,
             cooperative: call.cooperative,
+            thread: 0,
+            watch: ptr::null_mut(),
             run: self.kernel.run,
             arguments: arguments.as_ptr(),
             yielder: ptr::null(),
         };
+        clock::enter(&raw const block, self.launched);
+        let known = (&raw const block as u64, size_of::<Block>());
+        let mut watch = self.watched.map(|launch| Watch::new(launch, self.warp_size, known));
+        block.watch = watch.as_mut().map_or(ptr::null_mut(), ptr::from_mut).cast();
         let mut threads = spare.lock().pop().unwrap_or_default();
         let (blocks, size) = (call.grid.count(), call.block.count() as u32);
         // SAFETY: the core has checked that the launch's share of the buffer is within the maximum.
@@ -145,12 +175,13 @@ impl Grid<'_> {
             if index >= blocks {
                 break;
             }
-            let (row, x) = (index / u64::from(call.grid.x), index % u64::from(call.grid.x));
-            let (z, y) = (row / u64::from(call.grid.y), row % u64::from(call.grid.y));
-            block.index = Dim3 { x: x as u32, y: y as u32, z: z as u32 };
+            block.index = call.grid.index(index);
             // SAFETY: the buffer is this thread's, and the caller of `run` vouches for the kernel.
             let outcome = unsafe {
                 shared.write_bytes(memory::POISON, call.shared_bytes);
+                if let Some(watch) = block.watch.cast::<Watch<'_>>().as_mut() {
+                    watch.begin_block(index);
+                }
                 threads.run(&raw mut block, size, barrier)
             };
             if let Err(why) = outcome {
@@ -219,11 +250,6 @@ impl Resident {
 
 fn helper() -> thread::Builder {
     thread::Builder::new().name("hip-rt blocks".into())
-}
-
-extern "C" fn nanoseconds() -> i64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as i64
 }
 
 thread_local! {

@@ -1,4 +1,4 @@
-//! Device memory: poisoned when fresh, with a red zone at each end.
+//! Device memory: poisoned when fresh, with a red zone at each end unless the sanitizer has it.
 
 use std::{
     alloc::{self, Layout},
@@ -15,6 +15,7 @@ use std::{
 
 use parking_lot::RwLock;
 
+use super::sanitizer::Sanitizer;
 use crate::{
     backend::Args,
     base::{Emulation, Place},
@@ -42,12 +43,13 @@ pub(super) struct Memory {
     used: Vec<AtomicUsize>,
     /// The size of the buffer at each address.
     buffers: RwLock<BTreeMap<u64, usize>>,
+    sanitizer: Option<&'static Sanitizer>,
 }
 
 impl Memory {
-    pub(super) fn new(config: &Emulation) -> Self {
+    pub(super) fn new(config: &Emulation, sanitizer: Option<&'static Sanitizer>) -> Self {
         let used = (0..config.devices).map(|_| AtomicUsize::new(0)).collect();
-        Self { limit: config.memory, used, buffers: RwLock::default() }
+        Self { limit: config.memory, used, buffers: RwLock::default(), sanitizer }
     }
 
     pub(super) fn free_bytes(&self, device: usize) -> usize {
@@ -65,15 +67,24 @@ impl Memory {
                 self.limit
             );
         }
-        let start = poisoned(bytes).map_err(|why| {
+        let address = match self.sanitizer {
+            Some(sanitizer) => sanitizer.allocate(place, bytes),
+            None => self.between_red_zones(bytes),
+        };
+        address.map_err(|why| {
             self.give_back(place, bytes);
             error!(OutOfMemory, "cannot allocate {bytes} bytes of the host's memory: {why}")
-        })?;
+        })
+    }
+
+    fn between_red_zones(&self, bytes: usize) -> io::Result<u64> {
+        let start = poisoned(bytes)?;
         // SAFETY: the region has room for a red zone, the buffer and its slack.
         let address = unsafe {
-            arm(start);
-            arm(start.add(ZONE + bytes));
-            start.add(ZONE) as u64
+            let buffer = start.add(lead(bytes));
+            arm(buffer.sub(ZONE));
+            arm(buffer.add(bytes));
+            buffer as u64
         };
         self.buffers.write().insert(address, bytes);
         Ok(address)
@@ -83,9 +94,13 @@ impl Memory {
     ///
     /// `address` came from `allocate` for `place`, and nothing uses it any more.
     pub(super) unsafe fn free(&self, place: Place, address: u64) {
+        if let Some(sanitizer) = self.sanitizer {
+            // SAFETY: the caller's promise is the same.
+            return self.give_back(place, unsafe { sanitizer.free(address) });
+        }
         let bytes = self.buffers.write().remove(&address).expect("the buffer is live");
         let (start, layout) =
-            ((address as usize - ZONE) as *mut u8, region(bytes).expect("it was allocated"));
+            ((address as usize - lead(bytes)) as *mut u8, region(bytes).expect("it was allocated"));
         // SAFETY: this undoes what `poisoned` did for this size.
         unsafe {
             if bytes < MAPPED {
@@ -161,51 +176,72 @@ pub(super) unsafe fn damage(zone: *const u8) -> Option<usize> {
     if zone == RED_ZONE { None } else { zone.iter().position(|&byte| byte != RED_ZONE[0]) }
 }
 
+/// The room before a buffer, which is also its alignment. As on a GPU, whole pages start a page.
+fn lead(bytes: usize) -> usize {
+    const PAGE: usize = 4 << 10;
+    if bytes < PAGE { ZONE } else { PAGE }
+}
+
 /// The layout of a buffer with what surrounds it.
 fn region(bytes: usize) -> io::Result<Layout> {
-    let layout = Layout::from_size_align(bytes.saturating_add(ZONE + SLACK), ZONE);
+    let layout = Layout::from_size_align(bytes.saturating_add(lead(bytes) + SLACK), lead(bytes));
     layout.map_err(|_| io::ErrorKind::OutOfMemory.into())
 }
 
 /// Allocates the region for a buffer, and poisons the buffer.
 fn poisoned(bytes: usize) -> io::Result<*mut u8> {
-    static POISON_FILE: LazyLock<io::Result<File>> = LazyLock::new(|| {
-        let mut file = tempfile::tempfile()?;
-        file.write_all(&vec![POISON; POISON_FILE_BYTES])?;
-        Ok(file)
-    });
-
     let layout = region(bytes)?;
     if bytes < MAPPED {
         // SAFETY: the size is not zero, and the buffer is inside the region.
         unsafe {
             let start =
                 ptr::NonNull::new(alloc::alloc(layout)).ok_or(io::ErrorKind::OutOfMemory)?;
-            start.add(ZONE).write_bytes(POISON, bytes);
+            start.add(lead(bytes)).write_bytes(POISON, bytes);
             return Ok(start.as_ptr());
         }
     }
-    let file = POISON_FILE.as_ref().map_err(|why| io::Error::other(why.to_string()))?;
-    let (size, access) = (layout.size(), libc::PROT_READ | libc::PROT_WRITE);
-    // SAFETY: the first mapping picks fresh addresses, and the others replace only parts of it.
-    unsafe {
-        // The system refuses this one if it could never supply that much.
-        let start =
-            libc::mmap(ptr::null_mut(), size, access, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
+    // SAFETY: the mapping is new.
+    unsafe { map_poison(ptr::null_mut(), layout.size()) }
+}
+
+/// Maps poison at `at`, or anywhere if that is null.
+///
+/// # Safety
+///
+/// The range at `at` is the caller's, who needs nothing that is there.
+pub(super) unsafe fn map_poison(at: *mut u8, size: usize) -> io::Result<*mut u8> {
+    static POISON_FILE: LazyLock<io::Result<File>> = LazyLock::new(|| {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(&vec![POISON; POISON_FILE_BYTES])?;
+        Ok(file)
+    });
+
+    let map = |at: *mut u8, size, flags, file| {
+        let fixed = if at.is_null() { 0 } else { libc::MAP_FIXED };
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | fixed | flags);
+        // SAFETY: the range is the caller's, or a fresh one, or a part of either.
+        match unsafe { libc::mmap(at.cast(), size, access, flags, file, 0) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            start => Ok(start.cast::<u8>()),
         }
-        for offset in (0..size).step_by(POISON_FILE_BYTES) {
-            let (length, flags) =
-                (POISON_FILE_BYTES.min(size - offset), libc::MAP_PRIVATE | libc::MAP_FIXED);
-            if libc::mmap(start.add(offset), length, access, flags, file.as_raw_fd(), 0)
-                == libc::MAP_FAILED
-            {
-                let why = io::Error::last_os_error();
-                libc::munmap(start, size);
-                return Err(why);
-            }
-        }
-        Ok(start.cast())
+    };
+    // The system refuses this one if it could never supply that much.
+    let start = map(at, size, libc::MAP_ANON, -1)?;
+    if size < MAPPED {
+        // SAFETY: it has just been mapped.
+        unsafe { start.write_bytes(POISON, size) };
+        return Ok(start);
     }
+    let part = |offset: usize| {
+        let file = POISON_FILE.as_ref().map_err(|why| io::Error::other(why.to_string()))?;
+        map(start.wrapping_add(offset), POISON_FILE_BYTES.min(size - offset), 0, file.as_raw_fd())
+            .map(drop)
+    };
+    (0..size).step_by(POISON_FILE_BYTES).try_for_each(part).map(|()| start).inspect_err(|_| {
+        if at.is_null() {
+            // SAFETY: nothing else knows of the range.
+            unsafe { libc::munmap(start.cast(), size) };
+        }
+    })
 }

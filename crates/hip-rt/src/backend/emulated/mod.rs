@@ -2,23 +2,28 @@
 //!
 //! [`stream`] turns commands into tasks, [`scheduler`] picks their order, [`execute`] runs one,
 //! [`grid`] spreads a kernel's blocks over the cores, and [`block`] runs a block's threads.
+//! The [`sanitizer`] can watch all of that.
 
 mod abi;
 mod barrier;
 mod block;
+mod clock;
 mod execute;
 mod fiber;
 mod grid;
 mod memory;
 mod module;
+mod sanitizer;
 mod scheduler;
 mod stacks;
 mod stream;
 
 use std::{ffi::c_void, sync::Arc};
 
+#[cfg(not(feature = "capi"))]
+use self::sanitizer::Sanitizer;
 #[cfg(feature = "capi")]
-pub(crate) use self::{abi::KernelEntry, module::Kernel};
+pub(crate) use self::{abi::KernelEntry, module::Kernel, sanitizer::Sanitizer};
 use self::{
     memory::Memory,
     module::Module,
@@ -38,7 +43,9 @@ use crate::{
 const MAX_SHARED_BYTES: usize = 227 << 10;
 
 pub(crate) fn open(config: &Emulation) -> Result<Arc<dyn Backend>> {
-    let machine = Arc::new(Machine { memory: Memory::new(config), warp_size: config.warp_size });
+    let sanitizer = config.sanitized.then(Sanitizer::start).transpose()?;
+    let memory = Memory::new(config, sanitizer);
+    let machine = Arc::new(Machine { memory, warp_size: config.warp_size, sanitizer });
     let scheduler = Scheduler::new(machine.clone(), config.seed);
     Ok(Arc::new(Emulated {
         devices: vec![properties(config); config.devices],
@@ -72,6 +79,7 @@ fn properties(config: &Emulation) -> DeviceProperties {
 struct Machine {
     memory: Memory,
     warp_size: u32,
+    sanitizer: Option<&'static Sanitizer>,
 }
 
 struct Emulated {
@@ -125,7 +133,7 @@ impl Backend for Emulated {
     }
 
     fn load(&self, _device: usize, object: &Object) -> Result<Arc<dyn NativeModule>> {
-        Ok(Arc::new(Module::load(object)?))
+        Ok(Arc::new(Module::load(object, self.machine.sanitizer)?))
     }
 
     fn instantiate(&self, _device: usize, steps: Vec<Step>) -> Result<Arc<dyn NativeGraph>> {

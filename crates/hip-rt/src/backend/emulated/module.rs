@@ -10,7 +10,10 @@ use std::{
 
 use elf::{ElfBytes, endian::AnyEndian};
 
-use super::abi::{self, KernelEntry, Run};
+use super::{
+    abi::{self, KernelEntry, Run},
+    sanitizer::{Image, Sanitizer},
+};
 use crate::{
     backend::{KernelInfo, NativeKernel, NativeModule},
     compile::{KERNEL_PREFIX, Object},
@@ -18,13 +21,15 @@ use crate::{
 };
 
 pub(super) struct Module {
+    /// Goes before the library does.
+    image: Option<Image>,
     library: libloading::Library,
     object: Object,
 }
 
 impl Module {
     /// Each load is of a new file, and so has variables of its own.
-    pub(super) fn load(object: &Object) -> Result<Self> {
+    pub(super) fn load(object: &Object, sanitizer: Option<&'static Sanitizer>) -> Result<Self> {
         let file = tempfile::Builder::new().prefix("hip-rt-").rand_bytes(12).tempfile();
         let file = file.and_then(|mut file| file.write_all(object.bytes()).map(|()| file));
         let advice = || format!("{} (set TMPDIR to use another folder)", env::temp_dir().display());
@@ -35,7 +40,7 @@ impl Module {
             let why = std::error::Error::source(&why).map_or(why.to_string(), ToString::to_string);
             error!(InvalidImage, "cannot load an emulated module from {}: {why}", advice())
         })?;
-        let module = Self { library, object: object.clone() };
+        let mut module = Self { image: None, library, object: object.clone() };
         // SAFETY: module.h defines this symbol as an `unsigned`.
         let version = module.symbol("__hip_emulated_abi").map(|version| unsafe { *version.cast() });
         ensure!(
@@ -43,6 +48,17 @@ impl Module {
             InvalidImage,
             "the object was not compiled for the emulated device by this version of hip-rt"
         );
+        if let Some(variables) = module.symbol("__hip_variables") {
+            let sanitizer = sanitizer.ok_or_else(|| {
+                error!(
+                    InvalidImage,
+                    "the object was compiled for the sanitizer: set HIP_RT_SANITIZE=1"
+                )
+            })?;
+            // SAFETY: source.h defines the symbol as the ends of that list, and the module outlives the image.
+            module.image =
+                Some(unsafe { Image::new(sanitizer, file.path(), object, *variables.cast()) });
+        }
         Ok(module)
     }
 
@@ -89,6 +105,7 @@ fn variable_size(object: &Object, name: &str) -> Option<usize> {
 pub(crate) struct Kernel {
     pub(super) run: Run,
     pub(super) info: KernelInfo,
+
     _module: Option<Arc<Module>>,
 }
 

@@ -14,6 +14,7 @@
 use std::{
     cmp::Ordering,
     collections::BinaryHeap,
+    mem,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -22,7 +23,11 @@ use std::{
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::{Machine, execute::execute};
+use super::{
+    Machine,
+    execute::execute,
+    sanitizer::{Clock, Frames},
+};
 use crate::{
     backend::Command,
     base::thread::as_host_function,
@@ -78,6 +83,16 @@ struct Progress {
     wanted: bool,
     finished: Option<Instant>,
     fault: Fault,
+    /// For the sanitizer: what the task comes after, and once it has finished, itself too.
+    clock: Clock,
+    caller: Frames,
+}
+
+impl Progress {
+    fn follow(&mut self, finished: &Self) {
+        self.fault.inherit(&finished.fault);
+        self.clock.join(&finished.clock);
+    }
 }
 
 /// The first failure of a task or of those that it follows. They share it, and it is reported once.
@@ -140,21 +155,28 @@ impl Scheduler {
         rank: u8,
         after: &[Arc<Task>],
     ) -> Arc<Task> {
-        let command = command.map(|command| Box::new(command.clone()));
+        let mut initial = Progress::default();
+        if let Some(sanitizer) = self.machine.sanitizer {
+            initial.clock = sanitizer.host_clock();
+            if matches!(command, Some(Command::Copy(_) | Command::Fill(_) | Command::Free(_))) {
+                initial.caller = sanitizer.caller();
+            }
+        }
+        initial.command = command.map(|command| Box::new(command.clone()));
         let mut state = self.state.lock();
         state.submitted += 1;
         let task = Arc::new(Task {
             scheduler: self.clone(),
             rank,
             serial: state.submitted,
-            progress: Mutex::default(),
+            progress: Mutex::new(initial),
         });
         let mut progress = task.progress.lock();
-        progress.command = command;
+
         for earlier in after {
             let mut earlier = earlier.progress.lock();
             if earlier.finished.is_some() {
-                progress.fault.inherit(&earlier.fault);
+                progress.follow(&earlier);
             } else {
                 earlier.followers.push(task.clone());
                 progress.blockers += 1;
@@ -224,7 +246,10 @@ impl Scheduler {
 
     fn run_next(self: &Arc<Self>, state: &mut MutexGuard<'_, State>, now: Instant) {
         let Ready(task) = state.ready.pop().expect("a task is ready");
-        let command = task.progress.lock().command.take();
+        let (command, mut clock, caller) = {
+            let Progress { command, clock, caller, .. } = &mut *task.progress.lock();
+            (command.take(), mem::take(clock), mem::take(caller))
+        };
         let mut outcome = Ok(());
         if let Some(command) = command {
             state.turn = Some((task.serial, now + TURN));
@@ -235,7 +260,7 @@ impl Scheduler {
                 // Dropping the command can run the user's code too, and even drop the runtime.
                 as_host_function(|| {
                     // SAFETY: the caller of `submit` vouched for the command.
-                    outcome = unsafe { execute(&self.machine, &command) };
+                    outcome = unsafe { execute(&self.machine, &command, &mut clock, caller) };
                     drop(command);
                 });
             });
@@ -245,13 +270,13 @@ impl Scheduler {
 
         let now = Instant::now();
         let mut progress = task.progress.lock();
-        progress.finished = Some(now);
+        (progress.finished, progress.clock) = (Some(now), clock);
         if let Err(why) = outcome {
             progress.fault.inherit(&Fault(Some(Arc::new(Mutex::new(Some(why))))));
         }
         while let Some(follower) = progress.followers.pop() {
             let mut following = follower.progress.lock();
-            following.fault.inherit(&progress.fault);
+            following.follow(&progress);
             following.blockers -= 1;
             if following.blockers == 0 {
                 state.ready.push(Ready(follower.clone()));
@@ -295,6 +320,10 @@ impl Task {
     fn poll_locked(&self, state: &mut State) -> Result<bool> {
         let mut progress = self.progress.lock();
         if progress.finished.is_some() {
+            self.scheduler
+                .machine
+                .sanitizer
+                .inspect(|sanitizer| sanitizer.show_host(&progress.clock));
             return progress.fault.report().map(|()| true);
         }
         state.wanted += usize::from(!progress.wanted);
@@ -309,7 +338,9 @@ impl Task {
     /// Whether following this task would change nothing.
     pub(super) fn is_settled(&self) -> bool {
         let progress = self.progress.lock();
-        progress.finished.is_some() && !progress.fault.is_pending()
+        progress.finished.is_some()
+            && !progress.fault.is_pending()
+            && self.scheduler.machine.sanitizer.is_none()
     }
 }
 

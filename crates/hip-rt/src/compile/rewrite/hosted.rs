@@ -10,7 +10,8 @@ use super::Pass;
 const KEYWORDS: [&str; 9] =
     ["void", "else", "do", "return", "if", "for", "while", "switch", "constexpr"];
 
-pub(crate) fn rewrite(text: &str) -> String {
+/// Gives the C++, and whether it is to be sanitized.
+pub(crate) fn rewrite(text: &str) -> (String, bool) {
     let mut pass = Pass::new(text);
     let mut statement = 0;
     for at in 0..pass.words.len() {
@@ -19,11 +20,17 @@ pub(crate) fn rewrite(text: &str) -> String {
             [b'<'] if pass.is_triple(at, "<") => pass.launch(at),
             b"__global__" => pass.register(statement, at),
             b"__shared__" => pass.shared(statement, at),
+            // Only a sanitized program has these left.
+            b"__device__" | b"__constant__" => {
+                let place = pass.separate_variables(statement, at);
+                pass.replace(at, place);
+            }
             b"__launch_bounds__" => pass.erase(at..pass.closing(at + 1) + 1),
             _ => {}
         }
     }
-    pass.finish(text)
+    let sanitized = pass.sanitized;
+    (pass.finish(text), sanitized)
 }
 
 /// A lambda that passes `name` to its argument, and cannot be called if that does not compile.
@@ -64,7 +71,8 @@ impl Pass<'_> {
 
     /// Makes the kernel whose `__global__` is at `at` tell the library its address and parameters.
     fn register(&mut self, statement: usize, at: usize) {
-        self.replace(at, "");
+        // g++ has no check for a struct that a call takes from memory, or returns to it.
+        self.replace(at, if self.sanitized { "__attribute__((flatten))" } else { "" });
         let open = self.next(at, &["("]);
         let close = self.closing(open);
         let (start, body) = (self.callee(open), self.next(close + 1, &["{", ";"]));
@@ -199,7 +207,7 @@ mod tests {
             ("case 1: ", "self->kernels.at(0)"),
             ("{ ", "Of<T>::template k<int>"),
         ] {
-            let output = rewrite(&format!("{before}{kernel}<<<n >> 1, size<int>>>>(x);"));
+            let output = rewrite(&format!("{before}{kernel}<<<n >> 1, size<int>>>>(x);")).0;
             let start = format!("{before}::hip_rt::hosted::configure(R\"name({kernel})name\"");
             assert!(output.starts_with(&start), "{output}");
             assert!(output.ends_with("n >> 1, size<int>)(x);"), "{output}");
@@ -209,7 +217,7 @@ mod tests {
     #[test]
     fn other_triple_brackets_stay() {
         let text = "operator<<<A<B<C>>>(a, b); \"k<<<1, 1>>>()\"; x <<<< y;";
-        assert_eq!(rewrite(text), text);
+        assert_eq!(rewrite(text).0, text);
     }
 
     proptest! {
@@ -221,7 +229,7 @@ mod tests {
             "f(){", "::", ".", ",", "=", "(", ")", "{", "}", "]", ";",
         ][..]), 0..12)) {
             let text = words.join("\n") + "\n";
-            prop_assert_eq!(rewrite(&text).lines().count(), text.lines().count());
+            prop_assert_eq!(rewrite(&text).0.lines().count(), text.lines().count());
         }
     }
 }

@@ -65,6 +65,9 @@ ATEN_INLINE bool is_last_part(unsigned long long* counter, unsigned long long ma
   __syncthreads();
   bool last = false;
   if (threadIdx.x == 0) {
+#ifdef __HIP_SANITIZE__
+    __hip_assume_written(counter, sizeof *counter);
+#endif
     const unsigned long long found = *static_cast<volatile unsigned long long*>(counter);
     if ((found ^ mark) >> TICKET_BITS != 0) atomicCAS(counter, found, mark);
     last = atomicAdd(counter, 1ull) == mark + gridDim.y - 1;

@@ -60,8 +60,8 @@ template <class Group, class T>
 void memcpy_async(const Group& group, T* to, const T* from, size_t bytes) {
   const size_t share = (bytes + group.size() - 1) / group.size(), start = share * group.thread_rank();
   if (start >= bytes) return;
-  __builtin_memcpy(reinterpret_cast<char*>(to) + start, reinterpret_cast<const char*>(from) + start,
-                   share < bytes - start ? share : bytes - start);
+  memcpy(reinterpret_cast<char*>(to) + start, reinterpret_cast<const char*>(from) + start,
+         share < bytes - start ? share : bytes - start);
 }
 template <class Group, class T>
 void memcpy_async(const Group& group, T* to, size_t to_count, const T* from, size_t from_count) {
