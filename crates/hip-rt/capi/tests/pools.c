@@ -55,6 +55,25 @@ static void allocations_come_from_the_current_pool(void) {
   CHECK(figure(usual, hipMemPoolAttrUsedMemCurrent) == 0);
 }
 
+static void a_pool_keeps_memory_up_to_its_threshold(void) {
+  hipStream_t stream = new_stream();
+  hipMemPool_t pool = new_pool(0);
+  uint64_t threshold = 64;
+  void *first, *again, *large;
+  OK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &threshold));
+  OK(hipMallocFromPoolAsync(&first, 64, pool, stream));
+  OK(hipFreeAsync(first, stream));
+  OK(hipMallocFromPoolAsync(&again, 64, pool, stream));
+  OK(hipMallocFromPoolAsync(&large, 128, pool, stream));
+  CHECK(again == first);
+  OK(hipFreeAsync(large, stream));
+  OK(hipFreeAsync(again, stream));
+  OK(hipDeviceSynchronize());
+  CHECK(figure(pool, hipMemPoolAttrUsedMemCurrent) == 0 && figure(pool, hipMemPoolAttrReservedMemCurrent) == 64);
+  OK(hipMemPoolTrimTo(pool, 0));
+  CHECK(figure(pool, hipMemPoolAttrReservedMemCurrent) == 0);
+}
+
 static void a_pool_keeps_its_settings(void) {
   hipMemPool_t pool = new_pool(0);
   hipMemAccessDesc access = {{hipMemLocationTypeDevice, 0}, hipMemAccessFlagsProtNone};
@@ -71,5 +90,6 @@ static void a_pool_keeps_its_settings(void) {
 int main(void) {
   a_pool_counts_and_limits_its_memory();
   allocations_come_from_the_current_pool();
+  a_pool_keeps_memory_up_to_its_threshold();
   a_pool_keeps_its_settings();
 }

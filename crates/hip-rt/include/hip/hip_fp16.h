@@ -1,4 +1,8 @@
-// `__half` and its functions, which are part of the kernel language here.
+// `__half` and its functions. The common ones are part of the kernel language here.
 #pragma once
 
 #include <hip/hip_runtime.h>
+
+#if defined(__cplusplus) && __cplusplus >= 201703L
+#include <hip/detail/halves.h>
+#endif

@@ -29,6 +29,8 @@ hipError_t hipGetLastError(void);
 hipError_t hipPeekAtLastError(void);
 const char* hipGetErrorName(hipError_t error);
 const char* hipGetErrorString(hipError_t error);
+hipError_t hipDrvGetErrorName(hipError_t error, const char** name);
+hipError_t hipDrvGetErrorString(hipError_t error, const char** text);
 // Only in hip-rt: the cause of this thread's latest failure, in words. It is valid until the next.
 const char* hipRtGetLastErrorMessage(void);
 
@@ -37,6 +39,9 @@ const char* hipRtGetLastErrorMessage(void);
 hipError_t hipInit(unsigned flags);
 hipError_t hipDriverGetVersion(int* version);
 hipError_t hipRuntimeGetVersion(int* version);
+// Finds any function of this library by its name, whatever the version.
+hipError_t hipGetProcAddress(const char* name, void** function, int version, uint64_t flags,
+                             hipDriverProcAddressQueryResult* result HIP_RT_DEFAULT(0));
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDevice(int* device);
 hipError_t hipSetDevice(int device);
@@ -44,11 +49,14 @@ hipError_t hipDeviceGet(hipDevice_t* device, int ordinal);
 hipError_t hipDeviceGetName(char* name, int room, hipDevice_t device);
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t device);
 hipError_t hipDeviceComputeCapability(int* major, int* minor, hipDevice_t device);
-// These two are only for the emulated device.
+// These three are only for the emulated device.
+hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t device);
 hipError_t hipDeviceGetPCIBusId(char* text, int room, int device);
 hipError_t hipDeviceGetByPCIBusId(int* device, const char* text);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t* properties, int device);
+// The first device that reaches the most of the nonzero figures for memory, multiprocessors and version.
+hipError_t hipChooseDevice(int* device, const hipDeviceProp_t* wanted);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
 hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest);
 hipError_t hipDeviceSynchronize(void);
@@ -154,10 +162,19 @@ hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device);
 hipError_t hipStreamGetAttribute(hipStream_t stream, hipStreamAttrID id, hipStreamAttrValue* value);
 hipError_t hipStreamSetAttribute(hipStream_t stream, hipStreamAttrID id, const hipStreamAttrValue* value);
 hipError_t hipStreamCopyAttributes(hipStream_t to, hipStream_t from);
+// Only on the emulated device, where a mask can be read back and changes nothing.
+hipError_t hipExtStreamCreateWithCUMask(hipStream_t* stream, uint32_t words, const uint32_t* mask);
+hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t* mask);
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data);
 // The callback's status is always hipSuccess: the next wait reports a failure.
 hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data,
                                 unsigned flags);
+
+// It gives -1 for a stream that is not live.
+static inline int hipGetStreamDeviceId(hipStream_t stream) {
+  int device;
+  return hipStreamGetDevice(stream, &device) == hipSuccess ? device : -1;
+}
 
 // Events
 
@@ -205,17 +222,26 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipF
 // `function` is a hipFunction_t, or the address of a kernel in a program that hipcc built.
 hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                            size_t sharedBytes HIP_RT_DEFAULT(0), hipStream_t stream HIP_RT_DEFAULT(0));
-// A kernel may use all of a block's shared memory without this call.
+// Under HIP's names, a kernel may use all of a block's shared memory without this call.
 hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute, int value);
 
 #include <hip/detail/arrays.h>
+#include <hip/detail/contexts.h>
 #include <hip/detail/devices.h>
 #include <hip/detail/graphs.h>
+#include <hip/detail/launches.h>
 #include <hip/detail/managed.h>
 #include <hip/detail/occupancy.h>
+#include <hip/detail/pointers.h>
 #include <hip/detail/pools.h>
+#include <hip/detail/sanitizer_api.h>
+#include <hip/detail/sharing.h>
+#include <hip/detail/textures.h>
 #include <hip/detail/values.h>
+#include <hip/detail/virtual.h>
 #include <hip/detail/volumes.h>
+// Last, since it uses the types of the others.
+#include <hip/detail/nodes.h>
 
 #undef HIP_RT_DEFAULT
 

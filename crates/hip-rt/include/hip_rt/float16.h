@@ -81,9 +81,10 @@ template <class Format> struct Float16 {
 template <class Format> struct alignas(4) Float16Pair {
   Float16<Format> x, y;
 
-#if defined(__HIP_EMULATED_HOSTED__) && defined(__CUDACC__)
+#ifdef __HIP_EMULATED_HOSTED__
   Float16Pair() = default;
   Float16Pair(Float16<Format> x, Float16<Format> y) : x(x), y(y) {}
+  template <class T, If<is_number<T>> = 0> explicit Float16Pair(T both) : x(both), y(both) {}
 #endif
 };
 

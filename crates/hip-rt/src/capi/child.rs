@@ -5,10 +5,10 @@
 
 use parking_lot::Mutex;
 
-use super::{Status, call, exec, pointer::Out};
+use super::{Status, call, pointer::Out, update};
 use crate::{
     base::{GraphExecHandle, GraphHandle, NodeHandle},
-    error::{Result, ensure, error},
+    error::{Result, error},
     raw::Core,
     work::{Detail, Work},
 };
@@ -38,21 +38,19 @@ pub(super) fn work(hip: &Core, graph: GraphHandle) -> Result<Work> {
     hip.child_work(graph)
 }
 
-/// The core would take any graph, but the vendors take only one of the same shape.
+/// Destroys the graph that a node has lent, since the node has another now.
+pub(super) fn recall(hip: &Core, node: NodeHandle) -> Result<()> {
+    let lent = LENT.lock().extract_if(.., |&mut (owner, _)| owner == node).last();
+    lent.map_or(Ok(()), |(_, graph)| hip.graph_destroy(graph))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphExecChildGraphNodeSetParams(
     exec: GraphExecHandle,
     node: NodeHandle,
     graph: GraphHandle,
 ) -> Status {
-    call(|hip| {
-        let (whole, new) = (hip.exec_graph(exec)?, work(hip, graph)?);
-        let old = whole.nodes.get(&node.0).map(|node| &node.work.detail);
-        if let (Some(Detail::Child(old)), Detail::Child(new)) = (old, &new.detail) {
-            ensure!(old.shape().eq(new.shape()), InvalidValue, "the child's shape has changed");
-        }
-        exec::set_work(hip, exec, node, &new)
-    })
+    call(|hip| update::set_work(hip, exec, node, &work(hip, graph)?))
 }
 
 #[unsafe(no_mangle)]

@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Address, Status, call, device, hosted, volume::Volume};
+use super::{Address, Status, address, call, device, hosted, volume::Volume};
 use crate::{
-    base::{Place, StreamHandle},
+    base::StreamHandle,
     error::{Result, ensure},
     raw::{CopyKind, Core, Pitched},
     work::Work,
@@ -74,15 +74,8 @@ impl End {
 /// The tag of a copy.
 pub(super) struct Copied {
     pub(super) params: CopyParams,
-    /// The kind that was named, and whether the source and the destination are device memory.
-    direction: (CopyKind, [bool; 2]),
-}
-
-/// Whether both are copies, and go different ways. AMD compares the kinds, and NVIDIA the memory.
-pub(super) fn changes_direction(old: &Work, new: &Work) -> bool {
-    old.tag::<Copied>()
-        .zip(new.tag::<Copied>())
-        .is_some_and(|(old, new)| old.direction != new.direction)
+    /// The kind that was named, and the devices that the source and the destination are on.
+    pub(super) direction: (CopyKind, [Option<usize>; 2]),
 }
 
 impl CopyParams {
@@ -160,10 +153,8 @@ impl CopyParams {
         let (to, from) = (self.to.rows(hip, self.extent)?, self.from.rows(hip, self.extent)?);
         // SAFETY: the addresses are a C caller's, whom HIP has keep them valid and free of races.
         let work = unsafe { hip.copy_work(to, from, width, height.saturating_mul(depth), kind) }?;
-        let on_device = |end: Pitched| -> Result<bool> {
-            Ok(hip.allocation_info(end.address)?.is_some_and(|found| found.place != Place::Pinned))
-        };
-        let direction = (kind, [on_device(from)?, on_device(to)?]);
+        let direction =
+            (kind, [address::device(hip, from.address)?, address::device(hip, to.address)?]);
         Ok(work.with_tag(Copied { params: self, direction }))
     }
 

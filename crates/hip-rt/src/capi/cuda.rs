@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    Status,
+    Address, Status,
     error::{c_string, is_fault, remember},
     guard, query,
 };
@@ -25,6 +25,18 @@ static IN_FORCE: AtomicBool = AtomicBool::new(false);
 
 /// The first fault of a kernel on each device.
 static FAULTS: Mutex<BTreeMap<usize, Error>> = Mutex::new(BTreeMap::new());
+
+/// The most dynamic shared memory of each kernel that has asked, by its device and address.
+static SHARED_LIMITS: Mutex<BTreeMap<(usize, Address), usize>> = Mutex::new(BTreeMap::new());
+
+/// The most dynamic shared memory that CUDA gives a kernel, which may be more than the device has.
+pub(super) fn shared_limit(device: usize, function: Address) -> Option<usize> {
+    in_force().then(|| SHARED_LIMITS.lock().get(&(device, function)).copied().unwrap_or(48 << 10))
+}
+
+pub(super) fn set_shared_limit(device: usize, function: Address, bytes: usize) {
+    SHARED_LIMITS.lock().insert((device, function), bytes);
+}
 
 pub(super) fn in_force() -> bool {
     IN_FORCE.load(Relaxed)

@@ -1,6 +1,6 @@
 //! Versions, and finding, choosing and waiting for devices.
 
-use super::{Status, call, guard, managed, pointer::Out, query, settings};
+use super::{Status, call, guard, managed, pointer::Out, pool, query, settings};
 use crate::{
     backend::DeviceProperties,
     base::BackendKind,
@@ -101,6 +101,7 @@ unsafe extern "C" fn hipDeviceReset() -> Status {
         // SAFETY: HIP forbids the caller to use the device's memory afterwards.
         unsafe { hip.device_reset() }?;
         settings::reset(device);
+        pool::trim_all(device);
         // SAFETY: likewise.
         unsafe { managed::reset(hip, device) }
     })

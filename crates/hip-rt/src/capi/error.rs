@@ -9,7 +9,8 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::error::{Error, ErrorCode, Result, error};
+use super::pointer::Out;
+use crate::error::{Error, ErrorCode, Result, ensure, error};
 
 /// A `hipError_t`.
 pub(super) type Status = i32;
@@ -62,6 +63,11 @@ pub(super) fn c_string(text: &str) -> CString {
 
 /// The name and the meaning of a code.
 fn describe(status: Status) -> &'static (CString, CString) {
+    let codes = codes();
+    codes.get(&status).unwrap_or_else(|| &codes[&(ErrorCode::Unknown as Status)])
+}
+
+fn codes() -> &'static BTreeMap<Status, (CString, CString)> {
     static CODES: LazyLock<BTreeMap<Status, (CString, CString)>> = LazyLock::new(|| {
         // The header has all of HIP's codes, and `ErrorCode` only those that can come about.
         let entry = |line: &str| {
@@ -76,7 +82,15 @@ fn describe(status: Status) -> &'static (CString, CString) {
         };
         include_str!("../../include/hip/detail/errors.h").lines().filter_map(entry).collect()
     });
-    CODES.get(&status).unwrap_or_else(|| &CODES[&(ErrorCode::Unknown as Status)])
+    &CODES
+}
+
+/// The driver's functions refuse a code that they do not know.
+fn give_text(status: Status, out: &Out<*const c_char>, text: *const c_char) -> Status {
+    guard(|| {
+        ensure!(codes().contains_key(&status), InvalidValue, "{status} is not a hipError_t");
+        out.fill(|| Ok(text))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -97,6 +111,16 @@ extern "C" fn hipGetErrorName(status: Status) -> *const c_char {
 #[unsafe(no_mangle)]
 extern "C" fn hipGetErrorString(status: Status) -> *const c_char {
     describe(status).1.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvGetErrorName(status: Status, text: Out<*const c_char>) -> Status {
+    give_text(status, &text, hipGetErrorName(status))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvGetErrorString(status: Status, text: Out<*const c_char>) -> Status {
+    give_text(status, &text, hipGetErrorString(status))
 }
 
 #[unsafe(no_mangle)]

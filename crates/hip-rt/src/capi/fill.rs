@@ -1,9 +1,9 @@
 //! Fills. Each of HIP's forms becomes the general one, which is also what a node reports.
 
-use super::{Address, Status, call};
+use super::{Address, Status, address, call};
 use crate::{
     base::StreamHandle,
-    error::Result,
+    error::{ErrorCode, Result, error},
     raw::{Core, Pitched},
     work::Work,
 };
@@ -18,6 +18,20 @@ pub(super) struct FillParams {
     pitch: usize,
     value: u32,
     width: usize,
+}
+
+/// The tag of a fill.
+pub(super) struct Filled {
+    pub(super) params: FillParams,
+    device: Option<usize>,
+}
+
+impl Filled {
+    /// An update keeps the device, and the shape of a fill of several rows.
+    pub(super) fn can_become(&self, new: &Self) -> bool {
+        let shape = |FillParams { width, height, .. }| (height > 1).then_some((width, height));
+        self.device == new.device && shape(self.params) == shape(new.params)
+    }
 }
 
 impl FillParams {
@@ -35,7 +49,11 @@ impl FillParams {
         let (to, size) = (Pitched { address: self.to, pitch: self.pitch }, self.element_size);
         // SAFETY: the address is a C caller's, whom HIP has keep it valid and free of races.
         let work = unsafe { hip.fill_work(to, self.value, size as usize, self.width, self.height) };
-        Ok(work?.with_tag(self))
+        let work = work.map_err(|why| match why.code() {
+            ErrorCode::InvalidPitchValue => error!(InvalidValue, "{why}"),
+            _ => why,
+        })?;
+        Ok(work.with_tag(Filled { params: self, device: address::device(hip, self.to)? }))
     }
 
     fn now(self) -> Status {

@@ -1,6 +1,6 @@
 //! Pinned host memory: the runtime's own, and what the program registers.
 
-use super::{Address, Status, call, device, managed, memory::allocate, pointer::Out};
+use super::{Address, Status, call, device, managed, memory::allocate, pointer::Out, sanitizer};
 use crate::{
     base::Place,
     error::{Result, ensure, error},
@@ -12,6 +12,15 @@ use crate::{
 pub(super) struct Pinned {
     pub(super) flags: u32,
     registered: bool,
+}
+
+fn is_mapped(address: Address, bytes: usize) -> bool {
+    // SAFETY: neither call touches the memory, and the second fails if any of the pages is not there.
+    unsafe {
+        let lead = address % libc::sysconf(libc::_SC_PAGESIZE) as Address;
+        let len = bytes.saturating_add(lead as usize);
+        libc::msync((address - lead) as *mut _, len, libc::MS_ASYNC) == 0
+    }
 }
 
 fn check_pinned(hip: &Core, address: Address) -> Result<()> {
@@ -90,7 +99,14 @@ extern "C" fn hipHostRegister(host: Address, bytes: usize, flags: u32) -> Status
     call(|hip| {
         ensure!(flags & !KNOWN == 0, InvalidValue, "{flags:#x} are not flags for registering");
         device::only_emulated(hip, "registered host memory")?;
-        hip.host_register(host, bytes, Pinned { flags, registered: true })
+        ensure!(
+            is_mapped(host, bytes),
+            InvalidValue,
+            "not all {bytes} bytes at {host:#x} are memory"
+        );
+        hip.host_register(host, bytes, Pinned { flags, registered: true })?;
+        sanitizer::lend(host, bytes);
+        Ok(())
     })
 }
 
@@ -104,6 +120,6 @@ extern "C" fn hipHostUnregister(host: Address) -> Status {
             HostMemoryNotRegistered,
             "{host:#x} was not given to hipHostRegister"
         );
-        hip.host_unregister(host)
+        hip.host_unregister(host).map(|()| sanitizer::lend(host, 0))
     })
 }

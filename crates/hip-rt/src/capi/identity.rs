@@ -3,7 +3,7 @@
 use super::{
     Status, call, device,
     pointer::{Out, Text},
-    properties::{int, pci_bus},
+    properties::{int, pci_bus, uuid},
 };
 use crate::{
     error::{ensure, error},
@@ -52,4 +52,14 @@ extern "C" fn hipDeviceGetByPCIBusId(device: Out<i32>, text: Text) -> Status {
         found.ok_or_else(|| error!(InvalidValue, "no device is at `{text}`"))
     };
     call(|hip| device.fill(|| find(hip)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetUuid(id: Out<[u8; 16]>, device: i32) -> Status {
+    call(|hip| {
+        id.fill(|| {
+            device::find(hip, device)?;
+            device::only_emulated(hip, "UUIDs").map(|()| uuid(device))
+        })
+    })
 }

@@ -1,8 +1,11 @@
 //! Launching kernels, whether of a module or of the program.
 
-use std::{ptr, slice};
+use std::{ptr, slice, sync::Arc};
 
-use super::{Address, Status, call, device, hosted, occupancy, pointer::Out, properties::int};
+use super::{
+    Address, Status, call, cuda, device, hosted, kernel_node::Attributes, occupancy, pointer::Out,
+    properties::int, sanitizer,
+};
 use crate::{
     api::Launch,
     backend::{Args, Command},
@@ -28,16 +31,19 @@ pub(super) struct KernelParams {
 }
 
 /// A launch's parameters, with copies of its arguments for them to point to.
+#[derive(Clone)]
 pub(super) struct KeptParams {
     params: KernelParams,
-    pointers: Vec<Address>,
-    _arguments: Box<Args>,
+    pub(super) attributes: Attributes,
+    pointers: Arc<[Address]>,
+    _arguments: Arc<Args>,
 }
 
 impl KeptParams {
-    fn new(params: KernelParams, arguments: Box<Args>) -> Self {
+    fn new(params: KernelParams, arguments: Args) -> Self {
+        let arguments = Arc::new(arguments);
         let pointers = arguments.iter().map(|bytes| bytes.as_ptr() as Address).collect();
-        Self { params, pointers, _arguments: arguments }
+        Self { params, attributes: Attributes::default(), pointers, _arguments: arguments }
     }
 
     pub(super) fn params(&self) -> KernelParams {
@@ -58,7 +64,50 @@ pub(super) fn find(hip: &Core, function: Address, device: usize) -> Result<(Kern
     Ok((hip.function(FunctionHandle::from_raw(function)).map_err(unknown)?, false))
 }
 
+/// As [`find`], with the code that a bad handle gets.
+fn by_handle(hip: &Core, function: FunctionHandle) -> Result<Kernel> {
+    hosted::kernel(hip, function.to_raw(), hip.device())?.map_or_else(|| hip.function(function), Ok)
+}
+
+/// Gives a launch other attributes, and makes it cooperative if they say so.
+pub(super) fn with_attributes(hip: &Core, mut work: Work, attributes: Attributes) -> Result<Work> {
+    let (kind, kept) = (work.kind(), work.tag::<KeptParams>().cloned());
+    let (Some(kept), Command::Kernel(call)) = (kept, &mut work.command) else {
+        return Err(error!(InvalidValue, "the node is of kind {kind:?}"));
+    };
+    call.cooperative = attributes.cooperative != 0;
+    if call.cooperative {
+        device::only_emulated(hip, "cooperative launches")?;
+        let (blocks, threads) = (call.grid.count(), call.block.count() as u32);
+        let most =
+            occupancy::resident_blocks(hip, kept.params.function, threads, call.shared_bytes)?;
+        ensure!(
+            blocks <= most.into(),
+            CooperativeLaunchTooLarge,
+            "{}: the grid has {blocks} blocks, and the device holds {most} at once",
+            call.kernel.info().name
+        );
+    }
+    Ok(work.with_tag(KeptParams { attributes, ..kept }))
+}
+
 impl KernelParams {
+    pub(super) fn new(
+        function: Address,
+        grid: Dim3,
+        block: Dim3,
+        shared_bytes: usize,
+        arguments: Address,
+    ) -> Self {
+        let shared_bytes = u32::try_from(shared_bytes).unwrap_or(u32::MAX);
+        Self { block, extra: 0, function, grid, arguments, shared_bytes }
+    }
+
+    /// Adds a list of options that names packed arguments.
+    pub(super) fn packed(self, extra: Address) -> Self {
+        Self { extra, ..self }
+    }
+
     /// `device` is where a kernel of the program runs. A module's runs where it was loaded.
     pub(super) fn work(self, hip: &Core, device: usize) -> Result<Work> {
         let (kernel, hosted) = find(hip, self.function, device)?;
@@ -66,8 +115,9 @@ impl KernelParams {
             error!(NotSupported, "the driver does not tell the parameters of {}", kernel.name())
         })?;
         let sizes = &sizes[..sizes.len() - usize::from(hosted)];
+        self.check_shared_memory(hip, &kernel).inspect_err(sanitizer::refused_shared_memory)?;
         let mut launch = Launch::new(&kernel, self.grid, self.block);
-        let mut arguments = Box::<Args>::default();
+        let mut arguments = Args::default();
         for (&size, address) in sizes.iter().zip(self.locate_arguments(&kernel, sizes)?) {
             ensure!(address != 0, InvalidValue, "{}: an argument's pointer is null", kernel.name());
             // SAFETY: the C caller gave a value of this parameter's type here.
@@ -81,6 +131,17 @@ impl KernelParams {
         // SAFETY: HIP has the C caller vouch for the kernel with these arguments.
         let work = unsafe { Work::kernel(launch.shared_memory(self.shared_bytes as usize)) }?;
         Ok(work.with_tag(KeptParams::new(self, arguments)))
+    }
+
+    fn check_shared_memory(&self, hip: &Core, kernel: &Kernel) -> Result<()> {
+        let (name, bytes) = (kernel.name(), self.shared_bytes as usize);
+        let asks = || format!("kernel {name} asks for {bytes} bytes of dynamic shared memory");
+        let most = attribute(hip, kernel, MAX_DYNAMIC_SHARED)? as usize;
+        ensure!(bytes <= most, InvalidValue, "{}, and a block has room for {most}", asks());
+        let allowed = cuda::shared_limit(kernel.device(), self.function).unwrap_or(most);
+        let remedy = "cudaFuncAttributeMaxDynamicSharedMemorySize";
+        ensure!(bytes <= allowed, InvalidValue, "{}, and its {remedy} is {allowed}", asks());
+        Ok(())
     }
 
     /// Where each argument is.
@@ -107,32 +168,19 @@ impl KernelParams {
         }
     }
 
+    pub(super) fn work_on(self, hip: &Core, stream: StreamHandle) -> Result<Work> {
+        // A dead stream gets the code that submitting gives it.
+        self.work(hip, hip.stream_device(stream).unwrap_or_default())
+    }
+
     fn launch_cooperatively(self, hip: &Core, stream: StreamHandle) -> Result<()> {
-        let device = hip.stream_device(stream).unwrap_or_default();
         device::only_emulated(hip, "cooperative launches")?;
-        let mut work = self.work(hip, device)?;
-        let Command::Kernel(call) = &mut work.command else { unreachable!("it is a launch") };
-        call.cooperative = true;
-        let blocks = self.grid.count();
-        let most = occupancy::resident_blocks(
-            hip,
-            self.function,
-            self.block.count() as u32,
-            call.shared_bytes,
-        )?;
-        ensure!(
-            blocks <= most.into(),
-            CooperativeLaunchTooLarge,
-            "{}: the grid has {blocks} blocks, and the device holds {most} at once",
-            call.kernel.info().name
-        );
+        let work = with_attributes(hip, self.work_on(hip, stream)?, Attributes::cooperative())?;
         hip.stream_submit(stream, &work)
     }
 
-    fn launch(self, hip: &Core, stream: StreamHandle) -> Result<()> {
-        // A dead stream gets the code that submitting gives it.
-        let device = hip.stream_device(stream).unwrap_or_default();
-        hip.stream_submit(stream, &self.work(hip, device)?)
+    pub(super) fn launch(self, hip: &Core, stream: StreamHandle) -> Result<()> {
+        hip.stream_submit(stream, &self.work_on(hip, stream)?)
     }
 }
 
@@ -178,9 +226,9 @@ extern "C" fn hipLaunchKernel(
     shared_bytes: usize,
     stream: StreamHandle,
 ) -> Status {
-    let shared_bytes = u32::try_from(shared_bytes).unwrap_or(u32::MAX);
-    let params = KernelParams { block, extra: 0, function, grid, arguments, shared_bytes };
-    call(|hip| params.launch(hip, stream))
+    call(|hip| {
+        KernelParams::new(function, grid, block, shared_bytes, arguments).launch(hip, stream)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -199,7 +247,7 @@ extern "C" fn hipModuleLaunchKernel(
 ) -> Status {
     let (grid, block) = ([grid_x, grid_y, grid_z].into(), [block_x, block_y, block_z].into());
     call(|hip| {
-        let function = hip.function(function).map(|_| function.to_raw())?;
+        let function = by_handle(hip, function).map(|_| function.to_raw())?;
         KernelParams { block, extra, function, grid, arguments, shared_bytes }.launch(hip, stream)
     })
 }
@@ -232,7 +280,7 @@ extern "C" fn hipModuleLaunchCooperativeKernel(
 ) -> Status {
     let (grid, block) = ([grid_x, grid_y, grid_z].into(), [block_x, block_y, block_z].into());
     call(|hip| {
-        let function = hip.function(function).map(|_| function.to_raw())?;
+        let function = by_handle(hip, function).map(|_| function.to_raw())?;
         let params = KernelParams { block, extra: 0, function, grid, arguments, shared_bytes };
         params.launch_cooperatively(hip, stream)
     })
@@ -243,21 +291,26 @@ const STATIC_SHARED: i32 = 1;
 const MAX_DYNAMIC_SHARED: i32 = 8;
 
 fn attribute(hip: &Core, kernel: &Kernel, attribute: i32) -> Result<i32> {
-    let most = hip.device_properties(kernel.device())?.max_shared_memory_per_block();
+    let device = hip.device_properties(kernel.device())?;
+    let (most, (major, minor)) =
+        (device.max_shared_memory_per_block(), device.compute_capability());
     match attribute {
         MAX_THREADS => Ok(int(kernel.max_threads_per_block())),
         STATIC_SHARED => Ok(int(kernel.static_shared_memory())),
         MAX_DYNAMIC_SHARED => Ok(int(most.saturating_sub(kernel.static_shared_memory()))),
+        // The rest are as in `hipFuncAttributes`: two versions, and what is not known.
+        5 | 6 => Ok(int(major * 10 + minor)),
+        2..=4 | 7 | PREFERRED_CARVEOUT => Ok(0),
         _ => Err(error!(InvalidValue, "kernels have no attribute {attribute}")),
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncGetAttribute(value: Out<i32>, id: i32, function: FunctionHandle) -> Status {
-    call(|hip| value.fill(|| attribute(hip, &hip.function(function)?, id)))
+    call(|hip| value.fill(|| attribute(hip, &by_handle(hip, function)?, id)))
 }
 
-/// Every kernel may use all of a block's shared memory already, so this only checks.
+/// Only under CUDA's rules does a kernel have to ask for more shared memory.
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncSetAttribute(function: Address, id: i32, value: i32) -> Status {
     call(|hip| {
@@ -269,6 +322,7 @@ extern "C" fn hipFuncSetAttribute(function: Address, id: i32, value: i32) -> Sta
         ensure!(id == MAX_DYNAMIC_SHARED, InvalidValue, "attribute {id} cannot be set");
         let most = attribute(hip, &kernel, id)?;
         ensure!((0..=most).contains(&value), InvalidValue, "{value} is not from 0 to {most} bytes");
+        cuda::set_shared_limit(kernel.device(), function, value as usize);
         Ok(())
     })
 }

@@ -8,10 +8,13 @@
 //! can make and which refuse null. Every function runs its body in [`call`] or [`guard`], so a
 //! failure becomes the thread's last error and a panic goes no further.
 
+mod absent;
+mod address;
 mod advice;
-mod array;
+mod any_node;
 mod capture;
 mod child;
+mod context;
 mod copy;
 mod cuda;
 mod device;
@@ -20,12 +23,18 @@ mod event;
 mod exec;
 mod fill;
 mod graph;
+mod graph_memory;
 mod host;
 mod hosted;
 mod identity;
 mod image;
 mod kernel;
+mod kernel_node;
+mod launch;
+mod location;
+mod lookup;
 mod managed;
+mod mask;
 mod memory;
 mod module;
 mod node;
@@ -35,8 +44,11 @@ mod pointer;
 mod pool;
 mod properties;
 mod rtc;
+mod sanitizer;
 mod settings;
 mod stream;
+mod update;
+mod user_object;
 mod value;
 mod volume;
 
@@ -46,6 +58,7 @@ use self::error::{Status, guard};
 pub(crate) use self::rtc::compile;
 use crate::{
     api::Runtime,
+    backend::emulated::Sanitizer,
     base::{BackendKind, Config, setting},
     error::{Result, ensure},
     raw::Core,
@@ -82,6 +95,9 @@ fn start() -> Result<&'static Runtime> {
     let mut config = Config::from_env()?.with_emulated_fallback(true);
     if cuda::in_force() {
         config = config.with_emulated_warp_size(32);
+    }
+    if Sanitizer::is_in_program() {
+        config = config.with_sanitizer(true);
     }
     let named = setting("HIP_RT_CAPI_BACKEND")?.or(config.backend);
     config.backend = named.or(hosted::has_kernels().then_some(BackendKind::Emulated));

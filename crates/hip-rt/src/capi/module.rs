@@ -50,6 +50,19 @@ unsafe extern "C" fn hipModuleLoadData(module: Out<ModuleHandle>, image: *const 
     call(|hip| module.fill(|| read(hip)))
 }
 
+/// The options are for a compiler, and the image has been compiled.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipModuleLoadDataEx(
+    module: Out<ModuleHandle>,
+    image: *const u8,
+    _count: u32,
+    _options: Address,
+    _values: Address,
+) -> Status {
+    // SAFETY: the contract is the same.
+    unsafe { hipModuleLoadData(module, image) }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleUnload(module: ModuleHandle) -> Status {
     call(|hip| hip.module_unload(module))

@@ -5,15 +5,18 @@
 //! clones have them too.
 
 use super::{
-    Address, Status, call, child,
+    Address, Status, call, child, context,
     copy::{Copied, CopyParams},
-    exec,
-    fill::FillParams,
+    fill::{FillParams, Filled},
     kernel::{KeptParams, KernelParams},
+    kernel_node,
     pointer::{In, Out},
     stream::HostParams,
+    update,
+    volume::DriverSlices,
 };
 use crate::{
+    backend::Command,
     base::{EventHandle, GraphExecHandle, GraphHandle, NodeHandle},
     error::{Result, ensure, error},
     raw::Core,
@@ -26,8 +29,8 @@ macro_rules! nodes {
     ($($add:ident $(, $set_exec:ident $(, $set:ident)?)?: $parameters:tt |$hip:ident| $work:expr;)+) => {$(
         nodes!(@add $add $parameters $hip $work);
         $(
-            nodes!(@set $set_exec (exec::set_work)(exec: GraphExecHandle) $parameters $hip $work);
-            $(nodes!(@set $set (Core::node_set_work)() $parameters $hip $work);)?
+            nodes!(@set $set_exec (update::set_work)(exec: GraphExecHandle) $parameters $hip $work);
+            $(nodes!(@set $set (set_work)() $parameters $hip $work);)?
         )?
     )+};
     (@add $name:ident ($($argument:ident: $type:ty),*) $hip:ident $work:expr) => {
@@ -81,6 +84,15 @@ nodes! {
     hipGraphAddMemsetNode, hipGraphExecMemsetNodeSetParams, hipGraphMemsetNodeSetParams:
         (params: In<FillParams>) |hip| some(params.read()?.work(hip))?;
 
+    hipDrvGraphAddMemcpyNode, hipDrvGraphExecMemcpyNodeSetParams:
+        (params: In<DriverSlices>, within: u64)
+        |hip| in_context(hip, within, params.read()?.params()?.work(hip))?;
+
+    hipDrvGraphAddMemsetNode, hipDrvGraphExecMemsetNodeSetParams:
+        (params: In<FillParams>, within: u64) |hip| in_context(hip, within, params.read()?.work(hip))?;
+
+    hipGraphAddMemFreeNode: (address: Address) |hip| hip.free_work(address)?;
+
     hipGraphAddHostNode, hipGraphExecHostNodeSetParams, hipGraphHostNodeSetParams:
         (params: In<HostParams>) |hip| params.read()?.work(hip)?;
 
@@ -93,19 +105,44 @@ nodes! {
         (event: EventHandle) |hip| of_event(hip.event_wait_work(event))?;
 }
 
-/// Refuses a copy or fill of no bytes, which a stream would pass over.
-fn some(work: Result<Work>) -> Result<Work> {
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, params: In<DriverSlices>) -> Status {
+    call(|hip| set_work(hip, node, &some(params.read()?.params()?.work(hip))?))
+}
+
+pub(super) fn set_work(hip: &Core, node: NodeHandle, new: &Work) -> Result<()> {
+    hip.node_set_work(node, &kernel_node::inherit(hip, &hip.node_work(node)?, new)?)
+}
+
+/// Any device can copy and fill, so the context, which may be null, is only checked.
+fn in_context(hip: &Core, context: u64, work: Result<Work>) -> Result<Work> {
+    if context != 0 {
+        context::find(hip, context)?;
+    }
+    some(work)
+}
+
+/// Refuses a copy or fill of no bytes, which a stream would pass over, and a copy onto itself.
+pub(super) fn some(work: Result<Work>) -> Result<Work> {
     let work = work?;
     ensure!(work.kind() != NodeKind::Empty, InvalidValue, "a node cannot copy or fill no bytes");
+    if let Command::Copy(copy) = &work.command {
+        let apart = copy.rows > 1 || copy.to.abs_diff(copy.from) >= copy.width as u64;
+        ensure!(apart, InvalidValue, "the two ends of the copy overlap");
+    }
     Ok(work)
 }
 
 /// Graph functions give this code for every bad handle.
-fn of_event(work: Result<Work>) -> Result<Work> {
+pub(super) fn of_event(work: Result<Work>) -> Result<Work> {
     work.map_err(|why| error!(InvalidValue, "{why}"))
 }
 
-fn get<T>(node: NodeHandle, out: &Out<T>, read: impl FnOnce(&Work) -> Option<T>) -> Status {
+pub(super) fn get<T>(
+    node: NodeHandle,
+    out: &Out<T>,
+    read: impl FnOnce(&Work) -> Option<T>,
+) -> Status {
     let find = |hip: &Core| {
         let work = hip.node_work(node)?;
         read(&work).ok_or_else(|| error!(InvalidValue, "the node is of kind {:?}", work.kind()))
@@ -124,8 +161,16 @@ extern "C" fn hipGraphMemcpyNodeGetParams(node: NodeHandle, params: Out<CopyPara
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hipDrvGraphMemcpyNodeGetParams(
+    node: NodeHandle,
+    params: Out<DriverSlices>,
+) -> Status {
+    get(node, &params, |work| work.tag().map(DriverSlices::of))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hipGraphMemsetNodeGetParams(node: NodeHandle, params: Out<FillParams>) -> Status {
-    get(node, &params, |work| work.tag().copied())
+    get(node, &params, |work| work.tag().map(|filled: &Filled| filled.params))
 }
 
 #[unsafe(no_mangle)]

@@ -39,6 +39,11 @@ impl<T> Out<T> {
         Out(self.0.cast())
     }
 
+    /// The place just past this one, where the caller's struct goes on.
+    pub(super) fn next(&self) -> Self {
+        Self(if self.is_null() { self.0 } else { self.0.wrapping_add(1) })
+    }
+
     /// The same place as an input, for a parameter that is both.
     pub(super) fn input(&self) -> In<T> {
         In(self.0)
@@ -78,6 +83,13 @@ impl Out<u8> {
 pub(super) struct In<T>(*const T);
 
 impl<T: Copy> In<T> {
+    pub(super) const NULL: Self = Self(std::ptr::null());
+
+    /// The same place, for a parameter whose type hangs on another.
+    pub(super) fn cast<U>(self) -> In<U> {
+        In(self.0.cast())
+    }
+
     pub(super) fn is_null(self) -> bool {
         self.0.is_null()
     }

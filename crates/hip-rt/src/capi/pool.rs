@@ -1,5 +1,7 @@
-//! Memory pools. A pool counts what is allocated from it and keeps nothing back, so what it has
-//! reserved is what is in use, and there is never anything to trim.
+//! Memory pools.
+//!
+//! A pool counts what is allocated from it. What is freed in a stream's order stays with it until the
+//! stream gets there, and for longer up to the release threshold, and serves requests of that size.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,13 +12,18 @@ use parking_lot::Mutex;
 
 use super::{
     Address, Status, call, device,
+    fill::FillParams,
+    location::{Access, Location, NO_ACCESS, Properties, READ_AND_WRITE, invalid},
     memory::allocate,
     pointer::{In, Out},
 };
 use crate::{
-    base::{Id, StreamHandle},
-    error::{Result, ensure, error},
-    raw::Core,
+    base::{BackendKind, Id, StreamHandle},
+    error::{ErrorCode, Result, ensure, error},
+    raw::{
+        Core,
+        allocation::spare::{Reuse, Spare},
+    },
 };
 
 static POOLS: Mutex<Pools> =
@@ -34,7 +41,10 @@ impl Pools {
     fn add(&mut self, device: usize, limit: usize) -> Id {
         let state = PoolState { reuse: [1; 3], ..PoolState::default() };
         let id = Id::next();
-        self.live.insert(id, Arc::new(Pool { device, limit, state: Mutex::new(state) }));
+        self.live.insert(
+            id,
+            Arc::new(Pool { device, limit, state: Mutex::new(state), spares: Mutex::default() }),
+        );
         id
     }
 
@@ -57,6 +67,8 @@ struct Pool {
     limit: usize,
     /// Nothing else is locked inside this.
     state: Mutex<PoolState>,
+    /// The oldest first. This is locked before the core and the state.
+    spares: Mutex<Vec<Spare>>,
 }
 
 #[derive(Default)]
@@ -67,11 +79,11 @@ struct PoolState {
     used: usize,
     most_reserved: usize,
     most_used: usize,
-    /// The other devices that have been given access.
+    /// The devices that have been given access.
     peers: BTreeSet<usize>,
 }
 
-/// The tag of an allocation, which gives its bytes back to the pool.
+/// An allocation's bytes, which go back to the pool when it is freed. Its tag is an `Arc` of this.
 struct Lease(Arc<Pool>, usize);
 
 impl Drop for Lease {
@@ -81,6 +93,9 @@ impl Drop for Lease {
 }
 
 impl Pool {
+    /// The most spares, since a request looks through them all.
+    const SPARES: usize = 64;
+
     fn allocate(self: Arc<Self>, hip: &Core, bytes: usize, on: StreamHandle) -> Result<Address> {
         // A graph's memory is its own.
         if hip.is_capturing(on)? {
@@ -90,66 +105,99 @@ impl Pool {
         let room = self.limit - state.used;
         ensure!(bytes <= room, OutOfMemory, "cannot allocate {bytes} bytes: the pool has {room}");
         state.used += bytes;
+        let rules = Reuse { after_events: state.reuse[0] != 0, once_finished: state.reuse[1] != 0 };
         drop(state);
         let lease = Lease(self.clone(), bytes);
-        let address = hip.malloc_async_on(Some(self.device), bytes, on)?;
+        let fresh = || hip.malloc_async_on(Some(self.device), bytes, on);
+        let address = match self.reuse(hip, bytes, on, rules)? {
+            Some(address) => address,
+            None => fresh().or_else(|_| {
+                self.trim(0);
+                fresh()
+            })?,
+        };
+        let reserved = self.reserved();
         let mut state = self.state.lock();
-        state.most_reserved = state.most_reserved.max(state.used);
+        state.most_reserved = state.most_reserved.max(reserved);
         state.most_used = state.most_used.max(state.used);
         drop(state);
-        hip.tag_allocation(address, lease).map(|()| address)
+        hip.tag_allocation(address, Arc::new(lease)).map(|()| address)
     }
+
+    fn reuse(
+        &self,
+        hip: &Core,
+        bytes: usize,
+        on: StreamHandle,
+        rules: Reuse,
+    ) -> Result<Option<Address>> {
+        let mut spares = self.spares.lock();
+        for at in (0..spares.len()).rev() {
+            if spares[at].len == bytes
+                && let Some(address) = hip.reuse(&spares[at], on, rules)?
+            {
+                spares.remove(at);
+                if hip.kind == BackendKind::Emulated {
+                    // Fresh memory is poisoned there.
+                    hip.stream_submit(
+                        on,
+                        &FillParams::new(address, 0, 0xff_u8, bytes, 1).work(hip)?,
+                    )?;
+                }
+                return Ok(Some(address));
+            }
+        }
+        Ok(None)
+    }
+
+    fn keep(&self, spare: Spare) {
+        let mut spares = self.spares.lock();
+        if spares.len() == Self::SPARES {
+            spares.remove(0);
+        }
+        spares.push(spare);
+        drop(spares);
+        let threshold = self.state.lock().release_threshold;
+        self.trim(threshold as usize);
+    }
+
+    /// Lets go of the oldest spares, until those that are kept and what is in use fit `bytes`.
+    fn trim(&self, bytes: usize) {
+        let mut spares = self.spares.lock();
+        let mut held = self.state.lock().used;
+        for spare in spares.iter_mut().rev().filter(|spare| spare.is_kept()) {
+            held += spare.len;
+            if held > bytes {
+                spare.let_go();
+            }
+        }
+        spares.retain(Spare::is_there);
+    }
+
+    fn reserved(&self) -> usize {
+        let spares = self.spares.lock();
+        let spare: usize =
+            spares.iter().filter(|spare| spare.is_there()).map(|spare| spare.len).sum();
+        spare + self.state.lock().used
+    }
+}
+
+/// Gives back all that the pools of a device keep.
+pub(super) fn trim_all(device: usize) {
+    let pools: Vec<_> = POOLS.lock().live.values().cloned().collect();
+    pools.iter().filter(|pool| pool.device == device).for_each(|pool| pool.trim(0));
+}
+
+/// The calls that allocate or free in a stream's order give this code for a stream that is not live.
+fn in_order<T>(outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|why| match why.code() {
+        ErrorCode::ContextIsDestroyed => error!(InvalidHandle, "{why}"),
+        _ => why,
+    })
 }
 
 fn find(pool: Id) -> Result<Arc<Pool>> {
     POOLS.lock().find(pool)
-}
-
-/// `hipMemLocation`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Location {
-    kind: i32,
-    id: i32,
-}
-
-impl Location {
-    fn device(self, hip: &Core) -> Result<usize> {
-        ensure!(
-            self.kind == 1,
-            InvalidValue,
-            "the location is of type {}, not a device",
-            self.kind
-        );
-        device::find(hip, self.id).map(|_| self.id as usize)
-    }
-}
-
-/// `hipMemPoolProps`, without the reserved bytes at its end.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Properties {
-    kind: i32,
-    handle_types: i32,
-    location: Location,
-    security: Address,
-    max_size: usize,
-}
-
-/// `hipMemAccessDesc`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Access {
-    location: Location,
-    flags: i32,
-}
-
-const NO_ACCESS: i32 = 0;
-const READ_AND_WRITE: i32 = 3;
-
-/// The pool functions give this code for a bad device.
-fn invalid<T>(found: Result<T>) -> Result<T> {
-    found.map_err(|why| error!(InvalidValue, "{why}"))
 }
 
 fn index(hip: &Core, device: i32) -> Result<usize> {
@@ -165,7 +213,7 @@ extern "C" fn hipMallocAsync(pointer: Out<Address>, bytes: usize, stream: Stream
         let current = pools.current_of(device);
         let pool = pools.find(current)?;
         drop(pools);
-        pool.allocate(hip, bytes, stream)
+        in_order(pool.allocate(hip, bytes, stream))
     })
 }
 
@@ -176,7 +224,20 @@ extern "C" fn hipMallocFromPoolAsync(
     pool: Id,
     stream: StreamHandle,
 ) -> Status {
-    allocate(&pointer, |hip| find(pool)?.allocate(hip, bytes, stream))
+    allocate(&pointer, |hip| in_order(find(pool)?.allocate(hip, bytes, stream)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipFreeAsync(address: Address, stream: StreamHandle) -> Status {
+    call(|hip| {
+        let pool = hip.tagged::<Arc<Lease>>(address)?.map(|(_, lease)| lease.0.clone());
+        // SAFETY: HIP has the caller order every use of the memory before this.
+        let spare = in_order(unsafe { hip.free_to_spare(address, stream) })?;
+        if let Some((pool, spare)) = pool.zip(spare) {
+            pool.keep(spare);
+        }
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -203,10 +264,8 @@ extern "C" fn hipDeviceSetMemPool(device: i32, pool: Id) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPoolCreate(pool: Out<Id>, properties: In<Properties>) -> Status {
     let make = |hip: &Core| {
-        let Properties { kind, handle_types, location, max_size, .. } = properties.read()?;
-        ensure!(kind == 1, InvalidValue, "the type is {kind}, not hipMemAllocationTypePinned");
-        let device = invalid(location.device(hip))?;
-        ensure!(handle_types == 0, NotSupported, "a pool cannot be shared with another process");
+        let properties = properties.read()?;
+        let (device, max_size) = (properties.device(hip)?, properties.max_size);
         Ok(POOLS.lock().add(device, if max_size == 0 { usize::MAX } else { max_size }))
     };
     call(|hip| pool.fill(|| make(hip)))
@@ -221,14 +280,19 @@ extern "C" fn hipMemPoolDestroy(pool: Id) -> Status {
         let is_default = pools.default.get(&device) == Some(&pool);
         ensure!(!is_default, InvalidValue, "a device's default pool cannot be destroyed");
         pools.current.retain(|_, current| *current != pool);
-        pools.live.remove(&pool);
+        let removed = pools.live.remove(&pool);
+        drop(pools);
+        if let Some(removed) = removed {
+            removed.state.lock().release_threshold = 0;
+            removed.trim(0);
+        }
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemPoolTrimTo(pool: Id, _keep: usize) -> Status {
-    call(|_| find(pool).map(drop))
+extern "C" fn hipMemPoolTrimTo(pool: Id, bytes: usize) -> Status {
+    call(|_| find(pool).map(|pool| pool.trim(bytes)))
 }
 
 /// The first three attributes are an `int`, and the others a `uint64_t`.
@@ -236,12 +300,13 @@ extern "C" fn hipMemPoolTrimTo(pool: Id, _keep: usize) -> Status {
 extern "C" fn hipMemPoolGetAttribute(pool: Id, id: i32, value: Out<u64>) -> Status {
     call(|_| {
         let pool = find(pool)?;
-        let state = pool.state.lock();
+        let (reserved, state) = (pool.reserved(), pool.state.lock());
         let wide = match id {
             1..=3 => return value.cast().fill(|| Ok(state.reuse[id as usize - 1])),
             4 => state.release_threshold,
-            5 | 7 => state.used as u64,
+            5 => reserved as u64,
             6 => state.most_reserved as u64,
+            7 => state.used as u64,
             8 => state.most_used as u64,
             _ => return Err(error!(InvalidValue, "pools have no attribute {id}")),
         };
@@ -263,6 +328,9 @@ extern "C" fn hipMemPoolSetAttribute(pool: Id, id: i32, value: Out<u64>) -> Stat
             }
             _ => return Err(error!(InvalidValue, "attribute {id} of a pool cannot be set")),
         }
+        let threshold = state.release_threshold;
+        drop(state);
+        pool.trim(threshold as usize);
         Ok(())
     })
 }
@@ -279,19 +347,11 @@ unsafe extern "C" fn hipMemPoolSetAccess(pool: Id, list: In<Access>, count: usiz
         );
         let mut peers = pool.state.lock().peers.clone();
         // SAFETY: `count` is the array's.
-        for Access { location, flags } in unsafe { list.read_all(count) }? {
-            match (location.device(hip)?, flags) {
-                (device, NO_ACCESS) => {
-                    ensure!(device != pool.device, InvalidDevice, "the pool's device keeps access");
-                    peers.remove(&device);
-                }
-                (device, READ_AND_WRITE) if device == pool.device => {}
-                (device, READ_AND_WRITE) => {
-                    device::only_emulated(hip, "peer access")?;
-                    peers.insert(device);
-                }
-                _ => return Err(error!(InvalidValue, "access to a pool cannot be {flags}")),
-            }
+        for access in unsafe { list.read_all(count) }? {
+            match access.check(hip, pool.device)? {
+                (device, true) => peers.insert(device),
+                (device, false) => peers.remove(&device),
+            };
         }
         pool.state.lock().peers = peers;
         Ok(())

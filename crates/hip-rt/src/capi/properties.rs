@@ -2,7 +2,11 @@
 
 use bytemuck::Zeroable;
 
-use super::{Status, device, pointer::Out, query};
+use super::{
+    Status, call, device,
+    pointer::{In, Out},
+    query,
+};
 use crate::{
     backend::DeviceProperties,
     base::{BackendKind, Dim3},
@@ -11,11 +15,12 @@ use crate::{
 };
 
 /// `hipDeviceProp_t`. The numbered fields stand for those that we leave zero.
-#[derive(Zeroable)]
+#[derive(Clone, Copy, Zeroable)]
 #[repr(C)]
 struct Properties {
     name: [u8; 256],
-    _1: [u32; 7],
+    uuid: [u8; 16],
+    _1: [u32; 3],
     total_memory: usize,
     shared_per_block: usize,
     registers_per_block: i32,
@@ -97,6 +102,7 @@ impl Properties {
     /// stands for.
     fn emulated(self, index: i32) -> Self {
         Self {
+            uuid: uuid(index),
             host_reaches_memory: 1,
             managed_memory: 1,
             concurrent_managed_access: 1,
@@ -198,7 +204,8 @@ impl Properties {
             // `wall_clock64` is `clock64` there.
             10_017 if emulated => self.clock_rate,
             // Whether there are features that this library lacks, such as textures.
-            1 | 11 | 32..=54 | 65 | 66 | 70 | 79 | 81 | 82 | 89 | 91 | 10_014 => 0,
+            1 | 11 | 32..=54 | 65 | 66 | 70 | 79 | 81 | 82 | 89 | 91 => 0,
+            10_007..=10_010 | 10_014 => 0,
             // The default compute mode, in which any thread can use the device.
             6 => 0,
             _ => return Err(error!(InvalidValue, "the device has no attribute {attribute}")),
@@ -229,6 +236,13 @@ pub(super) fn pci_bus(device: i32) -> i32 {
     device + 1
 }
 
+/// Of an emulated device.
+pub(super) fn uuid(device: i32) -> [u8; 16] {
+    let mut uuid = *b"emulated GPU    ";
+    uuid[12..].copy_from_slice(format!("{:04x}", device as u16).as_bytes());
+    uuid
+}
+
 pub(super) fn int(value: impl TryInto<i32>) -> i32 {
     value.try_into().unwrap_or(i32::MAX)
 }
@@ -247,4 +261,22 @@ extern "C" fn hipGetDevicePropertiesR0600(properties: Out<Properties>, device: i
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetAttribute(value: Out<i32>, attribute: i32, device: i32) -> Status {
     query(|hip| value.fill(|| Properties::of(hip, device)?.attribute(attribute, hip.kind)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipChooseDevice(device: Out<i32>, wanted: In<Properties>) -> Status {
+    let figures = |of: Properties| {
+        let version = i64::from(of.major) * 10 + i64::from(of.minor);
+        [of.total_memory as i64, of.multiprocessors.into(), version]
+    };
+    let choose = |hip: &Core| {
+        let (wanted, mut best) = (figures(wanted.read()?), (usize::MAX, 0));
+        for index in 0..int(hip.device_count()) {
+            let has = figures(Properties::of(hip, index)?);
+            best =
+                best.min((has.iter().zip(&wanted).filter(|(has, want)| has < want).count(), index));
+        }
+        Ok(best.1)
+    };
+    call(|hip| device.fill(|| choose(hip)))
 }

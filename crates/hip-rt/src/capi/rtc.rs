@@ -82,7 +82,9 @@ pub(crate) fn compile(mut source: Source, options: Vec<String>) -> crate::error:
             option.extend(options.next());
         }
         let starts = |prefix| option.starts_with(prefix);
-        if let Some(define) = option.strip_prefix("-D") {
+        if option == "--sanitize" {
+            source = source.with_sanitizer();
+        } else if let Some(define) = option.strip_prefix("-D") {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             source = source.with_define(name.to_owned(), value.to_owned());
         } else if let Some(Ok(folder)) = option.strip_prefix("-I").map(path::absolute) {
@@ -96,7 +98,7 @@ pub(crate) fn compile(mut source: Source, options: Vec<String>) -> crate::error:
             source = source.with_flag(option);
         }
     }
-    source.compile(target)
+    hip.source_to_compile(&source).compile(target)
 }
 
 impl Program {

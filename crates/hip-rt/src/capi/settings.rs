@@ -16,6 +16,9 @@ static SETTINGS: Mutex<BTreeMap<usize, Settings>> = Mutex::new(BTreeMap::new());
 /// The most stack that NVIDIA gives a thread. An emulated thread always has that much.
 const MAX_STACK: usize = 512 << 10;
 
+/// The flags that say how the host waits.
+const SCHEDULE: u32 = 0x7;
+
 pub(super) struct Settings {
     flags: u32,
     /// By `hipLimit_t`: a thread's stack, the buffer of `printf`, and the heap of `malloc`.
@@ -44,6 +47,17 @@ pub(super) fn reset(device: usize) {
     all.values_mut().for_each(|other| _ = other.peers.remove(&device));
 }
 
+pub(super) fn flags(device: usize) -> u32 {
+    SETTINGS.lock().get(&device).map_or(0, |settings| settings.flags)
+}
+
+pub(super) fn check_flags(flags: u32) -> Result<()> {
+    const KNOWN: u32 = 0x1f;
+    let valid = flags & !KNOWN == 0 && (flags & SCHEDULE).count_ones() <= 1;
+    ensure!(valid, InvalidValue, "{flags:#x} are not flags for a device");
+    Ok(())
+}
+
 pub(super) fn check_cache(config: i32) -> Result<()> {
     ensure!((0..=3).contains(&config), InvalidValue, "{config} is not a hipFuncCache_t");
     Ok(())
@@ -62,11 +76,8 @@ fn limit_index(hip: &Core, limit: i32) -> Result<usize> {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSetDeviceFlags(flags: u32) -> Status {
-    const KNOWN: u32 = 0x1f;
-    const SCHEDULE: u32 = 0x7;
     call(|hip| {
-        let valid = flags & !KNOWN == 0 && (flags & SCHEDULE).count_ones() <= 1;
-        ensure!(valid, InvalidValue, "{flags:#x} are not flags for a device");
+        check_flags(flags)?;
         // As on AMD, the others say what always holds, and are not kept.
         with(hip, |settings| {
             settings.flags = flags & SCHEDULE;

@@ -3,6 +3,7 @@
 use super::{
     Address, Status, call, capture,
     error::ready,
+    mask,
     pointer::{In, Out},
 };
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
     work::Work,
 };
 
-type HostFunction = unsafe extern "C" fn(Address);
+pub(super) type HostFunction = unsafe extern "C" fn(Address);
 type Callback = unsafe extern "C" fn(StreamHandle, Status, Address);
 
 /// `hipHostNodeParams`.
@@ -52,7 +53,12 @@ extern "C" fn hipStreamCreateWithPriority(
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamDestroy(stream: StreamHandle) -> Status {
-    call(|hip| hip.stream_destroy(stream).map(|()| capture::forget(stream)))
+    call(|hip| {
+        hip.stream_destroy(stream)?;
+        capture::forget(stream);
+        mask::forget(stream);
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

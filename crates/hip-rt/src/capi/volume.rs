@@ -2,7 +2,7 @@
 
 use super::{
     Address, Status, call,
-    copy::{CopyParams, End},
+    copy::{Copied, CopyParams, End},
     fill::FillParams,
     memory::{allocate, pitch_for},
     pointer::{In, Out},
@@ -194,7 +194,7 @@ impl DriverRows {
 /// `HIP_MEMCPY3D`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct DriverSlices {
+pub(super) struct DriverSlices {
     from: DriverEnd,
     to: DriverEnd,
     extent: [usize; 3],
@@ -210,7 +210,18 @@ struct DriverEnd {
 }
 
 impl DriverSlices {
-    fn params(self) -> Result<CopyParams> {
+    pub(super) fn of(copied: &Copied) -> Self {
+        let end = |End { position, volume, .. }, on_device| {
+            let Volume { address, pitch, height, .. } = volume;
+            let (kind, host, device) = if on_device { (2, 0, address) } else { (1, address, 0) };
+            let located = Located { kind, host, device, array: 0, pitch };
+            DriverEnd { position, level_of_detail: 0, located, height }
+        };
+        let (CopyParams { from, to, extent, .. }, (_, places)) = (copied.params, copied.direction);
+        Self { from: end(from, places[0].is_some()), to: end(to, places[1].is_some()), extent }
+    }
+
+    pub(super) fn params(self) -> Result<CopyParams> {
         let height = self.extent[1];
         let end = |end: DriverEnd| {
             // With no height, a slice has just the rows that are copied.

@@ -17,7 +17,7 @@ use crate::{
     error::{Error, Result, ensure},
     memory::{Access, Block, HeldAccess, Memory},
     order::{Clock, Party, Point, Protection, Seen, race},
-    work::{Detail, GraphData, Work},
+    work::{Detail, GraphData, Kept, Work},
 };
 
 /// An instantiated graph, and what one launch of it does.
@@ -27,6 +27,7 @@ pub(crate) struct Plan {
     pub(crate) flow: Flow,
     held: Vec<HeldAccess>,
     blocks: Vec<Arc<Block>>,
+    kept: Vec<Kept>,
 }
 
 impl Plan {
@@ -41,7 +42,7 @@ impl Plan {
         let flow = FlowBuilder::new(graph.capture);
         let mut builder = Builder { protection, steps, flow, ..Builder::default() };
         builder.add_graph(graph, None)?;
-        let Builder { steps, device: own, recorded_events, uses, blocks, flow, .. } = builder;
+        let Builder { steps, device: own, recorded_events, uses, blocks, kept, flow, .. } = builder;
         let command = Command::Graph(backend.instantiate(own.unwrap_or(device), steps)?);
         Ok(Self {
             command,
@@ -49,6 +50,7 @@ impl Plan {
             flow: flow.finish(),
             held: uses.into_values().flat_map(Uses::summary).collect(),
             blocks,
+            kept,
         })
     }
 
@@ -58,7 +60,7 @@ impl Plan {
 
     /// What must outlive a launch, beyond the tracked memory, which sees to that itself.
     pub(crate) fn in_flight(&self) -> impl Send + use<> {
-        (self.command.clone(), self.blocks.clone())
+        (self.command.clone(), self.blocks.clone(), self.kept.clone())
     }
 }
 
@@ -79,6 +81,7 @@ struct Builder {
     recorded_events: Vec<Id>,
     uses: BTreeMap<usize, Uses>,
     blocks: Vec<Arc<Block>>,
+    kept: Vec<Kept>,
 }
 
 type After = SmallVec<[usize; 2]>;
@@ -87,6 +90,7 @@ impl Builder {
     /// Adds a graph's nodes, its roots after `entry`, and gives the steps of its leaves.
     fn add_graph(&mut self, graph: &GraphData, entry: Option<usize>) -> Result<After> {
         let mut steps = FxHashMap::<Id, usize>::default();
+        self.kept.extend(graph.kept.values().cloned());
         for id in graph.sorted()? {
             let node = &graph.nodes[&id];
             let after = node
@@ -94,7 +98,8 @@ impl Builder {
                 .iter()
                 .map(|id| steps[id])
                 .chain(entry.filter(|_| node.after.is_empty()));
-            steps.insert(id, self.add_work(&node.work, after.collect())?);
+            let work = if graph.disabled.contains(&id) { &Work::empty() } else { &*node.work };
+            steps.insert(id, self.add_work(work, after.collect())?);
         }
         let inner: FxHashSet<_> = graph.edges().map(|(from, _)| from).collect();
         Ok(graph.nodes.keys().filter(|id| !inner.contains(id)).map(|id| steps[id]).collect())

@@ -1,10 +1,16 @@
 //! Allocating and freeing, and the table that says what an address is.
 
+#[cfg(feature = "capi")]
+mod nodes;
+#[cfg(feature = "capi")]
+pub(crate) mod spare;
+
 use std::{any::Any, sync::Arc};
 
 use super::{Core, State};
 use crate::{
-    base::{Label, Place, StreamHandle},
+    backend::Command,
+    base::{Id, Label, Place, StreamHandle},
     error::{ErrorCode, Result, ensure, error},
     memory::Block,
     work::{Detail, Work},
@@ -13,6 +19,9 @@ use crate::{
 pub(crate) struct Allocation {
     info: AllocationInfo,
     owner: Owner,
+    /// Tells it from earlier ones at the same address.
+    #[allow(dead_code, reason = "only the C library asks")]
+    pub(super) id: Id,
     #[allow(dead_code, reason = "only the C library has tags")]
     pub(super) tag: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -20,7 +29,7 @@ pub(crate) struct Allocation {
 enum Owner {
     /// The user, who frees it by its address.
     User(Arc<Block>),
-    /// The user and a graph, which allocated it in a capture.
+    /// The user and a graph, one of whose nodes allocated it.
     Graph(Arc<Block>),
     /// A [`Memory`](crate::Memory) or a module. The table keeps it until the runtime has drained.
     Runtime(#[expect(dead_code, reason = "it is only kept alive")] Arc<dyn Send + Sync>),
@@ -41,8 +50,12 @@ pub struct AllocationInfo {
 
 impl State {
     pub(super) fn allocation_at(&self, address: u64) -> Option<AllocationInfo> {
-        let (_, Allocation { info, .. }) = self.allocations.range(..=address).next_back()?;
-        (address - info.address < info.len as u64).then_some(*info)
+        let holds = |info: &AllocationInfo| address - info.address < info.len as u64;
+        let allocated = self.allocations.range(..=address).next_back().map(|(_, found)| found.info);
+        allocated.filter(holds).or_else(|| {
+            let (_, (info, block)) = self.set_aside.range(..=address).next_back()?;
+            (holds(info) && block.strong_count() > 0).then_some(*info)
+        })
     }
 
     pub(crate) fn allocated_on_devices(&self) -> usize {
@@ -60,7 +73,7 @@ impl State {
     ) {
         let info = AllocationInfo { address, len, place };
         let owner = Owner::Runtime(keep);
-        self.allocations.insert(address, Allocation { info, owner, tag: None });
+        self.allocations.insert(address, Allocation { info, owner, id: Id::next(), tag: None });
     }
 
     fn give_to_user(
@@ -71,7 +84,8 @@ impl State {
     ) -> u64 {
         let info = AllocationInfo { address: block.address, len, place: block.place };
         let owner = owner(block.clone());
-        self.allocations.insert(block.address, Allocation { info, owner, tag: None });
+        self.allocations
+            .insert(block.address, Allocation { info, owner, id: Id::next(), tag: None });
         block.address
     }
 
@@ -194,7 +208,9 @@ impl Core {
         if state.capture_of(id)?.is_none() {
             return Ok(state.give_to_user(&block, len, Owner::User));
         }
-        state.capture_work(id, Work::bookkeeping(self.id, Detail::Alloc(block.clone()), label))?;
+        let work = Work::bookkeeping(self.id, Detail::Alloc(block.clone()), label);
+        let info = AllocationInfo { address: block.address, len, place };
+        state.capture_work(id, work.with_tag(info))?;
         Ok(state.give_to_user(&block, len, Owner::Graph))
     }
 
@@ -217,6 +233,10 @@ impl Core {
         }
         state.order_implicitly(id)?;
         let block = state.take_allocation(address, |found| found.info.place != Place::Pinned)?;
+        if self.sanitized {
+            // SAFETY: the command touches no memory.
+            unsafe { state.submit(id, &Command::Free(address))? };
+        }
         let tail = state.tail(id);
         state.retire([tail], block);
         Ok(())

@@ -153,6 +153,18 @@ impl Core {
         Ok(())
     }
 
+    /// Makes a node act as an empty one, or as itself again, from the next launch on.
+    #[cfg(feature = "capi")]
+    pub(crate) fn exec_enable(&self, exec: GraphExecHandle, node: Id, enabled: bool) -> Result<()> {
+        let mut state = self.lock()?;
+        let disabled = &mut Arc::make_mut(&mut state.exec_mut(exec)?.graph).disabled;
+        let changed = if enabled { disabled.remove(&node) } else { disabled.insert(node) };
+        if changed {
+            state.retire_plan(exec.0);
+        }
+        Ok(())
+    }
+
     /// Takes all nodes' work from `graph`, which has the same nodes and edges in the same order.
     #[doc(alias = "hipGraphExecUpdate")]
     pub fn exec_update(&self, exec: GraphExecHandle, graph: GraphHandle) -> Result<()> {
@@ -168,6 +180,7 @@ impl Core {
         for (node, new) in updated.nodes.values_mut().zip(new.nodes.values()) {
             node.work = new.work.clone();
         }
+        updated.kept.clone_from(&new.kept);
         state.exec_mut(exec)?.graph = Arc::new(updated);
         state.discard(own);
         state.retire_plan(exec.0);

@@ -15,7 +15,7 @@
 //! # Ok::<(), hip_rt::Error>(())
 //! ```
 
-mod allocation;
+pub(crate) mod allocation;
 mod attribute;
 mod bans;
 mod capture;
@@ -70,7 +70,7 @@ pub use crate::base::{
 };
 use crate::{
     backend::{Backend, DeviceProperties, backlog::Backlog},
-    base::{BackendKind, Id, Process, thread},
+    base::{BackendKind, Config, Id, Process, thread},
     error::{Result, ensure, error},
 };
 
@@ -80,6 +80,7 @@ use crate::{
 pub struct Core {
     pub(crate) id: Id,
     pub(crate) kind: BackendKind,
+    pub(crate) sanitized: bool,
     pub(crate) process: Process,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) backlog: Arc<Backlog>,
@@ -116,16 +117,13 @@ type Deferred = Box<dyn FnOnce(&mut State) + Send>;
 // doubts and witnesses.
 
 impl Core {
-    pub(crate) fn new(
-        kind: BackendKind,
-        backend: Arc<dyn Backend>,
-        compile_threads: usize,
-    ) -> Arc<Self> {
-        let backlog = Backlog::new(compile_threads);
+    pub(crate) fn new(kind: BackendKind, backend: Arc<dyn Backend>, config: &Config) -> Arc<Self> {
+        let backlog = Backlog::new(config.compile_threads());
         let backend = backlog.before(backend);
         Arc::new_cyclic(|this| Self {
             id: Id::next(),
             kind,
+            sanitized: config.emulated.sanitized,
             process: Process::current(),
             state: Mutex::new(State::new(backend.clone())),
             backend,

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     mem::{self, ManuallyDrop},
     ops::{Deref, DerefMut},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use parking_lot::MutexGuard;
@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     StreamState,
-    allocation::Allocation,
+    allocation::{Allocation, AllocationInfo},
     capture::Capture,
     event::EventState,
     exec::Exec,
@@ -21,7 +21,9 @@ use super::{
     retire::Retired,
     trace::Trace,
 };
-use crate::{backend::Backend, base::Id, error::Error, order::Protection, work::GraphData};
+use crate::{
+    backend::Backend, base::Id, error::Error, memory::Block, order::Protection, work::GraphData,
+};
 
 pub(crate) struct State {
     pub(crate) backend: Arc<dyn Backend>,
@@ -39,6 +41,8 @@ pub(crate) struct State {
     pub(crate) functions: FxHashMap<Id, (Id, Kernel)>,
     /// By address.
     pub(crate) allocations: BTreeMap<u64, Allocation>,
+    /// The memory of nodes that allocate, by address. An entry counts while its block lives.
+    pub(super) set_aside: BTreeMap<u64, (AllocationInfo, Weak<Block>)>,
     pub(crate) retired: VecDeque<Retired>,
     /// A failure that the runtime met in a wait of its own, kept for the user's next one.
     pub(crate) failure: Option<Error>,
@@ -75,6 +79,7 @@ impl State {
             modules: FxHashMap::default(),
             functions: FxHashMap::default(),
             allocations: BTreeMap::new(),
+            set_aside: BTreeMap::new(),
             retired: VecDeque::new(),
             failure: None,
             faults: Faults::default(),

@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use super::{AllocationInfo, Core};
 use crate::{
-    base::Place,
+    base::{Id, Place},
     error::{Result, ensure, error},
 };
 
@@ -25,8 +25,16 @@ impl Core {
     ) -> Result<Option<(AllocationInfo, T)>> {
         let state = self.lock()?;
         Ok(state.allocation_at(address).and_then(|info| {
-            Some((info, state.allocations[&info.address].tag.as_ref()?.downcast_ref().cloned()?))
+            let tag = state.allocations.get(&info.address)?.tag.as_ref()?;
+            Some((info, tag.downcast_ref().cloned()?))
         }))
+    }
+
+    /// What tells the allocation that `address` is in from all others.
+    pub(crate) fn allocation_id(&self, address: u64) -> Result<Option<Id>> {
+        let state = self.lock()?;
+        let found = state.allocation_at(address);
+        Ok(found.and_then(|info| state.allocations.get(&info.address)).map(|found| found.id))
     }
 
     /// The addresses of the allocations whose values `wanted` agrees to.

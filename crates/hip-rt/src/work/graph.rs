@@ -22,6 +22,18 @@ pub(crate) struct GraphData {
     pub(crate) nodes: BTreeMap<Id, NodeData>,
     /// The capture that made it, if one did.
     pub(crate) capture: Option<Id>,
+    /// The nodes of an instantiated graph that act as empty ones for now.
+    pub(crate) disabled: FxHashSet<Id>,
+    /// What must outlive the graph, its copies and their launches, by a key of its owner's choice.
+    pub(crate) kept: BTreeMap<u64, Kept>,
+}
+
+/// Some references to a value.
+#[derive(Clone)]
+pub(crate) struct Kept {
+    #[allow(dead_code, reason = "only the C library counts")]
+    pub(crate) count: u64,
+    pub(crate) _value: Arc<dyn Send + Sync>,
 }
 
 #[derive(Clone)]
@@ -102,7 +114,8 @@ impl GraphData {
             let after = node.after.iter().map(|id| ids[id]).collect();
             (ids[id], NodeData { work: node.work.clone(), after, original: Some(*id) })
         };
-        Self { nodes: self.nodes.iter().map(copy).collect(), capture: self.capture }
+        let (nodes, kept) = (self.nodes.iter().map(copy).collect(), self.kept.clone());
+        Self { nodes, capture: self.capture, disabled: FxHashSet::default(), kept }
     }
 
     /// Each node's kind and the positions of its dependencies: all that an update must keep.

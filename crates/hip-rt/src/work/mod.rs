@@ -9,7 +9,7 @@ use std::{any::Any, fmt, sync::Arc};
 use smallvec::SmallVec;
 
 pub use self::gemm::{Gemm, Matrix};
-pub(crate) use self::graph::{GraphData, NodeData};
+pub(crate) use self::graph::{GraphData, Kept, NodeData};
 use crate::{
     backend::{Command, CopyCall, FillCall},
     base::{EventHandle, Id, Label, Place},
@@ -261,7 +261,7 @@ impl Work {
         match (&self.command, &self.detail) {
             (Command::Graph(_), _) | (_, Detail::Child(_)) => NodeKind::Child,
             (_, Detail::Alloc(_)) => NodeKind::Alloc,
-            (_, Detail::Free(_)) => NodeKind::Free,
+            (Command::Free(_), _) | (_, Detail::Free(_)) => NodeKind::Free,
             (Command::Kernel(_) | Command::Gemm(_) | Command::Routine(_), _) => NodeKind::Kernel,
             (Command::Copy(_), _) => NodeKind::Copy,
             (Command::Fill(_), _) => NodeKind::Fill,

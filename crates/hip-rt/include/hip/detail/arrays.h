@@ -12,6 +12,7 @@
 
 typedef const struct hipArray* hipArray_const_t;
 typedef struct hipMipmappedArray* hipMipmappedArray_t;
+typedef hipMipmappedArray_t hipmipmappedArray;
 typedef const struct hipMipmappedArray* hipMipmappedArray_const_t;
 
 typedef enum hipChannelFormatKind {
@@ -55,6 +56,20 @@ static inline hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int
   return channels;
 }
 
+static inline hipChannelFormatDesc hipCreateChannelDescHalf(void) {
+  return hipCreateChannelDesc(16, 0, 0, 0, hipChannelFormatKindFloat);
+}
+
+static inline hipChannelFormatDesc hipCreateChannelDescHalf1(void) { return hipCreateChannelDescHalf(); }
+
+static inline hipChannelFormatDesc hipCreateChannelDescHalf2(void) {
+  return hipCreateChannelDesc(16, 16, 0, 0, hipChannelFormatKindFloat);
+}
+
+static inline hipChannelFormatDesc hipCreateChannelDescHalf4(void) {
+  return hipCreateChannelDesc(16, 16, 16, 16, hipChannelFormatKindFloat);
+}
+
 // All of these give hipErrorNotSupported.
 hipError_t hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* channels, size_t width,
                           size_t height HIP_RT_DEFAULT(0), unsigned flags HIP_RT_DEFAULT(0));
@@ -72,6 +87,16 @@ hipError_t hipMallocMipmappedArray(hipMipmappedArray_t* levels, const hipChannel
                                    hipExtent extent, unsigned count, unsigned flags HIP_RT_DEFAULT(0));
 hipError_t hipGetMipmappedArrayLevel(hipArray_t* array, hipMipmappedArray_const_t levels, unsigned level);
 hipError_t hipFreeMipmappedArray(hipMipmappedArray_t levels);
+hipError_t hipMipmappedArrayCreate(hipMipmappedArray_t* levels, HIP_ARRAY3D_DESCRIPTOR* shape, unsigned count);
+hipError_t hipMipmappedArrayGetLevel(hipArray_t* array, hipMipmappedArray_t levels, unsigned level);
+hipError_t hipMipmappedArrayDestroy(hipMipmappedArray_t levels);
+hipError_t hipGetChannelDesc(hipChannelFormatDesc* channels, hipArray_const_t array);
+hipError_t hipMemcpyToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t bytes,
+                            hipMemcpyKind kind);
+hipError_t hipMemcpyFromArray(void* to, hipArray_const_t from, size_t x, size_t y, size_t bytes,
+                              hipMemcpyKind kind);
+hipError_t hipMemcpy2DArrayToArray(hipArray_t to, size_t toX, size_t toY, hipArray_const_t from, size_t fromX,
+                                   size_t fromY, size_t width, size_t height, hipMemcpyKind kind);
 hipError_t hipMemcpy2DToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
                               size_t width, size_t height, hipMemcpyKind kind);
 hipError_t hipMemcpy2DToArrayAsync(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch,
@@ -84,6 +109,11 @@ hipError_t hipMemcpy2DFromArrayAsync(void* to, size_t pitch, hipArray_const_t fr
                                      hipStream_t stream HIP_RT_DEFAULT(0));
 hipError_t hipMemcpyHtoA(hipArray_t to, size_t offset, const void* from, size_t bytes);
 hipError_t hipMemcpyAtoH(void* to, hipArray_t from, size_t offset, size_t bytes);
+hipError_t hipMemcpyDtoA(hipArray_t to, size_t offset, hipDeviceptr_t from, size_t bytes);
+hipError_t hipMemcpyAtoD(hipDeviceptr_t to, hipArray_t from, size_t offset, size_t bytes);
+hipError_t hipMemcpyAtoA(hipArray_t to, size_t toOffset, hipArray_t from, size_t fromOffset, size_t bytes);
+hipError_t hipMemcpyHtoAAsync(hipArray_t to, size_t offset, const void* from, size_t bytes, hipStream_t stream);
+hipError_t hipMemcpyAtoHAsync(void* to, hipArray_t from, size_t offset, size_t bytes, hipStream_t stream);
 
 #ifdef __cplusplus
 extern "C++" {

@@ -80,6 +80,9 @@ typedef enum hipError_t {
   hipErrorInvalidResourceConfiguration = 915,
   hipErrorStreamDetached = 916,
   hipErrorUnknown = 999,
+  hipErrorRuntimeMemory = 1052,
+  hipErrorRuntimeOther = 1053,
+  hipErrorTbd = 1054,
 
   hipErrorMemoryAllocation = hipErrorOutOfMemory,
   hipErrorInitializationError = hipErrorNotInitialized,

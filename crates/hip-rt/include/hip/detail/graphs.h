@@ -19,16 +19,25 @@ hipError_t hipGraphNodeGetDependentNodes(hipGraphNode_t node, hipGraphNode_t* no
 hipError_t hipGraphNodeGetType(hipGraphNode_t node, hipGraphNodeType* type);
 hipError_t hipGraphDebugDotPrint(hipGraph_t graph, const char* path, unsigned flags);
 
-// Instantiated graphs. An update may change all of a node but its type and its edges.
+// Instantiated graphs. An update keeps a node's type, edges and devices, a copy's direction, and the
+// shape of a fill of several rows.
 
 hipError_t hipGraphInstantiate(hipGraphExec_t* exec, hipGraph_t graph, hipGraphNode_t* culprit,
                                char* log, size_t room);
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* exec, hipGraph_t graph,
                                         unsigned long long flags HIP_RT_DEFAULT(0));
+hipError_t hipGraphInstantiateWithParams(hipGraphExec_t* exec, hipGraph_t graph,
+                                         hipGraphInstantiateParams* params);
+hipError_t hipGraphExecGetFlags(hipGraphExec_t exec, unsigned long long* flags);
+// Instantiating leaves nothing to upload, so this only checks.
+hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream);
 hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream);
 hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t* culprit,
                               hipGraphExecUpdateResult* result);
 hipError_t hipGraphExecDestroy(hipGraphExec_t exec);
+// For kernels, copies and fills. A node that is disabled acts as an empty one.
+hipError_t hipGraphNodeSetEnabled(hipGraphExec_t exec, hipGraphNode_t node, unsigned enabled);
+hipError_t hipGraphNodeGetEnabled(hipGraphExec_t exec, hipGraphNode_t node, unsigned* enabled);
 
 // Kernel nodes. The arguments that a node reports are valid until it is changed or destroyed.
 
@@ -39,6 +48,11 @@ hipError_t hipGraphKernelNodeGetParams(hipGraphNode_t node, hipKernelNodeParams*
 hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeParams* params);
 hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                            const hipKernelNodeParams* params);
+hipError_t hipGraphKernelNodeGetAttribute(hipGraphNode_t node, hipKernelNodeAttrID id,
+                                          hipKernelNodeAttrValue* value);
+hipError_t hipGraphKernelNodeSetAttribute(hipGraphNode_t node, hipKernelNodeAttrID id,
+                                          const hipKernelNodeAttrValue* value);
+hipError_t hipGraphKernelNodeCopyAttributes(hipGraphNode_t from, hipGraphNode_t to);
 
 // Copy nodes. A copy of several slices takes all their rows.
 

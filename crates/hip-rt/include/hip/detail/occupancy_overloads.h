@@ -56,3 +56,32 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int* grid, int* block, T kernel, si
                                              int limit = 0) {
   return hipOccupancyMaxPotentialBlockSizeWithFlags(grid, block, kernel, sharedBytes, limit, 0);
 }
+
+// `shared_bytes` gives the dynamic shared memory for a block of some size.
+template <class Bytes, class T>
+inline hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(int* grid, int* block, T kernel,
+                                                                         Bytes shared_bytes, int limit = 0,
+                                                                         unsigned flags = 0) {
+  int device, warp, multiprocessors;
+  hipError_t status = hipOccupancyMaxPotentialBlockSizeWithFlags(grid, block, kernel, 0, limit, flags);
+  if (!status) status = hipGetDevice(&device);
+  if (!status) status = hipDeviceGetAttribute(&warp, hipDeviceAttributeWarpSize, device);
+  if (!status) status = hipDeviceGetAttribute(&multiprocessors, hipDeviceAttributeMultiprocessorCount, device);
+  if (status) return status;
+  int best_threads = 0, best_blocks = 0;
+  for (int threads = limit > 0 && limit < 1024 ? limit : 1024; threads > 0; threads = (threads - 1) / warp * warp) {
+    int blocks;
+    status = hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes(threads));
+    if (status) return status;
+    if (blocks * threads > best_blocks * best_threads) best_threads = threads, best_blocks = blocks;
+  }
+  *grid = best_blocks * multiprocessors;
+  *block = best_threads;
+  return hipSuccess;
+}
+
+template <class Bytes, class T>
+inline hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMem(int* grid, int* block, T kernel,
+                                                                Bytes shared_bytes, int limit = 0) {
+  return hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(grid, block, kernel, shared_bytes, limit);
+}

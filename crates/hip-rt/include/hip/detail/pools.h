@@ -1,7 +1,7 @@
 // Memory pools: a part of hip_runtime_api.h.
 //
-// A pool counts and limits what is allocated from it, but keeps nothing back: what it has reserved
-// is what is in use, whatever its release threshold. It cannot be shared with another process.
+// A pool counts and limits what is allocated from it. What hipFreeAsync gives back serves a later
+// request of the same size. A pool cannot be shared with another process.
 #pragma once
 
 typedef struct ihipMemPoolHandle_t* hipMemPool_t;

@@ -108,7 +108,23 @@ typedef enum hipDeviceAttribute_t {
   hipDeviceAttributeTexturePitchAlignment = 82,
   hipDeviceAttributeVirtualMemoryManagementSupported = 89,
   hipDeviceAttributeMemoryPoolSupportedHandleTypes = 91,
+  hipDeviceAttributeCooperativeMultiDeviceUnmatchedFunc = 10007,
+  hipDeviceAttributeCooperativeMultiDeviceUnmatchedGridDim = 10008,
+  hipDeviceAttributeCooperativeMultiDeviceUnmatchedBlockDim = 10009,
+  hipDeviceAttributeCooperativeMultiDeviceUnmatchedSharedMem = 10010,
   hipDeviceAttributeImageSupport = 10014,
+
+  // These give hipErrorInvalidValue.
+  hipDeviceAttributeLuid = 21,
+  hipDeviceAttributeLuidDeviceNodeMask = 22,
+  hipDeviceAttributeMaxThreadsDim = 55,
+  hipDeviceAttributeUnused1 = 64,
+  hipDeviceAttributeUnused2 = 86,
+  hipDeviceAttributeUnused3 = 10001,
+  hipDeviceAttributeUnused4 = 10003,
+  hipDeviceAttributeUnused5 = 10004,
+  hipDeviceAttributeHdpMemFlushCntl = 10005,
+  hipDeviceAttributeHdpRegFlushCntl = 10006,
 } hipDeviceAttribute_t;
 
 typedef enum hipComputeMode {

@@ -20,10 +20,18 @@ typedef struct hipGraphNode* hipGraphNode_t;
 typedef struct hipGraphExec* hipGraphExec_t;
 typedef struct ihipModule_t* hipModule_t;
 typedef struct ihipModuleSymbol_t* hipFunction_t;
-// There are no contexts, but some headers mention the type.
 typedef struct ihipCtx_t* hipCtx_t;
 typedef int hipDevice_t;
 typedef void* hipDeviceptr_t;
+
+// Older names, whose numbers are not all those of `hipError_t`.
+enum { HIP_SUCCESS, HIP_ERROR_INVALID_VALUE, HIP_ERROR_NOT_INITIALIZED, HIP_ERROR_LAUNCH_OUT_OF_RESOURCES };
+
+typedef enum hipDriverProcAddressQueryResult {
+  HIP_GET_PROC_ADDRESS_SUCCESS = 0,
+  HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND = 1,
+  HIP_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT = 2,
+} hipDriverProcAddressQueryResult;
 
 // Streams and events
 
@@ -56,7 +64,23 @@ typedef enum hipSynchronizationPolicy {
   hipSyncPolicyBlockingSync = 4,
 } hipSynchronizationPolicy;
 
-// A stream has a synchronization policy, and a priority that can only be read.
+typedef enum hipAccessProperty {
+  hipAccessPropertyNormal = 0,
+  hipAccessPropertyStreaming = 1,
+  hipAccessPropertyPersisting = 2,
+} hipAccessProperty;
+
+// No device has room for such a window, so its size must be 0.
+typedef struct hipAccessPolicyWindow {
+  void* base_ptr;
+  hipAccessProperty hitProp;
+  float hitRatio;
+  hipAccessProperty missProp;
+  size_t num_bytes;
+} hipAccessPolicyWindow;
+
+// A stream has a synchronization policy, and a priority that can only be read. A kernel node has a
+// window and a priority, which are hints, and may be cooperative.
 typedef enum hipLaunchAttributeID {
   hipLaunchAttributeAccessPolicyWindow = 1,
   hipLaunchAttributeCooperative = 2,
@@ -68,6 +92,7 @@ typedef enum hipLaunchAttributeID {
 
 typedef union hipLaunchAttributeValue {
   char pad[64];
+  hipAccessPolicyWindow accessPolicyWindow;
   int cooperative;
   int priority;
   hipSynchronizationPolicy syncPolicy;
@@ -81,6 +106,12 @@ typedef union hipLaunchAttributeValue {
 #define hipStreamAttributePriority hipLaunchAttributePriority
 #define hipStreamAttributeMemSyncDomainMap hipLaunchAttributeMemSyncDomainMap
 #define hipStreamAttributeMemSyncDomain hipLaunchAttributeMemSyncDomain
+
+#define hipKernelNodeAttrID hipLaunchAttributeID
+#define hipKernelNodeAttrValue hipLaunchAttributeValue
+#define hipKernelNodeAttributeAccessPolicyWindow hipLaunchAttributeAccessPolicyWindow
+#define hipKernelNodeAttributeCooperative hipLaunchAttributeCooperative
+#define hipKernelNodeAttributePriority hipLaunchAttributePriority
 
 // Capture
 
@@ -181,7 +212,15 @@ static inline hipPitchedPtr make_hipPitchedPtr(void* ptr, size_t pitch, size_t x
 typedef enum hipFunction_attribute {
   HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,
   HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
+  HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES = 2,
+  HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
+  HIP_FUNC_ATTRIBUTE_NUM_REGS = 4,
+  HIP_FUNC_ATTRIBUTE_PTX_VERSION = 5,
+  HIP_FUNC_ATTRIBUTE_BINARY_VERSION = 6,
+  HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA = 7,
   HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+  HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 9,
+  HIP_FUNC_ATTRIBUTE_MAX = 10,
 } hipFunction_attribute;
 
 typedef enum hipFuncAttribute {
@@ -252,9 +291,28 @@ typedef struct hipGraphEdgeData {
   unsigned char from_port, reserved[5], to_port, type;
 } hipGraphEdgeData;
 
+// None of these changes anything, but a graph cannot be made for launches from a device.
 typedef enum hipGraphInstantiateFlags {
   hipGraphInstantiateFlagAutoFreeOnLaunch = 1,
+  hipGraphInstantiateFlagUpload = 2,
+  hipGraphInstantiateFlagDeviceLaunch = 4,
+  hipGraphInstantiateFlagUseNodePriority = 8,
 } hipGraphInstantiateFlags;
+
+typedef enum hipGraphInstantiateResult {
+  hipGraphInstantiateSuccess = 0,
+  hipGraphInstantiateError = 1,
+  hipGraphInstantiateInvalidStructure = 2,
+  hipGraphInstantiateNodeOperationNotSupported = 3,
+  hipGraphInstantiateMultipleDevicesNotSupported = 4,
+} hipGraphInstantiateResult;
+
+typedef struct hipGraphInstantiateParams {
+  hipGraphNode_t errNode_out;
+  unsigned long long flags;
+  hipGraphInstantiateResult result_out;
+  hipStream_t uploadStream;
+} hipGraphInstantiateParams;
 
 typedef enum hipGraphExecUpdateResult {
   hipGraphExecUpdateSuccess = 0,

@@ -1,13 +1,18 @@
 // CUDA's names for HIP's types.
 #pragma once
 
+#define cudaAccessPolicyWindow hipAccessPolicyWindow
+#define cudaAccessProperty hipAccessProperty
 #define cudaArray_t hipArray_t
+#define cudaChildGraphNodeParams hipChildGraphNodeParams
 #define cudaComputeMode hipComputeMode
 #define cudaDeviceAttr hipDeviceAttribute_t
 #define cudaDeviceP2PAttr hipDeviceP2PAttr
 #define cudaDeviceProp hipDeviceProp_t
 #define cudaError hipError_t
 #define cudaError_t hipError_t
+#define cudaEventRecordNodeParams hipEventRecordNodeParams
+#define cudaEventWaitNodeParams hipEventWaitNodeParams
 #define cudaEvent_t hipEvent_t
 #define cudaExtent hipExtent
 #define cudaFuncAttribute hipFuncAttribute
@@ -18,6 +23,10 @@
 #define cudaGraphExecUpdateResult hipGraphExecUpdateResult
 #define cudaGraphExec_t hipGraphExec_t
 #define cudaGraphInstantiateFlags hipGraphInstantiateFlags
+#define cudaGraphInstantiateParams hipGraphInstantiateParams
+#define cudaGraphInstantiateResult hipGraphInstantiateResult
+#define cudaGraphMemAttributeType hipGraphMemAttributeType
+#define cudaGraphNodeParams hipGraphNodeParams
 #define cudaGraphNodeType hipGraphNodeType
 #define cudaGraphNode_t hipGraphNode_t
 #define cudaGraph_t hipGraph_t
@@ -28,8 +37,10 @@
 #define cudaLimit hipLimit_t
 #define cudaMemAccessDesc hipMemAccessDesc
 #define cudaMemAccessFlags hipMemAccessFlags
+#define cudaMemAllocNodeParams hipMemAllocNodeParams
 #define cudaMemAllocationHandleType hipMemAllocationHandleType
 #define cudaMemAllocationType hipMemAllocationType
+#define cudaMemFreeNodeParams hipMemFreeNodeParams
 #define cudaMemLocation hipMemLocation
 #define cudaMemLocationType hipMemLocationType
 #define cudaMemPoolAttr hipMemPoolAttr
@@ -38,6 +49,7 @@
 #define cudaMemRangeAttribute hipMemRangeAttribute
 #define cudaMemcpy3DParms hipMemcpy3DParms
 #define cudaMemcpyKind hipMemcpyKind
+#define cudaMemcpyNodeParams hipMemcpyNodeParams
 #define cudaMemoryAdvise hipMemoryAdvise
 #define cudaMemoryType hipMemoryType
 #define cudaPitchedPtr hipPitchedPtr
@@ -50,3 +62,7 @@
 #define cudaStreamUpdateCaptureDependenciesFlags hipStreamUpdateCaptureDependenciesFlags
 #define cudaStream_t hipStream_t
 #define cudaSynchronizationPolicy hipSynchronizationPolicy
+#define cudaUUID_t hipUUID
+#define cudaUserObjectFlags hipUserObjectFlags
+#define cudaUserObjectRetainFlags hipUserObjectRetainFlags
+#define cudaUserObject_t hipUserObject_t

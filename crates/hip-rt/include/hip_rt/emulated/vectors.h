@@ -2,10 +2,13 @@
 #pragma once
 
 #define HIP_RT_VECTORS(name, T)                                                      \
-  struct name##1 { T x; };                                                           \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                 \
-  struct name##3 { T x, y, z; };                                                     \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };      \
+  struct name##1 { T x; typedef T value_type; };                                     \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; typedef T value_type; };           \
+  struct name##3 { T x, y, z; typedef T value_type; };                               \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 {                       \
+    T x, y, z, w;                                                                    \
+    typedef T value_type;                                                            \
+  };                                                                                 \
   inline name##1 make_##name##1(T x) { return {x}; }                                 \
   inline name##2 make_##name##2(T x, T y) { return {x, y}; }                         \
   inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                 \
