@@ -18,8 +18,15 @@ use crate::cargo::{cargo, root};
 const COMPILERS: [&str; 3] = ["hipcc", "nvcc", "hip-rt-c++"];
 
 /// The libraries that CUDA programs link, each of which here is a script that names ours.
-const CUDA_LIBRARIES: [&str; 5] =
-    ["libcudart.so", "libcudart_static.a", "libcudadevrt.a", "libcublas.so", "libcublasLt.so"];
+const CUDA_LIBRARIES: [&str; 7] = [
+    "libcudart.so",
+    "libcudart_static.a",
+    "libcudadevrt.a",
+    "libcublas.so",
+    "libcublasLt.so",
+    "libnvrtc.so",
+    "stubs/libcuda.so",
+];
 
 /// The same for HIP programs that the host's compiler links.
 const HIP_LIBRARIES: [&str; 2] = ["libamdhip64.so", "libhiprtc.so"];
@@ -43,7 +50,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 /// Installs the library, the headers, the compilers and the files for CMake under `out`.
 pub(crate) fn build(out: &Path, debug: bool) -> Result<()> {
     let (bin, lib) = (out.join("bin"), out.join("lib"));
-    for folder in [&bin, &lib] {
+    for folder in [&bin, &lib.join("stubs")] {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
     copy(&compile_library(debug)?, &lib.join("libhip_rt.so"))?;

@@ -96,6 +96,7 @@ fn compiler(source: &Path, include: &Path, prefix: &Path) -> Option<Command> {
     command.arg(standard).arg(source);
     if program.ends_with("nvcc") {
         command.args(["-Xcompiler", &WARNINGS.join(","), "-lcublas", "-lcublasLt"]);
+        command.args(["-lcuda", "-lnvrtc"]);
     } else {
         command.args(WARNINGS);
     }

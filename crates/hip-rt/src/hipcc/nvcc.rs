@@ -60,6 +60,8 @@ const OPTIONS: &[(&str, Meaning)] = &[
     ("--debug -lineinfo --generate-line-info", Flag(&["-g"])),
     ("-G --device-debug", Flag(&["-g", "-O0"])),
     ("--shared", Flag(&["-shared"])),
+    // The driver's stand-in is in a folder of its own, and its functions are in our library.
+    ("-lcuda", Flag(&[])),
     ("--disable-warnings", Flag(&["-w"])),
     (
         "-m64 -use_fast_math --use_fast_math -extended-lambda --extended-lambda \
