@@ -76,7 +76,8 @@ static void updates_keep_what_the_vendors_fix() {
   hipGraph_t graph = new_graph();
   hipGraphNode_t node;
   hipGraphExec_t exec;
-  INVALID(hipGraphAddMemcpyNode1D(&node, graph, nullptr, 0, ints + 1, ints, 8, hipMemcpyDefault));
+  OK(hipGraphAddMemcpyNode1D(&node, graph, nullptr, 0, ints + 2, ints, 8, hipMemcpyDefault));
+  INVALID(hipGraphMemcpyNodeSetParams1D(node, ints + 1, ints, 8, hipMemcpyDefault));
   OK(hipGraphAddMemsetNode(&node, graph, nullptr, 0, &rows));
   OK(hipGraphInstantiateWithFlags(&exec, graph));
   rows.value = 9;

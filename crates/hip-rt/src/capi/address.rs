@@ -57,13 +57,14 @@ fn store(hip: &Core, value: &Out<Address>, id: i32, at: Address) -> Result<bool>
     ensure!(at != 0, InvalidValue, "the pointer is null");
     let (all, found) = (Attributes::of(hip, at)?, hip.allocation_info(at)?);
     let pointer = |pointer| value.fill(|| Ok(pointer)).map(|()| pointer != 0);
+    let truth = |is| value.cast().fill(|| Ok(is && found.is_some())).map(|()| found.is_some());
     let number = match id {
         2 => all.kind as u32,
         3 => return pointer(all.on_device),
         4 => return pointer(all.on_host),
-        SYNC_MEMOPS | 13 => 1,
+        SYNC_MEMOPS | 13 => return truth(true),
         7 => hip.allocation_id(at)?.map_or(0, |id| id.0 as u32),
-        8 => all.is_managed as u32,
+        8 => return truth(all.is_managed != 0),
         9 => all.device as u32,
         11 => return pointer(found.map_or(0, |found| found.address)),
         12 => found.map_or(0, |found| found.len.try_into().unwrap_or(u32::MAX)),

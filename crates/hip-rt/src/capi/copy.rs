@@ -10,6 +10,7 @@ use crate::{
     work::Work,
 };
 
+const ON_HOST: i32 = 0;
 const TO_DEVICE: i32 = 1;
 const TO_HOST: i32 = 2;
 const ON_DEVICE: i32 = 3;
@@ -107,7 +108,11 @@ impl CopyParams {
         (bytes, offset): (usize, usize),
         kind: i32,
     ) -> Result<Self> {
-        ensure!(!matches!(kind, 0 | TO_HOST), InvalidMemcpyDirection, "a symbol is on the device");
+        ensure!(
+            !matches!(kind, ON_HOST | TO_HOST),
+            InvalidMemcpyDirection,
+            "a symbol is on the device"
+        );
         Ok(Self::linear(hosted::within(hip, symbol, offset, bytes)?, from, bytes, kind))
     }
 
@@ -120,7 +125,7 @@ impl CopyParams {
         kind: i32,
     ) -> Result<Self> {
         ensure!(
-            !matches!(kind, 0 | TO_DEVICE),
+            !matches!(kind, ON_HOST | TO_DEVICE),
             InvalidMemcpyDirection,
             "a symbol is on the device"
         );
@@ -174,7 +179,12 @@ impl CopyParams {
     }
 
     pub(super) fn on(self, hip: &Core, stream: StreamHandle) -> Result<()> {
-        self.pieces(hip)?.iter().try_for_each(|piece| hip.stream_submit(stream, piece))
+        self.pieces(hip)?.iter().try_for_each(|piece| hip.stream_submit(stream, piece))?;
+        // With both vendors, a copy that is said to stay on the host is over when its call returns.
+        if self.kind == ON_HOST && !hip.is_capturing(stream)? {
+            hip.relaxed(|| hip.stream_synchronize(stream))?;
+        }
+        Ok(())
     }
 }
 

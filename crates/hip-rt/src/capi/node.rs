@@ -110,7 +110,17 @@ extern "C" fn hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, params: In<Driver
     call(|hip| set_work(hip, node, &some(params.read()?.params()?.work(hip))?))
 }
 
+/// AMD lets a node be added that copies onto its own source, but not be set to.
+pub(super) fn check_apart(work: &Work) -> Result<()> {
+    if let Command::Copy(copy) = &work.command {
+        let apart = copy.rows > 1 || copy.to.abs_diff(copy.from) >= copy.width as u64;
+        ensure!(apart, InvalidValue, "the two ends of the copy overlap");
+    }
+    Ok(())
+}
+
 pub(super) fn set_work(hip: &Core, node: NodeHandle, new: &Work) -> Result<()> {
+    check_apart(new)?;
     hip.node_set_work(node, &kernel_node::inherit(hip, &hip.node_work(node)?, new)?)
 }
 
@@ -122,14 +132,10 @@ fn in_context(hip: &Core, context: u64, work: Result<Work>) -> Result<Work> {
     some(work)
 }
 
-/// Refuses a copy or fill of no bytes, which a stream would pass over, and a copy onto itself.
+/// Refuses a copy or fill of no bytes, which a stream would pass over.
 pub(super) fn some(work: Result<Work>) -> Result<Work> {
     let work = work?;
     ensure!(work.kind() != NodeKind::Empty, InvalidValue, "a node cannot copy or fill no bytes");
-    if let Command::Copy(copy) = &work.command {
-        let apart = copy.rows > 1 || copy.to.abs_diff(copy.from) >= copy.width as u64;
-        ensure!(apart, InvalidValue, "the two ends of the copy overlap");
-    }
     Ok(work)
 }
 

@@ -111,10 +111,21 @@ impl Pool {
         let fresh = || hip.malloc_async_on(Some(self.device), bytes, on);
         let address = match self.reuse(hip, bytes, on, rules)? {
             Some(address) => address,
-            None => fresh().or_else(|_| {
-                self.trim(0);
-                fresh()
-            })?,
+            None => {
+                // What the rules hold back must not come by way of the back end either.
+                let held: Vec<_> = self
+                    .spares
+                    .lock()
+                    .iter()
+                    .filter(|_| !rules.once_finished)
+                    .map(Spare::hold)
+                    .collect();
+                fresh().or_else(|_| {
+                    drop(held);
+                    self.trim(0);
+                    fresh()
+                })?
+            }
         };
         let reserved = self.reserved();
         let mut state = self.state.lock();
@@ -163,11 +174,15 @@ impl Pool {
 
     /// Lets go of the oldest spares, until those that are kept and what is in use fit `bytes`.
     fn trim(&self, bytes: usize) {
+        self.trim_where(bytes, |_| true);
+    }
+
+    fn trim_where(&self, bytes: usize, may_go: impl Fn(&Spare) -> bool) {
         let mut spares = self.spares.lock();
         let mut held = self.state.lock().used;
         for spare in spares.iter_mut().rev().filter(|spare| spare.is_kept()) {
             held += spare.len;
-            if held > bytes {
+            if held > bytes && may_go(spare) {
                 spare.let_go();
             }
         }
@@ -292,7 +307,7 @@ extern "C" fn hipMemPoolDestroy(pool: Id) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPoolTrimTo(pool: Id, bytes: usize) -> Status {
-    call(|_| find(pool).map(|pool| pool.trim(bytes)))
+    call(|hip| find(pool).map(|pool| pool.trim_where(bytes, |spare| hip.has_seen_freed(spare))))
 }
 
 /// The first three attributes are an `int`, and the others a `uint64_t`.

@@ -1,7 +1,7 @@
 //! Changing an instantiated graph.
 
 use super::{
-    Status, call, child, copy::Copied, exec::refresh, fill::Filled, kernel_node, pointer::Out,
+    Status, call, child, copy::Copied, exec::refresh, fill::Filled, kernel_node, node, pointer::Out,
 };
 use crate::{
     base::{GraphExecHandle, GraphHandle, NodeHandle},
@@ -38,6 +38,7 @@ pub(super) fn set_work(
     node: NodeHandle,
     new: &Work,
 ) -> Result<()> {
+    node::check_apart(new)?;
     let old = hip.exec_graph(exec)?.nodes.get(&node.0).map(|old| old.work.clone());
     let old =
         old.ok_or_else(|| error!(InvalidValue, "node {} was not instantiated here", node.0))?;

@@ -1,12 +1,12 @@
 // Single facts about an address: a part of hip_runtime_api.h.
 #pragma once
 
-// As on AMD, a value that is not a pointer has 32 bits, the size and the buffer's number included.
+// As on AMD, a truth is a `bool`, and a number has 32 bits, the size and the buffer's number included.
 typedef enum hipPointer_attribute {
   HIP_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
   HIP_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,
   HIP_POINTER_ATTRIBUTE_HOST_POINTER = 4,
-  // It is always 1, since a synchronous copy or fill always waits.
+  // It is always true, since a synchronous copy or fill always waits.
   HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6,
   HIP_POINTER_ATTRIBUTE_BUFFER_ID = 7,
   HIP_POINTER_ATTRIBUTE_IS_MANAGED = 8,

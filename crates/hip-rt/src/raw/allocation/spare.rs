@@ -28,6 +28,11 @@ impl Spare {
         self.kept.is_some()
     }
 
+    /// Keeps the block from being freed, for as long as the result lives.
+    pub(crate) fn hold(&self) -> impl use<> + Sized {
+        self.block.upgrade()
+    }
+
     /// Leaves the block to the core, if that still needs it.
     pub(crate) fn let_go(&mut self) {
         self.kept = None;
@@ -67,6 +72,11 @@ impl Core {
             freed_at: state.tail(id),
             kept: Some(block),
         }))
+    }
+
+    /// Whether the program has waited for the stream to get to where the memory was freed.
+    pub(crate) fn has_seen_freed(&self, spare: &Spare) -> bool {
+        self.lock().is_ok_and(|state| state.is_done(spare.freed_at))
     }
 
     /// Allocates the memory again, if it is still there and the stream's later work may use it.
