@@ -112,7 +112,12 @@ fn a_fused_norm_takes_rows_that_are_huge_tiny_or_far_from_zero() -> Result<()> {
 }
 
 #[test]
-fn temporaries_share_memory_and_an_activation_is_computed_again() -> Result<()> {
+fn temporaries_share_memory_and_an_activation_is_computed_again() {
+    // For a memory checker, they each have their own.
+    aten_tests::isolated_with(&[("ATEN_NO_CACHING", "0")], plan_temporaries);
+}
+
+fn plan_temporaries() -> Result<()> {
     let (x, weight) = (floats(&[256, 8], 1)?, floats(&[8, 8], 2)?.with_requires_grad(true)?);
     let chain = || (0..12).try_fold(x.clone(), |x, _| x.linear(&weight)?.gelu());
     let forward = agrees(0.0, || Ok(vec![aten::no_grad(chain)?]))?;

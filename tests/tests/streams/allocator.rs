@@ -5,7 +5,9 @@ use aten::cuda::{self, MemoryStats, Stream};
 use aten::{ErrorKind, Result, ScalarType, Tensor, TensorOptions};
 use c10_cuda::Allocation;
 
-use super::{Gate, MIB, assert_all, automatic_waits, bytes, caching, emulated, full, stall};
+use super::{
+    Gate, MIB, UNSANITIZED, assert_all, automatic_waits, bytes, caching, emulated, full, stall,
+};
 
 fn stats() -> MemoryStats {
     cuda::memory_stats(None).unwrap()
@@ -202,7 +204,7 @@ fn huge_pinned_memory_takes_about_its_size() {
 /// Under compute-sanitizer, this body on a real GPU is the planted overrun.
 #[test]
 fn with_caching_off_an_overrun_is_seen() {
-    emulated(64, || {
+    aten_tests::isolated_with(&[("HIP_RT_BACKEND", "emulated"), UNSANITIZED], || -> Result<()> {
         cuda::set_caching(false);
         let source = r#"extern "C" __global__ void overrun(char* x) { x[threadIdx.x] = 1; }"#;
         let kernel =

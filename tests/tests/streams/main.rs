@@ -100,6 +100,9 @@ fn alone(body: impl FnOnce() -> Result<()>) {
     });
 }
 
+/// For a test that plants a bug, at which the sanitizer would end the process.
+const UNSANITIZED: (&str, &str) = ("HIP_RT_SANITIZE", "0");
+
 /// [`alone`], for a test of the cache, which a memory checker's run would have turned off.
 fn caching(body: impl FnOnce() -> Result<()>) {
     alone(|| {

@@ -3,7 +3,7 @@
 use aten::cuda;
 use aten_tests::stress;
 
-use super::{alone, caching};
+use super::{UNSANITIZED, alone};
 
 #[test]
 fn random_programs_match_one_stream() {
@@ -17,7 +17,9 @@ fn random_programs_match_one_stream() {
 }
 
 fn fails_when_ignoring(live: bool, freed: bool) {
-    caching(|| {
+    aten_tests::isolated_with(&[UNSANITIZED], || -> aten::Result<()> {
+        aten_tests::gpu();
+        cuda::set_caching(true);
         // SAFETY: the races that follow are on floats in live segments, in a process of their own.
         unsafe { cuda::runtime()?.ignore_conflicts(live, freed)? };
         let failure = stress::first_failure(2, 500).unwrap().expect("no program failed");

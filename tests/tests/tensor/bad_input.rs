@@ -126,6 +126,10 @@ fn sizes_that_overflow_or_do_not_fit_in_memory() -> Result<()> {
 /// Whatever such calls return must be an error, or a tensor that can be used.
 #[test]
 fn extreme_numbers_never_panic() {
+    aten_tests::isolated_with(aten_tests::FRESH_MEMORY, try_extreme_numbers);
+}
+
+fn try_extreme_numbers() {
     let numbers = [i64::MIN, i64::MIN + 1, -(1 << 61), -2, -1, 0, 0, 1, 1, 2, 3, 1 << 61, i64::MAX];
     let step = (0..18, proptest::array::uniform4(select(numbers.to_vec())));
     let starts = select(vec![vec![], vec![0], vec![1], vec![2, 3], vec![2, 0, 1]]);

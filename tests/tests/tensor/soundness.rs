@@ -7,7 +7,7 @@ use std::{mem, thread};
 use aten::ScalarType::{Bool, Double, Float, Half, Long};
 use aten::cuda::hip_rt::CaptureMode;
 use aten::{CopyOptions, Device, ErrorKind, MultinomialOptions, Result, Tensor, cuda};
-use aten_tests::{devices, gpu, isolated, isolated_with};
+use aten_tests::{FRESH_MEMORY, devices, gpu, isolated, isolated_with};
 
 use crate::support::{assert_fails, ramp, values};
 
@@ -90,7 +90,7 @@ fn a_captured_op_may_lose_any_of_its_nodes() {
         |x| x.index_select(0, &x.to(Long)?),
         |x| x.gt(50)?.to_with(Device::CPU, CopyOptions::new().with_non_blocking(true)),
     ];
-    isolated_with(&[("ATEN_NO_CACHING", "1")], || -> Result<()> {
+    isolated_with(FRESH_MEMORY, || -> Result<()> {
         let (x, stream) = (ramp(&[9000], Float, gpu()), cuda::Stream::new()?);
         for op in ops {
             let hip = stream.as_hip();
@@ -117,7 +117,7 @@ fn a_captured_op_may_lose_any_of_its_nodes() {
 
 #[test]
 fn bools_that_were_never_written_stay_valid() {
-    isolated_with(&[("ATEN_NO_CACHING", "1")], || -> Result<()> {
+    isolated_with(FRESH_MEMORY, || -> Result<()> {
         let mask = aten::empty([5000], (Bool, gpu()))?;
         let pinned = mask.to_with(Device::CPU, CopyOptions::new().with_non_blocking(true))?;
         let bools = mask.to_vec::<bool>()?;

@@ -45,7 +45,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) scatter(PARAMETERS) {
   for_each_word<WORD>(
       plain, indexed, count, fault, lookups, offsets, [](Ends<WORD> ends) { return *ends.plain; },
       [](Ends<WORD> ends, WORD word, bool valid) {
-        if (valid) *ends.indexed = word;
+        if (!valid) return;
+#ifdef __HIP_SANITIZE__
+        // Indices may repeat, and then any of their writes may win.
+        for (size_t i = 0; i < sizeof word; ++i) {
+          reinterpret_cast<volatile char*>(ends.indexed)[i] = reinterpret_cast<const char*>(&word)[i];
+        }
+#else
+        *ends.indexed = word;
+#endif
       });
 }
 
