@@ -226,13 +226,18 @@ HIP_RT_GETRF(D, double)
   inline cublasStatus_t cublas##Letter##dot(cublasHandle_t handle, int n, const T* x, int step_x,    \
                                             const T* y, int step_y, T* result) {                     \
     HIP_RT_REQUIRE(result);                                                                          \
-    double sum = 0;                                                                                  \
-    const Matrix row = {column(x, n, step_x).data, type_of<T>, 0, step_x}, total = column(&sum, 1, 1); \
-    /* A kernel that is queued must not outlive `sum`, so this finds a capture first. */             \
-    const bool done = hipStreamSynchronize(handle->stream) == hipSuccess &&                          \
+    double* sum;                                                                                     \
+    /* The result is needed at once, so this finds a capture first. */                               \
+    if (hipStreamSynchronize(handle->stream) != hipSuccess ||                                        \
+        hipHostMalloc(reinterpret_cast<void**>(&sum), sizeof *sum, 0) != hipSuccess) {               \
+      return CUBLAS_STATUS_EXECUTION_FAILED;                                                         \
+    }                                                                                                \
+    const Matrix row = {column(x, n, step_x).data, type_of<T>, 0, step_x}, total = column(sum, 1, 1); \
+    const bool done =                                                                                \
         launch({1, 1, n, 1, 1, 0, row, column(y, n, step_y), total, total}, handle->stream) == hipSuccess && \
         hipStreamSynchronize(handle->stream) == hipSuccess;                                          \
-    *result = sum;                                                                                   \
+    *result = *sum;                                                                                  \
+    hipHostFree(sum);                                                                                \
     return done ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;                            \
   }
 HIP_RT_VECTOR_FUNCTIONS(S, float)

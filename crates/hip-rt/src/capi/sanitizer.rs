@@ -1,4 +1,4 @@
-//! What a program that was built with `--sanitize` calls, from `include/hip/detail/sanitizer.h`.
+//! What a program that was built with `--sanitize` calls, from `include/hip/detail/sanitizer_api.h`.
 
 use std::process;
 

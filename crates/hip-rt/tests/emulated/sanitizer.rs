@@ -18,15 +18,14 @@ extern "C" __global__ void reverse(int* x, int shift, int waits) {
 }"#;
 
 /// Reverses 64 numbers, unless the arguments spoil that.
-fn reverse(shift: i32, waits: i32) -> Result<()> {
+fn launch(shift: i32, waits: i32) -> Result<Vec<i32>> {
     let device = open(&Config::new().with_sanitizer(true))?;
     let kernel = device.compile(&Source::new("reverse.hip", KERNELS))?.kernel("reverse")?;
     let stream = device.stream()?;
     let x = stream.to_device(&Vec::from_iter(0..64))?;
     // SAFETY: the sanitizer ends the process before a stray access.
     unsafe { stream.launch(Launch::new(&kernel, 1, [8, 8]).writes(&x).arg(shift).arg(waits))? };
-    assert_eq!(stream.to_vec(&x)?, Vec::from_iter((0..64).rev()));
-    Ok(())
+    stream.to_vec(&x)
 }
 
 /// Runs `body` in a process of its own, which a finding with all these words must end.
@@ -42,18 +41,32 @@ fn finds(words: &[&str], body: impl FnOnce() -> Result<()>) -> Result<()> {
 
 #[test]
 fn a_correct_kernel_runs_as_ever() -> Result<()> {
-    reverse(0, 1)
+    assert_eq!(launch(0, 1)?, Vec::from_iter((0..64).rev()));
+    Ok(())
 }
 
 #[test]
 fn a_stray_read_has_its_kernel_block_thread_and_line() -> Result<()> {
     let who = "kernel reverse, block [0, 0, 0], thread [5, 7, 0] reads 4 bytes at reverse.hip:5";
-    finds(&["out of bounds", who, "offset 256 of 256 bytes"], || reverse(3, 1))
+    finds(&["out of bounds", who, "offset 256 of 256 bytes"], || launch(3, 1).map(drop))
 }
 
 #[test]
 fn a_missing_barrier_has_both_lines() -> Result<()> {
-    finds(&["a race", "reverse.hip:5", "reverse.hip:7", "`staged`"], || reverse(0, 0))
+    finds(&["a race", "reverse.hip:5", "reverse.hip:7", "`staged`"], || launch(0, 0).map(drop))
+}
+
+#[test]
+fn a_kind_of_finding_can_be_ignored() -> Result<()> {
+    if is_rerun() {
+        return launch(0, 0).map(drop);
+    }
+    let ignoring = |kinds| rerun().env("HIP_RT_SANITIZE_IGNORE", kinds).output().unwrap();
+    assert_mentions(&String::from_utf8_lossy(&ignoring("races").stderr), &["uninitialised"]);
+    assert_mentions(&String::from_utf8_lossy(&ignoring("uninitialised").stderr), &["a race"]);
+    assert_mentions(&String::from_utf8_lossy(&ignoring("leaks").stderr), &["IGNORE=leaks"]);
+    assert!(ignoring("races, uninitialised").status.success());
+    Ok(())
 }
 
 #[test]

@@ -19,6 +19,11 @@ __global__ void maximum_by_swapping(int* most, const int* x) {
   for (int seen = *most; seen < value;) seen = atomicCAS(most, seen, value);
 }
 
+__global__ void maximum_after_a_look(int* most, const int* x) {
+  const int value = x[blockIdx.x * blockDim.x + threadIdx.x];
+  if (value > *most) atomicMax(most, value);
+}
+
 __global__ void under_a_lock(int* total, int* lock) {
   while (atomicCAS(lock, 0, 1) != 0) {}
   __threadfence();
@@ -94,6 +99,7 @@ static int in_kernels() {
   int *flag = fresh(1), *most = counting(1), *total = counting(1), *x = counting(32), *y = counting(256);
   all_raise_a_flag<<<4, 64>>>(flag);
   maximum_by_swapping<<<64, 64>>>(most, counting(4096));
+  maximum_after_a_look<<<64, 64>>>(most, counting(4096, 100));
   under_a_lock<<<64, 1>>>(total, counting(1));
   in_place_after_shuffles<<<1, 32>>>(x);
   through_tiles<<<1, 256>>>(y);
@@ -109,7 +115,7 @@ static int in_kernels() {
   cudaGetSymbolAddress(reinterpret_cast<void**>(&result), managed_result);
   create<<<1, 1>>>(shape, cell);
   consume<<<1, 1>>>(result, shape, cell, 1);
-  return expect(flag, 1) | expect(most, 4095) | expect(total, 64) | expect(x, 496) | expect(y, 103) |
+  return expect(flag, 1) | expect(most, 4195) | expect(total, 64) | expect(x, 496) | expect(y, 103) |
          expect(bytes + 8999, 'x') | expect(sum, 12.0) | (managed_result != 133);
 }
 

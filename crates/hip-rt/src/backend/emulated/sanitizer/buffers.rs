@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     super::memory,
-    images::Frames,
+    Frames,
     shadow::{Cells, PAGE, Page, Shadow, reserve},
 };
 

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::{CStr, OsStr, c_int, c_void},
-    fmt, fs,
+    fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Command,
@@ -68,14 +68,14 @@ pub(super) enum Contents {
 pub(super) struct Segment {
     pub(super) range: Range,
     pub(super) contents: Contents,
-    file: PathBuf,
+    pub(super) file: PathBuf,
     /// What was added to the file's addresses.
-    base: u64,
+    pub(super) base: u64,
 }
 
 impl Segment {
     /// Asks the loader, which goes through all the files.
-    fn search(address: u64) -> Option<Self> {
+    pub(super) fn search(address: u64) -> Option<Self> {
         type Search = (u64, Option<Segment>);
         unsafe extern "C" fn visit(
             at: *mut libc::dl_phdr_info,
@@ -130,7 +130,7 @@ impl Segment {
     }
 
     /// The source lines of a return address, from the innermost function that was inlined there.
-    fn lines(address: u64) -> Option<Vec<String>> {
+    pub(super) fn lines(address: u64) -> Option<Vec<String>> {
         let Self { mut file, base, .. } = Self::search(address)?;
         let copy = tempfile::NamedTempFile::new().ok()?;
         if let Some(object) = MODULES.lock().get(&file) {
@@ -145,62 +145,12 @@ impl Segment {
             let line = line.split(" (discriminator").next().unwrap_or(line);
             line.trim_start_matches("./").to_owned()
         };
-        Some(String::from_utf8_lossy(&output.stdout).lines().map(tidy).collect())
-    }
-}
-
-/// Return addresses, from the innermost. They show as the lines that are the user's.
-#[derive(Clone, Default)]
-pub(in super::super) struct Frames(Box<[u64]>);
-
-impl Frames {
-    pub(super) fn at(place: u64) -> Self {
-        Self([place].into())
-    }
-
-    pub(super) fn here() -> Self {
-        let mut frames = [0_u64; 48];
-        // SAFETY: there is room for that many addresses.
-        let count = unsafe { libc::backtrace(frames.as_mut_ptr().cast(), frames.len() as c_int) };
-        Self(frames[..count as usize].into())
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl fmt::Display for Frames {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_users = |line: &String| {
-            let ours = ["??", "/usr/include/", "/usr/lib/", "hip_rt/", "hip/detail/"];
-            let installed = [
-                "/include/hip_rt/",
-                "/include/hip/",
-                "/include/cublas",
-                "/include/cuda",
-                ".rs:",
-                ":?",
-            ];
-            !ours.iter().any(|start| line.starts_with(start))
-                && !installed.iter().any(|part| line.contains(part))
-        };
-        let own = Segment::search(Self::here as fn() -> Self as usize as u64).map(|own| own.base);
-        let outside =
-            self.0.iter().filter(|&&at| Segment::search(at).map(|found| found.base) != own);
-        let mut first = None;
-        for mut lines in outside.filter_map(|&address| Segment::lines(address)) {
-            first = first.or(lines.first().filter(|line| !line.starts_with("??")).cloned());
-            lines.retain(is_users);
-            lines.dedup();
-            if !lines.is_empty() {
-                return f.write_str(&lines.join(", called from "));
-            }
-        }
-        f.write_str(
-            first
-                .as_deref()
-                .unwrap_or("an unknown line (`addr2line` and debug information give it)"),
+        let text = String::from_utf8_lossy(&output.stdout);
+        Some(
+            text.lines()
+                .filter(|line| !line.starts_with("??") && !line.ends_with(":?"))
+                .map(tidy)
+                .collect(),
         )
     }
 }

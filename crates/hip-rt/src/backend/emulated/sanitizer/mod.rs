@@ -17,6 +17,7 @@
 
 mod abi;
 mod buffers;
+mod frames;
 mod images;
 mod meetings;
 mod order;
@@ -28,6 +29,7 @@ mod watch;
 
 use std::{
     collections::BTreeMap,
+    str::FromStr,
     sync::{
         OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -43,14 +45,15 @@ use self::{
     shadow::Shadow,
 };
 pub(super) use self::{
-    images::{Frames, Image},
+    frames::Frames,
+    images::Image,
     meetings::Party,
     order::{Clock, Op},
     shared::dynamic_shared,
     watch::{Launch, Watch},
 };
 use crate::{
-    base::Place,
+    base::{Place, setting},
     error::{Result, error},
 };
 
@@ -62,6 +65,26 @@ pub(crate) struct Sanitizer {
     lent: RwLock<BTreeMap<u64, u64>>,
     /// Whether the program itself was built for the sanitizer, so that its lines can be named.
     in_program: AtomicBool,
+    ignored: Ignored,
+}
+
+/// The findings that `HIP_RT_SANITIZE_IGNORE` names.
+#[derive(Default)]
+struct Ignored {
+    uninitialised: bool,
+    races: bool,
+}
+
+impl FromStr for Ignored {
+    type Err = &'static str;
+
+    fn from_str(names: &str) -> Result<Self, Self::Err> {
+        names.split(',').try_fold(Self::default(), |ignored, name| match name.trim() {
+            "uninitialised" | "uninitialized" => Ok(Self { uninitialised: true, ..ignored }),
+            "races" => Ok(Self { races: true, ..ignored }),
+            _ => Err("expected uninitialised or races, or both with a comma between"),
+        })
+    }
 }
 
 static SANITIZER: OnceLock<Result<Sanitizer>> = OnceLock::new();
@@ -73,6 +96,7 @@ impl Sanitizer {
                 error!(OutOfMemory, "the sanitizer cannot reserve 39 TiB of addresses: {why}")
             };
             Ok(Self {
+                ignored: setting("HIP_RT_SANITIZE_IGNORE")?.unwrap_or_default(),
                 shadow: Shadow::new().map_err(refused)?,
                 buffers: Mutex::new(Buffers::new().map_err(refused)?),
                 order: Order::new(),

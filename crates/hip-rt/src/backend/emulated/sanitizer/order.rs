@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{
     Frames, Sanitizer,
-    abi::{LANE_SHIFT, LANES, SERIAL_SHIFT},
+    abi::{Access, LANE_SHIFT, LANES, SERIAL_SHIFT},
 };
 use crate::base::Dim3;
 
@@ -39,6 +39,14 @@ pub(in super::super) struct Op {
     pub(in super::super) code: u64,
     /// Where the program queued a copy or a fill.
     pub(in super::super) caller: Frames,
+}
+
+impl Op {
+    /// The address of the instruction that made one of its accesses.
+    pub(super) fn place_of(&self, access: Access) -> u64 {
+        let offset = access.place.wrapping_sub(self.code as u32) as i32;
+        self.code.wrapping_add_signed(offset.into())
+    }
 }
 
 /// A command that has begun.

@@ -135,10 +135,7 @@ impl Sanitizer {
         warp_shift: u32,
     ) -> ! {
         let other = match self.order.find(earlier.serial()) {
-            Some((op, block)) => {
-                let offset = earlier.place.wrapping_sub(op.code as u32) as i32;
-                op.describe(block, earlier, "it", op.code.wrapping_add_signed(offset.into()))
-            }
+            Some((op, block)) => op.describe(block, earlier, "it", op.place_of(earlier)),
             None => format!("an earlier command {} it", verb(earlier.kind())),
         };
         let access = query.access;

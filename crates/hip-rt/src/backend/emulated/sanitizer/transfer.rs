@@ -65,9 +65,10 @@ impl Sanitizer {
             let Some((start, buffer)) = buffers.holding(address, size) else {
                 let is_host_memory = !buffers.spans(address);
                 drop(buffers);
-                return if !is_host_memory {
-                    self.report_stray(begun, &query)
-                };
+                if is_host_memory {
+                    return;
+                }
+                self.report_stray(begun, &query)
             };
             let to = PAGE.min(end - first);
             // A buffer's last cell may reach past its end.
@@ -77,7 +78,8 @@ impl Sanitizer {
             drop(buffers);
             let cells = (from >> page.shift()) as usize..to.div_ceil(1 << page.shift()) as usize;
             // SAFETY: the bytes are in the page, and the core keeps a buffer while a command uses it.
-            if let Err((index, earlier)) = unsafe { stamp(page, cells, access, begun) } {
+            let stamped = unsafe { stamp(page, cells, access, begun, self.ignored.races) };
+            if let Err((index, earlier)) = stamped {
                 let address = first + ((index as u64) << page.shift());
                 self.report_race(begun, &Query { address, size: 0, ..query }, earlier, 0);
             }
@@ -96,12 +98,15 @@ unsafe fn stamp(
     range: std::ops::Range<usize>,
     access: Access,
     begun: &Begun,
+    ignores_races: bool,
 ) -> Result<(), (usize, Access)> {
     let (cells, writes) = (page.cells(), access.kind() == Kind::Write);
     let second =
         |index| cells.wrapping_add(index).wrapping_byte_add(OTHER as usize).cast::<Access>();
     let races = |earlier: Access| {
-        earlier.who >= begun.ordered[earlier.lane()] && earlier.serial() != access.serial()
+        !ignores_races
+            && earlier.who >= begun.ordered[earlier.lane()]
+            && earlier.serial() != access.serial()
     };
     // SAFETY: the caller's promise. A cell has a second read if its first has a distance.
     unsafe {

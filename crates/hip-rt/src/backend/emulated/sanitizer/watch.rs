@@ -15,6 +15,7 @@ use super::{
     Clock, Frames, Op, Party, Sanitizer,
     abi::{self, Access, Query, Range, Visible},
     buffers::Kind,
+    frames,
     images::{Contents, Segment},
     meetings::Meetings,
     order::Begun,
@@ -69,6 +70,22 @@ impl<'a> Launch<'a> {
                 "\nnothing has written it",
             );
         }
+    }
+
+    /// Whether two accesses need no order. A kernel asks about few such, but another host thread may
+    /// have replaced the earlier one since.
+    fn may_overlap(&self, earlier: Access, access: Access) -> bool {
+        use abi::Kind::{Read, Update, Write};
+        let (read, update) = match (earlier.kind(), access.kind()) {
+            (Write, _) | (_, Write) => return false,
+            (Read, Update) => (earlier, access),
+            (Update, Read) => (access, earlier),
+            _ => return true,
+        };
+        // A read that comes first only decides whether the atomic is worth it.
+        let op = &self.begun.op;
+        earlier.lane() == access.lane()
+            && frames::is_not_after(op.place_of(read), op.place_of(update))
     }
 
     /// Whether a word of the arguments points into these variables of the host's, up to `address`.
@@ -326,7 +343,8 @@ extern "C" fn miss(watch: &mut Watch<'_>, query: &Query) -> bool {
 extern "C" fn unwritten(watch: &mut Watch<'_>, query: &Query, cell: u64, _: u64) {
     // SAFETY: the access's first page is in a buffer, and so is mapped to its end.
     let bytes = || unsafe { bytes_at(query.address, query.size.min(PAGE - query.address % PAGE)) };
-    if cell == query.address && bytes().iter().all(|&byte| byte == POISON) {
+    let is_wanted = cell == query.address && !watch.launch.sanitizer.ignored.uninitialised;
+    if is_wanted && bytes().iter().all(|&byte| byte == POISON) {
         watch.launch.unwritten.get_or_init(|| *query);
     }
 }
@@ -342,7 +360,12 @@ unsafe extern "C" fn conflict(
     let (earlier, access) = (unsafe { earlier.read_volatile() }, query.access);
     let has_met = earlier.serial() == access.serial()
         && watch.meetings.lead(earlier.thread(), earlier.time, access.thread());
-    if has_met || watch.was_handed_on(earlier, access) {
+    let is_ignored = watch.launch.sanitizer.ignored.races;
+    if is_ignored
+        || has_met
+        || watch.was_handed_on(earlier, access)
+        || watch.launch.may_overlap(earlier, access)
+    {
         return;
     }
     if watch.overwrites.last().is_some_and(|last| last.query.access.thread() != access.thread()) {
