@@ -54,9 +54,10 @@ pub fn isolated<R: std::process::Termination>(body: impl FnOnce() -> R) {
     isolated_with(&[], body);
 }
 
-/// The variables for a test that reads memory which nothing has written.
+/// The variables for a test that reads memory which nothing has written. Indices from there may collide,
+/// so the sanitizer is left to check only bounds.
 pub const FRESH_MEMORY: &[(&str, &str)] =
-    &[("ATEN_NO_CACHING", "1"), ("HIP_RT_SANITIZE_IGNORE", "uninitialised")];
+    &[("ATEN_NO_CACHING", "1"), ("HIP_RT_SANITIZE_IGNORE", "uninitialised,races")];
 
 /// [`isolated`], with these environment variables set.
 pub fn isolated_with<R: std::process::Termination>(
