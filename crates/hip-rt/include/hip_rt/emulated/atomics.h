@@ -13,7 +13,7 @@
 namespace hip_emulated {
 
 // Replaces `*address` with `next(*address)`, and returns what was there.
-template <class T, class Next> HIP_RT_UNCHECKED T update(T* address, Next next) {
+template <class T, class Next> __attribute__((no_sanitize("thread"))) T update(T* address, Next next) {
   T old, value;
   __atomic_load(address, &old, __ATOMIC_RELAXED);
   do value = next(old);
@@ -21,7 +21,7 @@ template <class T, class Next> HIP_RT_UNCHECKED T update(T* address, Next next) 
   return old;
 }
 
-template <class T> HIP_RT_UNCHECKED T swap_if(T* address, T expected, T value) {
+template <class T> __attribute__((no_sanitize("thread"))) T swap_if(T* address, T expected, T value) {
   __atomic_compare_exchange(address, &expected, &value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
   return expected;
 }

@@ -21,8 +21,13 @@ HIP_RT_BUILT_IN(dim3, uint3, gridDim)
 HIP_RT_BUILT_IN(int, int, warpSize)
 #undef HIP_RT_BUILT_IN
 
-// For a function whose own accesses the sanitizer leaves alone.
+// For a function whose own accesses the sanitizer leaves alone. Without the sanitizer, a module's
+// kernel is inlined into such functions, and must keep its checks of addresses.
+#ifdef __HIP_SANITIZE__
 #define HIP_RT_UNCHECKED __attribute__((no_sanitize("thread", "alignment", "null")))
+#else
+#define HIP_RT_UNCHECKED
+#endif
 
 namespace hip_emulated {
 

@@ -27,8 +27,20 @@ impl Frames {
         Self(frames[..count as usize].into())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The innermost of the user's lines, in the first file that is not hip-rt.
+    pub(super) fn site(&self) -> Option<String> {
+        let own = own_file().map(|own| own.base);
+        let files = self
+            .0
+            .iter()
+            .map(|&address| (address, Segment::search(address).map(|found| found.base)));
+        let outside: Vec<_> = files.filter(|&(_, file)| file != own).collect();
+        let (innermost, caller) = *outside.first()?;
+        let callers = outside.iter().filter(|&&(_, file)| file == caller);
+        let lines =
+            callers.map(|&(address, _)| users_lines(address)).find(|lines| !lines.is_empty());
+        let lines = lines.or_else(|| Segment::lines(innermost))?;
+        (!lines.is_empty()).then(|| lines.join(", called from "))
     }
 }
 
@@ -66,16 +78,7 @@ pub(super) fn is_not_after(first: u64, second: u64) -> bool {
 
 impl fmt::Display for Frames {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let own = own_file().map(|own| own.base);
-        let is_outside = |&address: &u64| Segment::search(address).map(|found| found.base) != own;
-        let outside = self.0.iter().copied().filter(is_outside);
-        let lines = outside.clone().map(users_lines).find(|lines| !lines.is_empty());
-        match lines
-            .or_else(|| outside.take(1).find_map(Segment::lines))
-            .filter(|lines| !lines.is_empty())
-        {
-            Some(lines) => f.write_str(&lines.join(", called from ")),
-            None => f.write_str("an unknown line (`addr2line` and debug information give it)"),
-        }
+        let unknown = "an unknown line (`addr2line` and debug information give it)";
+        f.write_str(self.site().as_deref().unwrap_or(unknown))
     }
 }

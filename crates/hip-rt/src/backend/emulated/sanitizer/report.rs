@@ -62,8 +62,10 @@ impl Op {
                 let site = Frames::at(place);
                 format!("kernel {name}, block {block}, thread {thread} {verb} {object} at {site}")
             }
-            None if self.caller.is_empty() => format!("{name} {verb} {object}"),
-            None => format!("{name} {verb} {object}, and was queued at {}", self.caller),
+            None => {
+                let queued = self.caller.site().map(|site| format!(", and was queued at {site}"));
+                format!("{name} {verb} {object}{}", queued.unwrap_or_default())
+            }
         }
     }
 }
@@ -81,8 +83,8 @@ impl Buffer {
             buffers::Kind::DynamicShared => format!("{size} of dynamic shared memory"),
         };
         for (event, frames) in [("allocated", Some(&self.made)), ("freed", self.freed.as_ref())] {
-            if let Some(frames) = frames.filter(|frames| !frames.is_empty()) {
-                text += &format!(", {event} at {frames}");
+            if let Some(site) = frames.and_then(Frames::site) {
+                text += &format!(", {event} at {site}");
             }
         }
         text
