@@ -232,8 +232,11 @@ impl Core {
             return state.capture_work(id, Work::bookkeeping(self.id, Detail::Free(block), label));
         }
         state.order_implicitly(id)?;
+        // A graph's memory comes back with its next launch.
+        let is_for_good = |found: &Allocation| matches!(found.owner, Owner::User(_));
+        let tells = self.sanitized && state.allocations.get(&address).is_some_and(is_for_good);
         let block = state.take_allocation(address, |found| found.info.place != Place::Pinned)?;
-        if self.sanitized {
+        if tells {
             // SAFETY: the command touches no memory.
             unsafe { state.submit(id, &Command::Free(address))? };
         }

@@ -152,4 +152,24 @@ static int between_streams() {
   return expect(x + 63, 63 + 9);
 }
 
-int main() { return in_kernels() | between_streams(); }
+// Each launch allocates at the same address, and the program frees it.
+static int from_a_graph() {
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  int *x, status = 0;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMallocAsync(&x, 32 * sizeof(int), stream);
+  one_each<<<1, 32, 0, stream>>>(x, 6);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&ready, graph, 0);
+  for (int launch = 0; launch < 2; ++launch) {
+    cudaGraphLaunch(ready, stream);
+    status |= expect(x + 31, 6);
+    cudaFreeAsync(x, stream);
+  }
+  return status;
+}
+
+int main() { return in_kernels() | between_streams() | from_a_graph(); }
