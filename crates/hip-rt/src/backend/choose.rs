@@ -5,21 +5,21 @@ use std::sync::{Arc, OnceLock};
 use super::{Backend, amd, emulated, nvidia};
 use crate::{
     base::{BackendKind, Config, Process},
-    error::{Error, ErrorCode, Result, error},
+    error::{Error, ErrorCode, Result, ensure, error},
 };
 
 /// Starts the back end that `config` names, or else the first that works.
 pub(crate) fn choose(config: &Config) -> Result<(BackendKind, Arc<dyn Backend>)> {
     /// The process that started a vendor's driver, which no child of it can start again.
     static DRIVER: OnceLock<Process> = OnceLock::new();
-    let named = config.backend.or(config.emulated.sanitized.then_some(BackendKind::Emulated));
-    if let Some(kind) =
-        named.filter(|&kind| kind != BackendKind::Emulated && config.emulated.sanitized)
-    {
-        return Err(error!(
+    let mut named = config.backend;
+    if config.emulated.sanitized {
+        let kind = *named.get_or_insert(BackendKind::Emulated);
+        ensure!(
+            kind == BackendKind::Emulated,
             InvalidValue,
             "the sanitizer needs the emulated back end, and not {kind}"
-        ));
+        );
     }
     if named != Some(BackendKind::Emulated) {
         DRIVER.get().map_or(Ok(()), |process| process.check())?;

@@ -96,7 +96,7 @@ fn start() -> Result<&'static Runtime> {
     if cuda::in_force() {
         config = config.with_emulated_warp_size(32);
     }
-    if Sanitizer::is_in_program() {
+    if Sanitizer::of_program().is_some() {
         config = config.with_sanitizer(true);
     }
     let named = setting("HIP_RT_CAPI_BACKEND")?.or(config.backend);

@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 
 /// Makes a finding of a launch that is refused for its shared memory, which programs seldom check.
 pub(super) fn refused_shared_memory(why: &Error) {
-    if let Some(sanitizer) = Sanitizer::get().filter(|_| Sanitizer::is_in_program()) {
+    if let Some(sanitizer) = Sanitizer::of_program() {
         sanitizer.report_launch("too much shared memory", &why.to_string());
     }
 }

@@ -199,19 +199,13 @@ impl Meetings<'_> {
 
     /// Waits for the other blocks, now that all this one's threads do.
     fn of_grid(&mut self, stop: &Stop) -> Result<()> {
-        let grid = self.grid;
-        let why = match grid {
-            Some(grid)
-                if self
-                    .watch()
-                    .map_or_else(|| grid.meet(), |watch| watch.meet_grid(|| grid.meet())) =>
-            {
-                return Ok(());
-            }
-            Some(_) => "waits for a block that has returned",
-            None => "needs a cooperative launch",
+        let fail = |why| Err(error!(LaunchFailure, "the grid's barrier at {} {why}", stop.site()));
+        let Some(grid) = self.grid else { return fail("needs a cooperative launch") };
+        let all_came = match self.watch() {
+            Some(watch) => watch.meet_grid(|| grid.meet()),
+            None => grid.meet(),
         };
-        Err(error!(LaunchFailure, "the grid's barrier at {} {why}", stop.site()))
+        if all_came { Ok(()) } else { fail("waits for a block that has returned") }
     }
 
     /// Holds one meeting of a tile of several warps, for which some thread waits.

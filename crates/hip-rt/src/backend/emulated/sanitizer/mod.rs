@@ -173,8 +173,9 @@ impl Sanitizer {
         Ok(this.buffers.lock().device_memory())
     }
 
-    pub(crate) fn is_in_program() -> bool {
-        Self::get().is_some_and(|this| this.in_program.load(Relaxed))
+    /// The sanitizer, if the program was built for it.
+    pub(crate) fn of_program() -> Option<&'static Self> {
+        Self::get().filter(|this| this.in_program.load(Relaxed))
     }
 
     /// Ends the process, since the host has touched device memory from the instruction at `place`.
